@@ -60,8 +60,7 @@ pub fn in_other_namespaces(first: Image<'_>) -> impl Iterator<Item = Image<'_>> 
             .skip(1)
             .flat_map(|namespace| maps(namespace))
             .filter_map(move |map| {
-                let header =
-                    sys::is_readable(map.bias).then(|| &*(map.bias as *const Elf64_Ehdr))?;
+                let header: Elf64_Ehdr = sys::copy_of(map.bias)?;
                 header.e_ident.starts_with(b"\x7fELF").then(|| Image {
                     raw_name: map.name,
                     bias: map.bias,

@@ -259,3 +259,28 @@ pub fn is_readable(address: u64) -> bool {
         && unsafe { syscall!(SYS_rt_sigprocmask, -1_isize, address, 0, size_of::<u64>()) }
             == Err(libc::EINVAL)
 }
+
+/// Copies as much as can be read at `address`, up to the first page that cannot, and returns how
+/// many bytes that was. Unlike a check followed by a read, it is safe while another thread unmaps.
+pub fn copy_from(address: u64, buffer: &mut [u8]) -> usize {
+    let here = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let there = libc::iovec { iov_base: address as _, iov_len: buffer.len() };
+    // The process's own ID would fail once its main thread has ended.
+    let tid = Some(super::thread::local().tid.get()).filter(|&tid| tid != 0).unwrap_or_else(tid);
+    // SAFETY: the kernel writes within the buffer, and checks the address.
+    unsafe { syscall!(SYS_process_vm_readv, tid, &raw const here, 1, &raw const there, 1, 0) }
+        .unwrap_or(0)
+}
+
+/// A copy of the value at `address`, if all of it can be read.
+///
+/// # Safety
+/// Any bytes must be a valid `T`.
+pub unsafe fn copy_of<T>(address: u64) -> Option<T> {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: the bytes are initialised, and the caller promises that any will do.
+    unsafe {
+        let bytes = core::slice::from_raw_parts_mut(value.as_mut_ptr().cast(), size_of::<T>());
+        (copy_from(address, bytes) == size_of::<T>()).then(|| value.assume_init())
+    }
+}

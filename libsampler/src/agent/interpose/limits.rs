@@ -13,9 +13,12 @@ fn shrink(allowance: u64) {
 }
 
 fn before_limit(resource: usize, new: usize) {
-    if resource as u32 == libc::RLIMIT_AS && sys::is_readable(new as u64) {
-        // SAFETY: the soft limit comes first, and the kernel has just read it.
-        shrink(store::allowance(unsafe { *(new as *const u64) }));
+    if resource as u32 == libc::RLIMIT_AS
+        && process::is_profiled()
+        // SAFETY: a limit is two integers.
+        && let Some(limit) = unsafe { sys::copy_of::<libc::rlimit>(new as u64) }
+    {
+        shrink(store::allowance(limit.rlim_cur));
     }
 }
 

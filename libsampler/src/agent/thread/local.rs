@@ -8,6 +8,8 @@ use core::cell::Cell;
 /// It starts as zeros.
 pub struct Local {
     pub thread: Cell<Option<&'static Thread>>,
+    /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.
+    pub tid: Cell<u32>,
     /// The start and size of the program's own alternate signal stack; size 0 if it has none.
     pub program_stack: Cell<(usize, usize)>,
     /// The same of the one that the agent has installed.

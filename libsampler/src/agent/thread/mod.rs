@@ -82,6 +82,7 @@ pub fn adopt_main() {
 
 /// In a forked child, drops every thread of the parent. Returns the forking thread's stack.
 pub fn forget_all() -> Option<Stack> {
+    local().tid.set(0);
     // SAFETY: the child has no timer yet.
     let stack = local().thread.take().map(|thread| unsafe { (*thread.sampler()).stack() });
     slots::all().for_each(|thread| {
@@ -162,7 +163,8 @@ impl Thread {
 
     fn begin(&'static self, stack: Stack) {
         let record = self.record();
-        record.tid.store(sys::tid(), Relaxed);
+        local().tid.set(sys::tid());
+        record.tid.store(local().tid.get(), Relaxed);
         record.stack_top.store(stack.top, Relaxed);
         record.start_ns.store(sys::clock_ns(libc::CLOCK_MONOTONIC), Relaxed);
         record.end_ns.store(0, Relaxed);
