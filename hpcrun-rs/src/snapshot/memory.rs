@@ -54,6 +54,7 @@ impl Memory {
             memory.region().header().magic.load(Ordering::Acquire) == MAGIC,
             "its memory is not an agent's"
         );
+        announce(&memory.region().header().collector_pid, std::process::id());
         Ok(memory)
     }
 
@@ -68,11 +69,15 @@ impl Memory {
 
     /// Lets a process that waits for its profile to be written go on.
     pub fn release(&self) {
-        let state = &self.region().header().state;
-        state.store(RELEASED, Ordering::Release);
-        // SAFETY: the word is mapped, and FUTEX_WAKE reads no other argument.
-        unsafe { libc::syscall(libc::SYS_futex, state.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
+        announce(&self.region().header().state, RELEASED);
     }
+}
+
+/// Stores a word, and wakes the agent if it waits for that.
+fn announce(word: &AtomicU32, value: u32) {
+    word.store(value, Ordering::Release);
+    // SAFETY: the word is mapped, and FUTEX_WAKE reads no other argument.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
 }
 
 /// The records of a list, oldest first, and each once even if the list has been bent into a loop.
