@@ -4,16 +4,19 @@
 //! program and its own death harms nobody.
 
 mod daemon;
-mod door;
+mod exit_watch;
 mod files;
 mod jobs;
-mod lifetime;
-mod looks;
-mod members;
+mod listener;
 mod node;
+mod processes;
 mod ranks;
-mod trouble;
+mod schedule;
+mod warnings;
 mod writer;
 
+use {listener as door, warnings as trouble};
+
 pub use daemon::{Companion, serve_node, was_started_by_agent};
-pub use {jobs::Jobs, trouble::Troubles, writer::Writer};
+pub use warnings::Troubles;
+pub use {jobs::Jobs, writer::Writer};

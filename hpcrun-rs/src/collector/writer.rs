@@ -1,7 +1,7 @@
 //! The thread that encodes and writes, so that a slow file system stalls nobody.
 
 use super::jobs::Jobs;
-use super::trouble::Troubles;
+use super::warnings::Warnings;
 use crate::snapshot::Memory;
 use crossbeam_queue::ArrayQueue;
 use libsampler::format::{Process, Record};
@@ -37,11 +37,11 @@ struct Desk {
 pub struct Writer {
     desk: Arc<Desk>,
     thread: Thread,
-    troubles: Troubles,
+    warnings: Warnings,
 }
 
 impl Writer {
-    pub fn start(jobs: Jobs, troubles: Troubles) -> std::io::Result<Self> {
+    pub fn start(jobs: Jobs, warnings: Warnings) -> std::io::Result<Self> {
         let desk = Arc::new(Desk {
             orders: ArrayQueue::new(QUEUE_LENGTH),
             checkpoint_pending: false.into(),
@@ -49,7 +49,7 @@ impl Writer {
         let theirs = desk.clone();
         let thread =
             thread::Builder::new().name("writer".into()).spawn(move || work(&theirs, jobs))?;
-        Ok(Self { desk, thread: thread.thread().clone(), troubles })
+        Ok(Self { desk, thread: thread.thread().clone(), warnings })
     }
 
     pub fn append_process(&self, process: Box<Process>, waiting: Option<Memory>) {
@@ -60,7 +60,7 @@ impl Writer {
         if let Err(Order::Append { waiting, .. }) =
             self.order(Order::Append { job, record: Box::new(record), waiting })
         {
-            self.troubles.report(
+            self.warnings.report(
                 "the file system is too slow, so some processes are missing from the profile",
             );
             waiting.inspect(Memory::release);

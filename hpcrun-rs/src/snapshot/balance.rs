@@ -1,6 +1,6 @@
 //! Adds the CPU time that no sample stands for, so that weights add up to the kernel's account.
 
-use super::thread::Followed;
+use super::thread::ThreadState;
 use super::weights::{CPU, Weights};
 use libsampler::format::{Marker, Thread};
 use std::collections::BTreeMap;
@@ -30,7 +30,7 @@ pub struct Account {
 /// sample already stand for those that got none.
 pub fn balance(
     drafts: &mut [Draft],
-    threads: &mut BTreeMap<u32, Followed>,
+    threads: &mut BTreeMap<u32, ThreadState>,
     Account { cpu_ns, start_up_ns }: Account,
     period_ns: u64,
 ) -> u64 {
@@ -43,7 +43,7 @@ pub fn balance(
 
     // The first thread comes last, and takes what belongs to no thread that we know.
     for (place, draft) in drafts.iter_mut().enumerate().rev() {
-        let Some(Followed { tree, .. }) = threads.get_mut(&draft.offset) else { continue };
+        let Some(ThreadState { tree, .. }) = threads.get_mut(&draft.offset) else { continue };
         let own = draft.thread.usage.cpu_ns.saturating_sub(draft.weights.total(CPU));
         let share = if place == 0 { missing } else { own.min(missing) };
         missing -= share;

@@ -1,11 +1,11 @@
 //! One process image, followed from its hello to its end.
 
-use super::Shared;
+use super::SnapshotContext;
 use super::balance::{Account, Draft, balance};
 use super::clocks::monotonic_ns;
 use super::memory::{Memory, bytes, list, text};
 use super::modules::{self, Modules};
-use super::thread::{self, Followed, Life};
+use super::thread::{self, ImageSpan, ThreadState};
 use super::trace::Traces;
 use super::watch::{Look, Watch};
 use super::weights::Metrics;
@@ -43,7 +43,7 @@ pub struct Image {
     /// What the process was seen to run after `exec`, with no agent in it.
     silent_successor: Option<PathBuf>,
     /// By the offset of their records.
-    threads: BTreeMap<u32, Followed>,
+    threads: BTreeMap<u32, ThreadState>,
     chunks: HashSet<u32>,
     modules: Modules,
     watch: Watch,
@@ -55,7 +55,7 @@ impl Image {
     pub fn new<'a>(
         pid: u32,
         memory: Memory,
-        shared: &Shared,
+        context: &SnapshotContext,
         relative: impl Fn(u32) -> Option<&'a Image>,
     ) -> Self {
         let (region, header) = (memory.region(), memory.region().header());
@@ -74,7 +74,7 @@ impl Image {
         let facts = Process {
             parent_pid,
             executable: bytes(region, &header.executable),
-            ..shared.identify(pid, start_ns, placement.as_ref(), &text(region, &header.arguments))
+            ..context.identify(pid, start_ns, placement.as_ref(), &text(region, &header.arguments))
         };
         Self {
             cpu_seen_ns: header.cpu_at_start_ns.load(Relaxed),
@@ -109,6 +109,19 @@ impl Image {
 
     pub fn is_forked(&self) -> bool {
         self.header().forked.load(Relaxed) != 0
+    }
+
+    #[allow(dead_code)]
+    pub fn placement(&self) -> Option<&Placement> {
+        self.placement.as_ref()
+    }
+
+    #[allow(dead_code)]
+    pub fn module_paths(&self) -> Vec<PathBuf> {
+        let region = self.memory.region();
+        let records = list::<libsampler::shared::ModuleRecord>(region, &region.header().modules);
+        let path = |span| std::ffi::OsStr::from_bytes(&bytes(region, span)).into();
+        records.into_iter().map(|(_, record)| path(&record.path)).collect()
     }
 
     pub fn has_library(&self, prefixes: &[&str]) -> bool {
@@ -156,8 +169,8 @@ impl Image {
 
     /// Keeps up with the trees between snapshots. The first time, it also asks the kernel, so that
     /// something is known of a process that is killed early.
-    pub fn survey(&mut self, shared: &mut Shared) {
-        self.grow(shared);
+    pub fn survey(&mut self, context: &mut SnapshotContext) {
+        self.grow(context);
         let pid = self.facts.id.pid;
         for (offset, record) in threads(self.memory.region()) {
             self.threads.entry(offset).and_modify(|it| it.observe_schedule(pid, record));
@@ -165,64 +178,64 @@ impl Image {
         let successor = self.successor().filter(|program| !crate::launch::is_launcher(program));
         self.silent_successor = successor.or(self.silent_successor.take());
         if !self.observed {
-            self.snapshot(self.present_ending(), shared);
+            self.snapshot(self.present_ending(), context);
         }
     }
 
     /// Empties the trace rings, and takes the samples that are the collector's to take.
-    pub fn look(&mut self, shared: &mut Shared) {
-        let traced = self.traces.drain(self.memory.region(), &shared.clocks);
-        self.grow(shared);
+    pub fn look(&mut self, context: &mut SnapshotContext) {
+        let traced = self.traces.drain(self.memory.region(), &context.clocks);
+        self.grow(context);
         let (region, pid) = (self.memory.region(), self.facts.id.pid);
         self.traces.place(traced, region, &self.threads);
-        for (offset, record) in threads(region).filter(|_| shared.plan.watch_period().is_some()) {
-            let Some(Followed { tree, .. }) = self.threads.get_mut(&offset) else { continue };
+        for (offset, record) in threads(region).filter(|_| context.plan.watch_period().is_some()) {
+            let Some(ThreadState { tree, .. }) = self.threads.get_mut(&offset) else { continue };
             let task = Task { pid, tid: record.tid.load(Relaxed) };
             let (binaries, traces) =
-                (&mut shared.binaries, shared.plan.trace.then_some(&mut self.traces));
+                (&mut context.binaries, context.plan.trace.then_some(&mut self.traces));
             self.watch.look(
                 offset,
                 Look { region, record, tree, task, binaries, traces },
-                &shared.plan,
+                &context.plan,
             );
         }
     }
 
-    pub fn take_trace(&mut self, shared: &Shared) -> Vec<TraceChunk> {
-        self.traces.take_chunks(&self.facts.id, &shared.clocks)
+    pub fn take_trace(&mut self, context: &SnapshotContext) -> Vec<TraceChunk> {
+        self.traces.take_chunks(&self.facts.id, &context.clocks)
     }
 
-    fn grow(&mut self, shared: &mut Shared) {
+    fn grow(&mut self, context: &mut SnapshotContext) {
         let (region, pid) = (self.memory.region(), self.facts.id.pid);
         for (offset, record) in threads(region) {
-            let followed = self.threads.entry(offset).or_default();
-            followed.become_thread(record.index.load(Relaxed));
-            let knows_module = |module| self.modules.note(module, region, pid, &mut shared.files);
-            followed.tree.grow(region, record.tree.load(Acquire), &mut self.chunks, knows_module);
+            let state = self.threads.entry(offset).or_default();
+            state.become_thread(record.index.load(Relaxed));
+            let knows_module = |module| self.modules.note(module, region, pid, &mut context.files);
+            state.tree.grow(region, record.tree.load(Acquire), &mut self.chunks, knows_module);
         }
     }
 
     /// Reads what only the kernel knows, and only while the image lives.
-    fn observe(&mut self, shared: &mut Shared) {
+    fn observe(&mut self, context: &mut SnapshotContext) {
         let (region, pid) = (self.memory.region(), self.facts.id.pid);
         for (offset, record) in threads(region) {
-            self.threads.entry(offset).and_modify(|followed| followed.observe(pid, record));
+            self.threads.entry(offset).and_modify(|state| state.observe(pid, record));
         }
         self.cpu_seen_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
         self.facts.peak_memory_bytes =
             procfs::peak_memory_bytes(pid).unwrap_or(self.facts.peak_memory_bytes);
         if self.placement.is_none()
-            && let Some((rank, ranks)) = shared.gasnet.place(pid, &self.variables)
+            && let Some((rank, ranks)) = context.gasnet.place(pid, &self.variables)
         {
             (self.facts.rank, self.facts.job.ranks) = (Some(rank), Some(ranks));
         }
         self.observed = true;
     }
 
-    pub fn snapshot(&mut self, ending: Ending, shared: &mut Shared) -> Process {
-        self.grow(shared);
+    pub fn snapshot(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
+        self.grow(context);
         if ending == Ending::Running || ending == Ending::Exited && self.memory.is_exiting() {
-            self.observe(shared);
+            self.observe(context);
         }
         if ending == Ending::Running && !self.memory.is_exiting() {
             self.outlived_end_ns = self
@@ -233,20 +246,20 @@ impl Image {
         let memory = self.memory.clone();
         let (region, header) = (memory.region(), memory.region().header());
         let noted_end = self.noted_end_ns().filter(|_| ending != Ending::Running);
-        let life = Life {
+        let span = ImageSpan {
             start_ns: self.start_ns,
             end_ns: noted_end.unwrap_or_else(monotonic_ns),
             end_was_noted: noted_end.is_some(),
         };
 
-        let mut metrics = Metrics::new(shared.period_ns, &shared.plan);
+        let mut metrics = Metrics::new(context.period_ns, &context.plan);
         let mut drafts: Vec<Draft> = Vec::new();
         for (offset, record) in threads(region) {
-            if let Some(followed) = self.threads.get_mut(&offset) {
+            if let Some(state) = self.threads.get_mut(&offset) {
                 let (mut thread, mut weights) =
-                    followed.snapshot(region, record, life, &mut metrics, &shared.clocks);
-                let parts = (&mut thread.sampling, &mut weights, &mut followed.tree);
-                self.watch.weigh(offset, parts, &mut metrics, &shared.plan);
+                    state.snapshot(region, record, span, &mut metrics, &context.clocks);
+                let parts = (&mut thread.sampling, &mut weights, &mut state.tree);
+                self.watch.weigh(offset, parts, &mut metrics, &context.plan);
                 drafts.push(Draft { offset, thread, weights });
             }
         }
@@ -257,7 +270,7 @@ impl Image {
             cpu_ns: at_end.saturating_sub(self.cpu_before_ns),
             start_up_ns: header.cpu_at_start_ns.load(Relaxed).saturating_sub(self.cpu_before_ns),
         };
-        self.facts.cpu_ns = balance(&mut drafts, &mut self.threads, account, shared.period_ns);
+        self.facts.cpu_ns = balance(&mut drafts, &mut self.threads, account, context.period_ns);
         let mut threads: Vec<_> = drafts
             .into_iter()
             .map(|draft| Thread {
@@ -277,9 +290,9 @@ impl Image {
             .into_iter()
             .map(|(_, note)| text(region, &note.text));
         let damage =
-            self.threads.values().any(|followed| followed.tree.damaged).then(|| DAMAGE_NOTE.into());
+            self.threads.values().any(|state| state.tree.damaged).then(|| DAMAGE_NOTE.into());
         let mut process = Process {
-            wall_ns: life.end_ns.saturating_sub(life.start_ns),
+            wall_ns: span.end_ns.saturating_sub(span.start_ns),
             // The agent's figure may be that of whatever ran in this pid before `exec`.
             peak_memory_bytes: match self.facts.peak_memory_bytes {
                 seen if seen != 0 && ending != Ending::Replaced => seen,
@@ -296,11 +309,16 @@ impl Image {
                 .chain(self.watch.notes.iter().map(|&note| note.into()))
                 .collect(),
             metrics: metrics.0,
-            modules: self.modules.table(&mut threads, region, self.facts.id.pid, &mut shared.files),
+            modules: self.modules.table(
+                &mut threads,
+                region,
+                self.facts.id.pid,
+                &mut context.files,
+            ),
             threads,
             ..self.facts.clone()
         };
-        super::stopped::leave_out(&mut process, header, life.end_ns, shared.plan.delay);
+        super::stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);
         process
     }
 }

@@ -2,13 +2,13 @@
 
 mod balance;
 mod clocks;
+#[cfg(test)]
+mod corruption_tests;
 mod gasnet;
 mod image;
 mod memory;
 mod modules;
 mod mpi;
-#[cfg(test)]
-mod scribbled;
 mod stopped;
 mod symbols;
 mod thread;
@@ -29,7 +29,7 @@ use libsampler::format::{Job, Process, ProcessId};
 use libsampler::settings::{self, Settings};
 
 /// What the snapshots of all of a node's processes have in common.
-pub struct Shared {
+pub struct SnapshotContext {
     pub host: String,
     pub job_key: String,
     pub plan: Plan,
@@ -40,7 +40,7 @@ pub struct Shared {
     gasnet: gasnet::Executables,
 }
 
-impl Shared {
+impl SnapshotContext {
     pub fn new(job_key: String, settings: Settings) -> anyhow::Result<Self> {
         Ok(Self {
             host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
@@ -78,3 +78,5 @@ impl Shared {
         }
     }
 }
+
+pub type Shared = SnapshotContext;

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// The life of a thread's image.
 #[derive(Clone, Copy)]
-pub struct Life {
+pub struct ImageSpan {
     pub start_ns: u64,
     pub end_ns: u64,
     /// If not, what running threads recorded of their end comes from a failed `exec`.
@@ -19,7 +19,7 @@ pub struct Life {
 
 /// What is remembered of a thread between snapshots.
 #[derive(Default)]
-pub struct Followed {
+pub struct ThreadState {
     index: u32,
     pub tree: Tree,
     /// The kernel's last word, which is all there is once a thread has been killed.
@@ -29,7 +29,7 @@ pub struct Followed {
     schedule: Option<Schedule>,
 }
 
-impl Followed {
+impl ThreadState {
     /// A record passes to a new thread, tree and all, if its thread ended without a sample.
     pub fn become_thread(&mut self, index: u32) {
         if std::mem::replace(&mut self.index, index) != index {
@@ -57,14 +57,14 @@ impl Followed {
         &mut self,
         region: Region,
         record: &ThreadRecord,
-        life: Life,
+        span: ImageSpan,
         metrics: &mut Metrics,
         clocks: &Clocks,
     ) -> (Thread, Weights) {
         let mut weights = Weights::new(&self.tree.cells(region), &mut self.tree, metrics);
         let at_end = usage(&record.usage_at_end);
         let has_ended =
-            record.state.load(Acquire) != RUNNING || life.end_was_noted && at_end.cpu_ns != 0;
+            record.state.load(Acquire) != RUNNING || span.end_was_noted && at_end.cpu_ns != 0;
         let is_fresh = std::mem::take(&mut self.task_is_fresh);
         let latest = combine(at_end, self.task.usage, u64::max);
         let mut usage = combine(latest, self::usage(&record.usage_at_start), u64::saturating_sub);
@@ -80,9 +80,9 @@ impl Followed {
             true => (self.task.name.clone(), self.task.affinity.clone()),
             false => (name(record), affinity(record)),
         };
-        let since_start = |time_ns: u64| time_ns.min(life.end_ns).saturating_sub(life.start_ns);
+        let since_start = |time_ns: u64| time_ns.min(span.end_ns).saturating_sub(span.start_ns);
         let start_ns = since_start(record.start_ns.load(Relaxed));
-        let end_ns = since_start(if has_ended { record.end_ns.load(Relaxed) } else { life.end_ns });
+        let end_ns = since_start(if has_ended { record.end_ns.load(Relaxed) } else { span.end_ns });
         let off_cpu_ns = end_ns.saturating_sub(start_ns).saturating_sub(usage.cpu_ns);
         usage.descheduled_ns = match has_ended && usage.voluntary_switches == 0 {
             // A thread that never blocked had no other reason not to run.

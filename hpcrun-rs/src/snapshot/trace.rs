@@ -2,7 +2,7 @@
 
 use super::clocks::{Clocks, monotonic_ns};
 use super::memory::list;
-use super::thread::Followed;
+use super::thread::ThreadState;
 use libsampler::format::{ProcessId, TraceChunk};
 use libsampler::shared::{Region, TRACE_ENTRIES, ThreadRecord, TraceEntry, TraceRing};
 use std::collections::{BTreeMap, HashMap};
@@ -67,7 +67,7 @@ impl Traces {
         &mut self,
         samples: Vec<Unplaced>,
         region: Region,
-        threads: &BTreeMap<u32, Followed>,
+        threads: &BTreeMap<u32, ThreadState>,
     ) {
         let mut latest = 0;
         for Unplaced { time_ns, cell, lost_before } in samples {

@@ -1,31 +1,31 @@
 //! The live processes of a node, and the records that they leave.
 
-use super::lifetime::Lifetime;
+use super::exit_watch::ExitWatch;
 use super::ranks::Ranks;
-use super::trouble::Troubles;
+use super::warnings::Warnings;
 use super::writer::Writer;
-use crate::snapshot::{Image, Memory, Shared};
+use crate::snapshot::{Image, Memory, SnapshotContext};
 use anyhow::Result;
 use libsampler::format::{Ending, Record};
 use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-pub struct Members {
-    live: BTreeMap<u32, Member>,
-    shared: Shared,
+pub struct Processes {
+    live: BTreeMap<u32, LiveProcess>,
+    context: SnapshotContext,
     ranks: Ranks,
     pub writer: Writer,
-    troubles: Troubles,
+    warnings: Warnings,
 }
 
-struct Member {
+struct LiveProcess {
     image: Image,
-    lifetime: Lifetime,
+    exit_watch: ExitWatch,
 }
 
-impl Members {
-    pub fn new(shared: Shared, writer: Writer, troubles: Troubles) -> Self {
-        Self { live: BTreeMap::new(), shared, ranks: Ranks::default(), writer, troubles }
+impl Processes {
+    pub fn new(context: SnapshotContext, writer: Writer, warnings: Warnings) -> Self {
+        Self { live: BTreeMap::new(), context, ranks: Ranks::default(), writer, warnings }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -34,7 +34,7 @@ impl Members {
 
     /// The pids whose death makes a descriptor readable.
     pub fn watched(&self) -> impl Iterator<Item = (u32, BorrowedFd<'_>)> {
-        self.live.iter().filter_map(|(pid, member)| Some((*pid, member.lifetime.descriptor()?)))
+        self.live.iter().filter_map(|(pid, member)| Some((*pid, member.exit_watch.descriptor()?)))
     }
 
     pub fn are_all_watched(&self) -> bool {
@@ -42,16 +42,16 @@ impl Members {
     }
 
     pub fn dead(&self) -> Vec<u32> {
-        let dead = self.live.iter().filter(|(_, member)| member.lifetime.is_over());
+        let dead = self.live.iter().filter(|(_, member)| member.exit_watch.is_over());
         dead.map(|(pid, _)| *pid).collect()
     }
 
     /// Takes in a new process image. Returns whether it is the first of a parallel job.
     pub fn receive(&mut self, pid: u32, memory: &OwnedFd) -> bool {
         self.welcome(pid, memory).unwrap_or_else(|error| {
-            let warning = format!("a process on {} was not profiled: {error:#}", self.shared.host);
-            if self.troubles.report(&warning) {
-                self.writer.append(self.shared.job_key.clone(), Record::Warning(warning), None);
+            let warning = format!("a process on {} was not profiled: {error:#}", self.context.host);
+            if self.warnings.report(&warning) {
+                self.writer.append(self.context.job_key.clone(), Record::Warning(warning), None);
             }
             false
         })
@@ -63,15 +63,15 @@ impl Members {
             "it is in another pid namespace; run hpcrun-rs inside the container"
         );
         let relative = |pid| self.live.get(&pid).map(|member| &member.image);
-        let mut image = Image::new(pid, Memory::map(memory)?, &self.shared, relative);
+        let mut image = Image::new(pid, Memory::map(memory)?, &self.context, relative);
         if let Some(mut earlier) = self.live.remove(&pid) {
             let replaced = image.follow(&mut earlier.image);
             let ending = if replaced { Ending::Replaced } else { earlier.image.last_ending() };
             self.finish(&mut earlier.image, ending, Some(&image));
         }
         let starts_job = self.ranks.join(&image);
-        self.troubles.add_listener(pid);
-        self.live.insert(pid, Member { image, lifetime: Lifetime::of(pid) });
+        self.warnings.offer_stderr(pid);
+        self.live.insert(pid, LiveProcess { image, exit_watch: ExitWatch::of(pid) });
         Ok(starts_job)
     }
 
@@ -84,9 +84,9 @@ impl Members {
         }
     }
 
-    pub fn bury(&mut self, pid: u32) {
+    pub fn finish_if_dead(&mut self, pid: u32) {
         // The pid may be a new process's by now.
-        if self.live.get(&pid).is_some_and(|member| member.lifetime.is_over())
+        if self.live.get(&pid).is_some_and(|member| member.exit_watch.is_over())
             && let Some(mut member) = self.live.remove(&pid)
         {
             let ending = member.image.last_ending();
@@ -95,9 +95,9 @@ impl Members {
     }
 
     fn finish(&mut self, image: &mut Image, ending: Ending, successor: Option<&Image>) {
-        image.look(&mut self.shared);
-        write_trace(image, &self.shared, &self.writer);
-        let mut process = image.snapshot(ending, &mut self.shared);
+        image.look(&mut self.context);
+        write_trace(image, &self.context, &self.writer);
+        let mut process = image.snapshot(ending, &mut self.context);
         let others = self.live.values().map(|member| &member.image).chain(successor);
         if let Some(displaced) = self.ranks.judge(&mut process, image, &others.collect::<Vec<_>>())
         {
@@ -107,22 +107,22 @@ impl Members {
     }
 
     pub fn look(&mut self, writes_traces: bool) {
-        for Member { image, .. } in self.live.values_mut() {
-            image.look(&mut self.shared);
+        for LiveProcess { image, .. } in self.live.values_mut() {
+            image.look(&mut self.context);
             if writes_traces {
-                write_trace(image, &self.shared, &self.writer);
+                write_trace(image, &self.context, &self.writer);
             }
         }
     }
 
     pub fn survey(&mut self) {
-        self.live.values_mut().for_each(|member| member.image.survey(&mut self.shared));
+        self.live.values_mut().for_each(|member| member.image.survey(&mut self.context));
     }
 
     pub fn checkpoint(&mut self) {
         let images = self.live.values_mut().map(|member| &mut member.image);
         let mut processes: Vec<_> =
-            images.map(|image| image.snapshot(image.present_ending(), &mut self.shared)).collect();
+            images.map(|image| image.snapshot(image.present_ending(), &mut self.context)).collect();
         let images: Vec<_> = self.live.values().map(|member| &member.image).collect();
         for (process, image) in processes.iter_mut().zip(&images) {
             if let Some(displaced) = self.ranks.judge_running(process, image, &images) {
@@ -133,8 +133,8 @@ impl Members {
     }
 }
 
-fn write_trace(image: &mut Image, shared: &Shared, writer: &Writer) {
-    for chunk in image.take_trace(shared) {
+fn write_trace(image: &mut Image, context: &SnapshotContext, writer: &Writer) {
+    for chunk in image.take_trace(context) {
         writer.append(image.facts().job.key.clone(), Record::Trace(chunk), None);
     }
 }

@@ -4,14 +4,14 @@ use crate::procfs::Stat;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
-pub enum Lifetime {
+pub enum ExitWatch {
     /// A pidfd, which becomes readable.
     Signalled(OwnedFd),
     /// Before Linux 5.3, or when descriptors run short, `/proc` has to be asked again and again.
     Polled { pid: u32, start_ticks: Option<u64> },
 }
 
-impl Lifetime {
+impl ExitWatch {
     pub fn of(pid: u32) -> Self {
         // SAFETY: `pidfd_open` touches no memory, and what it returns is ours.
         let descriptor = unsafe {

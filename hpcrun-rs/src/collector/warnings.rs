@@ -1,4 +1,4 @@
-//! Gets a collector's troubles to the user, even when the profile's disk is what failed.
+//! Gets a collector's warnings to the user, even when the profile's disk is what failed.
 
 use std::fs::File;
 use std::io::{IsTerminal, Write};
@@ -6,25 +6,25 @@ use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 const MOST_MESSAGES: usize = 16;
-const MOST_LISTENERS: usize = 256;
+const MOST_STDERR_OWNERS: usize = 256;
 
 #[derive(Clone)]
-pub struct Troubles(Arc<Mutex<State>>);
+pub struct Warnings(Arc<Mutex<State>>);
 
 struct State {
     /// Whether a supervisor will print the messages when the command has ended.
     supervised: bool,
     messages: Vec<String>,
     /// The first processes. A collector has no stderr, so without a supervisor it borrows theirs.
-    listeners: Vec<u32>,
+    stderr_owners: Vec<u32>,
 }
 
-impl Troubles {
+impl Warnings {
     pub fn new(supervised: bool) -> Self {
         Self(Arc::new(Mutex::new(State {
             supervised,
             messages: Vec::new(),
-            listeners: Vec::new(),
+            stderr_owners: Vec::new(),
         })))
     }
 
@@ -32,10 +32,10 @@ impl Troubles {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn add_listener(&self, pid: u32) {
-        let listeners = &mut self.state().listeners;
-        if listeners.len() < MOST_LISTENERS {
-            listeners.push(pid);
+    pub fn offer_stderr(&self, pid: u32) {
+        let stderr_owners = &mut self.state().stderr_owners;
+        if stderr_owners.len() < MOST_STDERR_OWNERS {
+            stderr_owners.push(pid);
         }
     }
 
@@ -49,7 +49,7 @@ impl Troubles {
         }
         state.messages.push(message.into());
         if !state.supervised
-            && let Some(mut stream) = state.listeners.iter().find_map(|pid| stderr_of(*pid))
+            && let Some(mut stream) = state.stderr_owners.iter().find_map(|pid| stderr_of(*pid))
         {
             let _ = stream.write_all(format!("hpcrun-rs: {message}\n").as_bytes());
         }
@@ -75,3 +75,5 @@ fn stderr_of(pid: u32) -> Option<File> {
         File::options().append(true).custom_flags(flags).open(format!("/proc/{pid}/fd/2")).ok()?;
     (stream.is_terminal() || stream.metadata().ok()?.file_type().is_fifo()).then_some(stream)
 }
+
+pub type Troubles = Warnings;

@@ -1,6 +1,6 @@
 //! Whatever a program writes over its shared memory, snapshots end and are well formed.
 
-use super::{Image, Memory, Shared};
+use super::{Image, Memory, SnapshotContext};
 use libsampler::format::{Ending, Frame, Metric, Process};
 use libsampler::settings::Settings;
 use libsampler::shared::{Chunk, Kind, MAGIC, ModuleRecord, Node, RUNNING, ThreadRecord};
@@ -32,7 +32,7 @@ fn blank(seals: SealFlag) -> File {
 }
 
 /// One thread with a chain of contexts, and a sample in each.
-fn sound() -> (File, Image, Shared) {
+fn sound() -> (File, Image, SnapshotContext) {
     let file = blank(SealFlag::F_SEAL_SHRINK);
     let memory = Memory::map(&OwnedFd::from(file.try_clone().unwrap())).unwrap();
     let (region, header) = (memory.region(), memory.region().header());
@@ -60,8 +60,8 @@ fn sound() -> (File, Image, Shared) {
         add(Kind::USER_TIME, SAMPLE_NS);
         add(Kind::CONTEXT, 0)
     });
-    let shared = Shared::new("job".into(), Settings(b"period=4000")).unwrap();
-    (file, Image::new(NOBODY, memory, &shared, |_| None), shared)
+    let context = SnapshotContext::new("job".into(), Settings(b"period=4000")).unwrap();
+    (file, Image::new(NOBODY, memory, &context, |_| None), context)
 }
 
 fn is_well_formed(process: &Process) -> bool {
@@ -85,9 +85,9 @@ fn memory_that_could_shrink_is_refused() {
 
 #[test]
 fn a_cell_and_its_context_are_one_node_in_every_revision() {
-    let (_, mut image, mut shared) = sound();
+    let (_, mut image, mut context) = sound();
     let [first, second] =
-        [Ending::Running, Ending::Killed].map(|ending| image.snapshot(ending, &mut shared));
+        [Ending::Running, Ending::Killed].map(|ending| image.snapshot(ending, &mut context));
     assert!(is_well_formed(&first) && second.revision > first.revision);
     assert_eq!(first.threads[0].nodes, second.threads[0].nodes);
     assert_eq!(second.threads[0].nodes.len(), CONTEXTS as usize);
@@ -111,12 +111,12 @@ proptest! {
 
     #[test]
     fn scribbles_do_no_harm(before in scribbles(), between in scribbles()) {
-        let (file, mut image, mut shared) = sound();
+        let (file, mut image, mut context) = sound();
         for (words, ending) in [(before, Ending::Running), (between, Ending::Killed)] {
             for (place, word) in words {
                 file.write_all_at(&word.to_ne_bytes(), u64::from(place) * 4).unwrap();
             }
-            prop_assert!(is_well_formed(&image.snapshot(ending, &mut shared)));
+            prop_assert!(is_well_formed(&image.snapshot(ending, &mut context)));
         }
     }
 }

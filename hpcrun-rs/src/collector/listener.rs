@@ -10,20 +10,20 @@ pub fn listen(name: &[u8]) -> io::Result<UnixListener> {
     UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)
 }
 
-pub enum Visit {
+pub enum Message {
     /// A new process image, with its memory.
     Hello { pid: u32, memory: OwnedFd },
     /// Some process wants to exit.
-    Knock,
+    Exiting,
 }
 
-pub struct Door {
+pub struct Listener {
     listener: Option<UnixListener>,
     /// Connections that have not spoken yet, oldest first, with their pids.
     waiting: Vec<(UnixStream, u32)>,
 }
 
-impl Door {
+impl Listener {
     pub fn new(listener: UnixListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         Ok(Self { listener: Some(listener), waiting: Vec::new() })
@@ -45,7 +45,7 @@ impl Door {
     }
 
     /// Handles all who have come, one at a time, so that a crowd needs few descriptors.
-    pub fn admit(&mut self, mut handle: impl FnMut(Visit)) {
+    pub fn admit(&mut self, mut handle: impl FnMut(Message)) {
         let mut listen =
             |(stream, pid): &(UnixStream, u32)| hear(stream, *pid).map(&mut handle).is_none();
         self.waiting.retain(&mut listen);
@@ -66,7 +66,7 @@ impl Door {
 
     /// Gives up the socket's name. Whoever connected in time is handled; later ones are refused,
     /// and start a collector of their own.
-    pub fn close(&mut self, handle: impl FnMut(Visit)) {
+    pub fn close(&mut self, handle: impl FnMut(Message)) {
         if let Some(listener) = &self.listener {
             let _ =
                 nix::sys::socket::shutdown(listener.as_raw_fd(), nix::sys::socket::Shutdown::Read);
@@ -82,13 +82,13 @@ impl Door {
 }
 
 /// `None` if the peer has yet to speak.
-fn hear(stream: &UnixStream, pid: u32) -> Option<Visit> {
+fn hear(stream: &UnixStream, pid: u32) -> Option<Message> {
     let (mut byte, mut control) = ([0], nix::cmsg_space!(RawFd));
     let mut buffers = [IoSliceMut::new(&mut byte)];
     let flags = MsgFlags::MSG_DONTWAIT | MsgFlags::MSG_CMSG_CLOEXEC;
     let message = match recvmsg::<()>(stream.as_raw_fd(), &mut buffers, Some(&mut control), flags) {
         Err(nix::Error::EAGAIN) => return None,
-        Err(_) => return Some(Visit::Knock),
+        Err(_) => return Some(Message::Exiting),
         Ok(message) => message,
     };
     let received = message.cmsgs().into_iter().flatten().flat_map(|control| match control {
@@ -99,5 +99,5 @@ fn hear(stream: &UnixStream, pid: u32) -> Option<Visit> {
     let memory = received
         .map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) })
         .reduce(|first, _| first);
-    Some(memory.map_or(Visit::Knock, |memory| Visit::Hello { pid, memory }))
+    Some(memory.map_or(Message::Exiting, |memory| Message::Hello { pid, memory }))
 }
