@@ -11,6 +11,7 @@ mod messages;
 mod names;
 mod outside;
 mod overhead;
+mod preload;
 mod procfs;
 mod snapshot;
 

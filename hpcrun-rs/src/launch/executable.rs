@@ -1,13 +1,9 @@
-//! Finds the command's file, and sees whether anything can be preloaded into it.
+//! Finds the command's file, and the user's program behind launchers and wrappers.
 
-use nix::unistd::{AccessFlags, access, geteuid};
-use object::read::elf::{FileHeader, ProgramHeader};
-use object::{FileKind, NativeEndian, ReadCache, elf};
+use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -85,31 +81,4 @@ pub fn application(program: &Path, words: &[OsString]) -> PathBuf {
     });
     let behind = passes_on(program).then(|| named.find(|path| !passes_on(path)));
     behind.flatten().unwrap_or_else(|| program.into())
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Obstacle {
-    #[error("is statically linked, so the sampler cannot be preloaded into it")]
-    Static,
-    #[error("is a 32-bit program, which cannot be sampled; it runs unprofiled")]
-    Narrow,
-    #[error("is set-user-ID, so the loader preloads nothing into it; it runs unprofiled")]
-    Privileged,
-}
-
-pub fn obstacle(program: &Path) -> Option<Obstacle> {
-    let file = File::open(program).ok()?;
-    let found = file.metadata().ok()?;
-    let data = &ReadCache::new(file);
-    if FileKind::parse(data).ok()? == FileKind::Elf32 {
-        return Some(Obstacle::Narrow);
-    }
-    let segments = elf::FileHeader64::parse(data).ok()?.program_headers(NativeEndian, data).ok()?;
-    // The loader itself needs no interpreter either, but it does preload.
-    let is_loader = program.file_name()?.as_bytes().starts_with(b"ld-");
-    if !is_loader && segments.iter().all(|segment| segment.p_type(NativeEndian) != elf::PT_INTERP) {
-        return Some(Obstacle::Static);
-    }
-    (found.mode() & libc::S_ISUID != 0 && found.uid() != geteuid().as_raw())
-        .then_some(Obstacle::Privileged)
 }

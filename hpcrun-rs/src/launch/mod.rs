@@ -15,6 +15,7 @@ use crate::events::Plan;
 use crate::job::Placement;
 use crate::messages::{say, shell_word};
 use crate::outside::StaticProgram;
+use crate::preload::{self, Obstacle};
 use crate::{collector, directory, names};
 use anyhow::{Context, Result};
 use libsampler::settings::{self, Field};
@@ -35,10 +36,10 @@ pub fn profile(arguments: &Arguments) -> Result<ExitCode> {
     let application = executable::application(&program, words);
     let (plan, mut notices) = Plan::new(&arguments.events)?;
     let is_chosen = placement.as_ref().is_none_or(|placement| plan.includes(placement.rank));
-    let obstacle = executable::obstacle(&application);
-    let outside =
-        (obstacle == Some(executable::Obstacle::Static)).then(|| StaticProgram::prepare(&plan));
-    let outcome = outside.as_ref().map(StaticProgram::prospect).unwrap_or_default();
+    let obstacle = preload::obstacle(&application);
+    let outside = (obstacle == Some(Obstacle::Static)).then(|| StaticProgram::prepare(&plan));
+    let outcome =
+        outside.as_ref().map_or(", so it runs unprofiled".into(), StaticProgram::prospect);
     notices.extend(obstacle.map(|obstacle| format!("{application:?} {obstacle}{outcome}")));
     notices.iter().filter(|_| speaks).for_each(|notice| say(notice));
     let outside = outside.and_then(Result::ok).filter(|_| is_chosen);
