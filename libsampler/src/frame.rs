@@ -43,7 +43,7 @@ coded_enum! {
 }
 
 coded_enum! {
-    /// A frame that is not code.
+    /// A frame that is not code. Profiles hold its words, and readers know it by them.
     Marker {
         /// A root: CPU time that the process used before the agent could start, mostly in the loader.
         StartUp => "before sampling began",
@@ -72,6 +72,8 @@ coded_enum! {
         OpenMpTask => "OpenMP task",
         /// The first instructions of a library that `dlopen` has not yet reported.
         NewLibrary => "library being loaded",
+        /// A root: holds counts that are exact for a call site, by whatever path it was reached.
+        AnyCaller => "any caller",
     }
 }
 

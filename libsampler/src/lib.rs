@@ -22,6 +22,11 @@ pub mod frame;
 #[doc(hidden)]
 pub mod launchers;
 #[doc(hidden)]
+pub mod metric;
+#[cfg(feature = "format")]
+#[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod shared;

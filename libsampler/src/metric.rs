@@ -1,0 +1,162 @@
+//! What a metric says about itself, and the descriptions of the built-in ones.
+//!
+//! Whatever copies, merges or shows values goes by these descriptions, and by no metric's name.
+
+use crate::frame::coded_enum;
+
+coded_enum! {
+    /// Any other unit is a `Count` with a name of its own: see [`Descriptor::counted`].
+    Unit {
+        Nanoseconds => "nanoseconds",
+        Count => "count",
+        Bytes => "bytes",
+    }
+}
+
+coded_enum! {
+    /// What an analysis may conclude from a metric. Reports list metrics in this order, but for
+    /// `Other`, which comes last.
+    Role {
+        /// Shown and exported, and part of no conclusion.
+        Other => "other",
+        CpuTime => "CPU time",
+        /// A part of the CPU time.
+        KernelTime => "kernel time",
+        Faults => "page faults",
+        ElapsedTime => "elapsed time",
+        /// The idleness of a process's threads, charged to the code that kept them idle.
+        IdleBlame => "idle blame",
+        /// An event that takes samples of its own.
+        Event => "event",
+        CommunicationCalls => "communication calls",
+        CommunicationBytes => "communication bytes",
+        /// Any other waiting, charged to its cause.
+        Blame => "blame",
+    }
+}
+
+coded_enum! {
+    Accuracy {
+        Estimated => "estimated",
+        Exact => "exact",
+    }
+}
+
+coded_enum! {
+    /// How two values become one: across keys, threads and processes, and up the tree.
+    Combine {
+        Sum => "sum",
+        Max => "max",
+    }
+}
+
+impl Combine {
+    #[inline]
+    pub fn of(self, a: u64, b: u64) -> u64 {
+        match self {
+            Self::Sum => a.saturating_add(b),
+            Self::Max => a.max(b),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Descriptor {
+    /// What `--metric` takes.
+    pub name: &'static str,
+    pub unit: Unit,
+    /// The plural name of a unit that [`Unit`] lacks, such as `microjoules`.
+    pub counted: Option<&'static str>,
+    pub role: Role,
+    pub accuracy: Accuracy,
+    pub combine: Combine,
+    /// What the keys of its values are, in the singular: [`SIZE_CLASS`], `peer`, `file`.
+    pub keys: Option<&'static str>,
+    /// Where the values usually come from.
+    pub source: &'static str,
+    /// What a reader must be told beside the values.
+    pub caveat: Option<&'static str>,
+    /// One line.
+    pub description: &'static str,
+}
+
+/// Keys that are sizes. Class 0 is no bytes, and class `n` is from `2^(n-1)` to `2^n - 1` bytes.
+pub const SIZE_CLASS: &str = "size class";
+
+pub const CPU: Descriptor = Descriptor {
+    name: "cpu",
+    unit: Unit::Nanoseconds,
+    counted: None,
+    role: Role::CpuTime,
+    accuracy: Accuracy::Estimated,
+    combine: Combine::Sum,
+    keys: None,
+    source: "CPUTIME",
+    caveat: None,
+    description: "Time on a CPU, in the program and in the kernel",
+};
+
+pub const KERNEL: Descriptor = Descriptor {
+    name: "kernel",
+    role: Role::KernelTime,
+    description: "The part of the CPU time that was spent in the kernel",
+    ..CPU
+};
+
+pub const FAULTS: Descriptor = Descriptor {
+    name: "faults",
+    unit: Unit::Count,
+    role: Role::Faults,
+    caveat: Some("exact per thread, estimated per context"),
+    description: "Page faults",
+    ..CPU
+};
+
+pub const WALL: Descriptor = Descriptor {
+    name: "wall",
+    role: Role::ElapsedTime,
+    source: "REALTIME",
+    description: "Elapsed time, whether running or blocked",
+    ..CPU
+};
+
+pub const IDLE_BLAME: Descriptor = Descriptor {
+    name: "idle-blame",
+    role: Role::IdleBlame,
+    description: "Idle time of OpenMP threads, charged to the code that they waited for",
+    ..CPU
+};
+
+/// The model for an event of `-e`, which has a name, a unit and a source of its own.
+pub const EVENT: Descriptor = Descriptor {
+    name: "",
+    unit: Unit::Count,
+    role: Role::Event,
+    source: "",
+    description: "A sampled event",
+    ..CPU
+};
+
+pub const MPI_CALLS: Descriptor = Descriptor {
+    name: "mpi-calls",
+    unit: Unit::Count,
+    counted: None,
+    role: Role::CommunicationCalls,
+    accuracy: Accuracy::Exact,
+    combine: Combine::Sum,
+    keys: Some(SIZE_CLASS),
+    source: "MPI",
+    caveat: None,
+    description: "Calls of MPI functions",
+};
+
+pub const MPI_BYTES: Descriptor = Descriptor {
+    name: "mpi-bytes",
+    unit: Unit::Bytes,
+    role: Role::CommunicationBytes,
+    keys: None,
+    description: "Bytes that MPI calls were given to move",
+    ..MPI_CALLS
+};
+
+pub const BUILT_IN: [Descriptor; 7] = [CPU, KERNEL, FAULTS, WALL, IDLE_BLAME, MPI_CALLS, MPI_BYTES];

@@ -1,0 +1,49 @@
+//! The profile format, which `docs/profile-format.md` specifies.
+//!
+//! A profile is a directory of files, and a file is a series of self-contained, checksummed
+//! [`Record`]s. The `container` frames each record, and `wire` lays out its fields. A record of
+//! [`version_1`] is converted as it is read.
+
+pub mod column;
+mod container;
+mod frame;
+mod metric;
+mod process;
+mod trace;
+mod track;
+pub mod version_1;
+pub mod wire;
+
+pub use crate::format::{CHECKPOINT_EXTENSION, CLAIM_FILE, PROFILE_EXTENSION};
+pub use crate::format::{Ending, Identity, Job, Module, ModuleRole, ProcessId, Symbol, Usage};
+pub use crate::frame::{Marker, Partial};
+pub use crate::metric::{Accuracy, Combine, Role, Unit};
+pub use container::*;
+pub use frame::*;
+pub use metric::*;
+pub use process::*;
+pub use trace::*;
+pub use track::*;
+
+use std::{boxed::Box, string::String};
+
+pub const VERSION: u16 = 2;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Process(Box<Process>),
+    Trace(TraceChunk),
+    /// Something that went wrong in collecting, for the report to repeat.
+    Warning(String),
+    /// Of a kind that a later release added. Readers skip it.
+    Unknown,
+}
+
+/// The start of a record, which is enough to choose among records.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Head {
+    Process { id: ProcessId, revision: u32, ending: Ending, job: Job },
+    Trace { process: ProcessId },
+    Warning(String),
+    Unknown,
+}

@@ -1,0 +1,48 @@
+//! One process image: who it was, what it had loaded and what was measured.
+
+use super::{Ending, Job, Metric, Module, ProcessId, Track, Usage};
+use std::{string::String, vec::Vec};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Process {
+    pub id: ProcessId,
+    /// Of several records with one `id`, the one with the highest revision counts.
+    pub revision: u32,
+    pub ending: Ending,
+    pub job: Job,
+    /// `None` outside a parallel job. Helpers have the rank whose variables they inherited.
+    pub rank: Option<u32>,
+    /// A wrapper script or a child of a rank, rather than the rank's own program.
+    pub helper: bool,
+    pub parent_pid: u32,
+    pub executable: Vec<u8>,
+    pub arguments: Vec<String>,
+    pub wall_ns: u64,
+    /// The part of that in which the program had sampling stopped. Values and CPU times omit it.
+    pub stopped_ns: u64,
+    /// What the kernel charged to the image, including threads that were not sampled.
+    pub cpu_ns: u64,
+    pub peak_memory_bytes: u64,
+    /// Threads that ended without a sample, and their usage summed.
+    pub brief_threads: u64,
+    pub brief_usage: Usage,
+    /// The limits that were met, and how often. Each is a sentence that follows its count:
+    /// "threads were not sampled because…".
+    pub limits: Vec<(String, u64)>,
+    /// Sentences for the report, such as why MPI calls were not counted.
+    pub notes: Vec<String>,
+    pub metrics: Vec<Metric>,
+    pub modules: Vec<Module>,
+    pub tracks: Vec<Track>,
+}
+
+impl Process {
+    /// The index of the metric with this one's name. It is added if there is none.
+    pub fn metric_index(&mut self, metric: Metric) -> u16 {
+        let known = self.metrics.iter().position(|it| it.name == metric.name);
+        known.unwrap_or_else(|| {
+            self.metrics.push(metric);
+            self.metrics.len() - 1
+        }) as u16
+    }
+}

@@ -1,0 +1,90 @@
+//! The profile of one thread, or of one stream of a device.
+
+use super::{Frame, Usage};
+use crate::frame::coded_enum;
+use serde::{Deserialize, Serialize};
+use std::{string::String, sync::Arc, vec::Vec};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Track {
+    pub kind: TrackKind,
+    /// Differs between a process's tracks. Threads count up as they are created, from 0.
+    pub index: u32,
+    pub tid: u32,
+    pub name: String,
+    /// From the start of the process.
+    pub start_ns: u64,
+    pub end_ns: u64,
+    /// The kernel's own counts between those times.
+    pub usage: Usage,
+    /// Inclusive ranges of the CPUs that the thread was allowed, and the NUMA nodes of those.
+    pub affinity: Vec<(u32, u32)>,
+    pub numa_nodes: Vec<u32>,
+    pub sampling: Sampling,
+    /// The calling-context tree. Parents come before their children. A node that a trace may refer
+    /// to keeps its place in later revisions.
+    pub nodes: Vec<Node>,
+    /// Exclusive values, at most one for each node, metric and key. They are smallest on disk in
+    /// order of metric and then of node.
+    pub values: Vec<Value>,
+}
+
+coded_enum! {
+    #[derive(Default)]
+    TrackKind {
+        #[default]
+        Thread => "thread",
+        /// A queue of work on a device. It has no `tid`, `usage` or `affinity`.
+        Stream => "stream",
+        /// Anything else that is not a thread.
+        Other => "track",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// An index into the track's nodes; `None` for a root.
+    pub parent: Option<u32>,
+    pub frame: Frame,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Value {
+    pub node: u32,
+    /// An index into the process's metrics.
+    pub metric: u16,
+    /// The metric says what it means. A node's value is that of all its keys together.
+    pub key: Option<Key>,
+    pub amount: u64,
+    /// How many samples the amount comes from; 0 for an exact count.
+    pub samples: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Key {
+    Number(u64),
+    /// A thin pointer, which keeps every [`Value`] small.
+    Text(Arc<String>),
+}
+
+/// The agent's account of itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// Every sample of every source, whether whole, partial or dropped.
+    pub samples: u64,
+    /// Partial samples, by the words for why their unwind ended.
+    pub partial: Vec<(String, u64)>,
+    pub dropped: u64,
+    pub handler_ns: u64,
+    pub worst_handler_ns: u64,
+    pub rules_built: u64,
+    pub handler_faults: u64,
+}
+
+impl Track {
+    /// Returns the new node's index.
+    pub fn add_node(&mut self, parent: Option<u32>, frame: Frame) -> u32 {
+        self.nodes.push(Node { parent, frame });
+        self.nodes.len() as u32 - 1
+    }
+}
