@@ -250,16 +250,6 @@ pub unsafe fn signal_stack(new: Option<&libc::stack_t>) -> Result<libc::stack_t>
     filled(|old| unsafe { syscall!(SYS_sigaltstack, new, old) })
 }
 
-/// Asks the kernel whether the word at `address` can be read. `rt_sigprocmask` copies its argument
-/// before it rejects the operation, so the error tells, and nothing changes.
-#[inline(always)]
-pub fn is_readable(address: u64) -> bool {
-    // SAFETY: the kernel checks the address.
-    address != 0
-        && unsafe { syscall!(SYS_rt_sigprocmask, -1_isize, address, 0, size_of::<u64>()) }
-            == Err(libc::EINVAL)
-}
-
 /// Copies as much as can be read at `address`, up to the first page that cannot, and returns how
 /// many bytes that was. Unlike a check followed by a read, it is safe while another thread unmaps.
 pub fn copy_from(address: u64, buffer: &mut [u8]) -> usize {

@@ -1,11 +1,11 @@
-//! Derives a rule for code with no unwind table, by following it to its return on paper.
+//! Derives a rule for code with no unwind table, by simulating it as far as its return.
 //!
 //! Every register starts as an unknown of its own. At the return, the stack pointer and the
 //! callee-saved registers are sums or loads of those unknowns, and that is the rule. This needs no
 //! symbol and no function start. Any path to a return gives the same answer in working code, so
 //! branches are chosen only to get there soon.
 
-use super::{Cfa, Code, Place, Row, Rule, Shape};
+use super::{Cfa, Memory, Place, Row, Rule, Shape};
 use crate::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 
 const ATTEMPTS: u32 = 4;
@@ -56,7 +56,7 @@ pub enum Flow {
 }
 
 /// The registers and the interesting stack slots, by DWARF number, in terms of their first values.
-pub struct Paper {
+pub struct Simulation {
     registers: [Value; REGISTERS],
     stores: [(Value, Value); MOST_STORES],
     store_count: usize,
@@ -64,7 +64,7 @@ pub struct Paper {
     changed: u32,
 }
 
-impl Paper {
+impl Simulation {
     fn new() -> Self {
         Self {
             registers: core::array::from_fn(|register| Value::Sum(register as u8, 0)),
@@ -153,26 +153,26 @@ const THROUGH_SAVED_SP: u8 = REALIGNED + 1;
 /// The rule at `pc`, following at most `budget` instructions in all. `after_call` says that `pc`
 /// is a return address.
 #[inline(never)]
-pub fn derive_row(code: &impl Code, pc: u64, after_call: bool, budget: u32) -> Option<Row> {
+pub fn derive_row(code: &impl Memory, pc: u64, after_call: bool, budget: u32) -> Option<Row> {
     let rule = (0..ATTEMPTS)
         .find_map(|attempt| follow(code, pc, after_call, attempt, budget / ATTEMPTS))?;
     Some(Row { start: pc, end: row_end(code, pc, &rule), rule })
 }
 
 fn follow(
-    code: &impl Code,
+    code: &impl Memory,
     mut pc: u64,
     mut after_call: bool,
     attempt: u32,
     budget: u32,
 ) -> Option<Rule> {
-    let mut paper = Paper::new();
+    let mut state = Simulation::new();
     // How far above its first value the stack pointer has been at any call.
     let mut highest_call = after_call.then_some(0);
     // The first attempt takes every forward branch and the second none, until they find a loop.
     let (mut dice, mut at_random) = (attempt.wrapping_mul(0x9e37_79b9) | 1, attempt > 1);
     for _ in 0..budget {
-        let (next, flow) = arch::simulate(code, pc, &mut paper)?;
+        let (next, flow) = arch::simulate(code, pc, &mut state)?;
         dice = dice.wrapping_mul(0x2c92_77b5).wrapping_add(0xac56_4b05);
         let takes =
             |target: u64| if at_random { dice >> 31 == 0 } else { attempt == 0 && target > pc };
@@ -182,10 +182,10 @@ fn follow(
             Flow::Branch(target) if takes(target) => target,
             Flow::Next | Flow::Padding | Flow::Branch(_) => next,
             Flow::Call => {
-                highest_call = highest_call.max(paper.height());
+                highest_call = highest_call.max(state.height());
                 let scratch = (0..REGISTERS as u8)
                     .filter(|register| *register != SP && !CALLEE_SAVED.contains(register));
-                scratch.for_each(|register| paper.set(register, Value::Unknown));
+                scratch.for_each(|register| state.set(register, Value::Unknown));
                 next
             }
             Flow::Jump(target) => {
@@ -196,8 +196,8 @@ fn follow(
                 // A frame with no room for the call that it made: that call never returned, and
                 // the path ran on into the next function.
                 let floor = highest_call.map_or(0, |height| height + 1).max(0) + arch::CALL_PUSHES;
-                let ran_on = paper.height().is_some_and(|height| height < floor);
-                return paper.rule(return_address).filter(|_| !ran_on);
+                let ran_on = state.height().is_some_and(|height| height < floor);
+                return state.rule(return_address).filter(|_| !ran_on);
             }
         };
         after_call = matches!(flow, Flow::Call);
@@ -206,7 +206,7 @@ fn follow(
 }
 
 /// The end of the straight run of instructions from `pc` that change nothing that `rule` reads.
-fn row_end(code: &impl Code, pc: u64, rule: &Rule) -> u64 {
+fn row_end(code: &impl Memory, pc: u64, rule: &Rule) -> u64 {
     let places = CALLEE_SAVED.into_iter().zip(rule.saved).chain([(SP, rule.return_address)]);
     let read =
         places.fold(1 << SP | 1 << rule.cfa.base, |read: u32, (register, place)| match place {
@@ -214,11 +214,11 @@ fn row_end(code: &impl Code, pc: u64, rule: &Rule) -> u64 {
             Place::AtRegister(other, _) | Place::InRegister(other) => read | 1 << other,
             Place::AtCfa(_) | Place::Unknown => read,
         });
-    let (mut paper, mut last) = (Paper::new(), pc);
+    let (mut state, mut last) = (Simulation::new(), pc);
     while let Some((next, Flow::Next | Flow::Padding | Flow::Branch(_))) =
-        arch::simulate(code, last, &mut paper)
+        arch::simulate(code, last, &mut state)
     {
-        if paper.changed & read != 0 || next - pc > LONGEST_ROW {
+        if state.changed & read != 0 || next - pc > LONGEST_ROW {
             break;
         }
         last = next;

@@ -8,7 +8,7 @@ use gimli::{
     UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow,
 };
 
-type Section<'a> = EhFrame<EndianSlice<'a, NativeEndian>>;
+pub(super) type Section<'a> = EhFrame<EndianSlice<'a, NativeEndian>>;
 
 /// Room for a signal trampoline's rules, or for a function that saves its vector registers too.
 const RULES_PER_ROW: usize = if REGISTERS > 16 { 48 } else { 32 };

@@ -3,31 +3,14 @@
 //! All of this runs in the signal handler. It has no state and touches only what it is handed, so
 //! tests can also run it on files.
 
+mod copied_entry;
 pub mod derive;
 mod eh_frame;
 mod expression;
+mod memory;
 mod rule;
 
+pub use copied_entry::copied_row_at;
 pub use eh_frame::Tables;
+pub use memory::{Mapped, Memory, Window};
 pub use rule::{Cfa, Place, Registers, Row, Rule, Shape};
-
-/// Machine code that can be read without faulting.
-pub trait Code {
-    /// Up to `len` bytes at `address`; fewer where the code ends.
-    fn bytes(&self, address: u64, len: usize) -> &[u8];
-}
-
-/// Bytes and the address at which the program sees them.
-#[derive(Clone, Copy)]
-pub struct Mapped<'a> {
-    pub address: u64,
-    pub bytes: &'a [u8],
-}
-
-impl Code for Mapped<'_> {
-    fn bytes(&self, address: u64, len: usize) -> &[u8] {
-        let rest =
-            self.bytes.get(address.wrapping_sub(self.address) as usize..).unwrap_or_default();
-        rest.get(..len).unwrap_or(rest)
-    }
-}

@@ -12,6 +12,7 @@ pub struct Row {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
 pub struct Rule {
     pub shape: Shape,
     pub cfa: Cfa,
@@ -23,6 +24,7 @@ pub struct Rule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Shape {
     /// `CFA = base + index × scale + offset`
     Direct,
@@ -43,7 +45,7 @@ pub enum Shape {
 
 /// The terms of the canonical frame address: the stack pointer just before the call.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(Rust, packed)]
+#[repr(C, packed)]
 pub struct Cfa {
     pub base: u8,
     pub index: u8,
@@ -55,14 +57,30 @@ pub struct Cfa {
 
 /// Where the caller's value of a register is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
 pub enum Place {
-    Same,
-    Unknown,
+    Same = 0,
+    Unknown = 1,
     /// `memory[CFA + offset]`
-    AtCfa(i16),
+    AtCfa(i16) = 2,
     /// `memory[register + offset]`
-    AtRegister(u8, i16),
-    InRegister(u8),
+    AtRegister(u8, i16) = 3,
+    InRegister(u8) = 4,
+}
+
+impl Place {
+    /// Its own bytes, with zeros where a variant leaves some undefined.
+    fn to_word(self) -> u32 {
+        let (tag, register, offset) = match self {
+            Self::Same => (0, 0, 0),
+            Self::Unknown => (1, 0, 0),
+            Self::AtCfa(offset) => (2, 0, offset),
+            Self::AtRegister(register, offset) => (3, register, offset),
+            Self::InRegister(register) => (4, register, 0),
+        };
+        let [first, second] = offset.to_ne_bytes();
+        u32::from_ne_bytes([tag, register, first, second])
+    }
 }
 
 /// A frame's general registers, by DWARF number.
@@ -91,6 +109,29 @@ impl Registers {
 }
 
 impl Rule {
+    pub const WORDS: usize = size_of::<Self>() / size_of::<u32>();
+
+    /// Its own bytes, all of them defined, so that threads can share it through atomic words.
+    pub fn to_words(&self) -> [u32; Self::WORDS] {
+        let Cfa { base, index, scale, offset, addend } = self.cfa;
+        core::array::from_fn(|word| match word {
+            0 => u32::from_ne_bytes([self.shape as u8, base, index, scale]),
+            1 => offset as u32,
+            2 => addend as u32,
+            3 => self.return_address.to_word(),
+            4 => self.stack_pointer.to_word(),
+            _ => self.saved[word - 5].to_word(),
+        })
+    }
+
+    /// # Safety
+    /// The words must be a result of [`Self::to_words`].
+    #[inline(always)]
+    pub unsafe fn from_words(words: [u32; Self::WORDS]) -> Self {
+        // SAFETY: the caller's promise, and the `repr` of every part.
+        unsafe { core::mem::transmute(words) }
+    }
+
     /// A rule that has nothing but its shape.
     pub const fn of(shape: Shape) -> Self {
         Self {

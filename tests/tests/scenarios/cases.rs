@@ -67,4 +67,5 @@ cases! {
     own_sigprof queued_signals realigned_frames replaced_plugin sanitized signal_frames
     slow_constructor slow_unwinding spawn_children static_executable thread_churn
     threads_outside_main throw_storm tiny_stacks vdso_and_plt
+    freed_generated_code hidden_tables large_plugin vanished_plugin
 }

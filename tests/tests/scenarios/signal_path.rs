@@ -54,12 +54,13 @@ fn new_rules_cost_no_page_fault_after_a_fork() {
 }
 
 #[test]
-fn on_a_fiber_it_only_asks_whether_pages_are_readable() {
+fn on_a_fiber_it_only_copies_the_stack() {
     let scratch = Scratch::default();
     let program = scratch.compile("c++", "cases/boost_fibers.cc", &["-lboost_context"]);
     let mut calls = calls_in_handler(&scratch, [program]);
     calls.remove("getrusage");
-    assert_eq!(calls.keys().collect::<Vec<_>>(), ["rt_sigprocmask", "rt_sigreturn"]);
+    assert_eq!(calls.keys().collect::<Vec<_>>(), ["process_vm_readv", "rt_sigreturn"]);
+    assert!(calls["process_vm_readv"] < 3 * calls["rt_sigreturn"], "{calls:?}");
 }
 
 #[test]

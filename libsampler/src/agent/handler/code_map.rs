@@ -1,6 +1,9 @@
 //! Which module holds an address. The handler reads this when it builds a rule; `modules` writes it.
+//!
+//! The loader never unloads what it loaded at start-up, so those modules are read in place. Any
+//! other can go at any moment, even without `dlclose`, and is only ever read through a copy.
 
-use super::SeqLock;
+use super::seqlock::{SeqLock, Words};
 use crate::agent::sys;
 use crate::frame::Frame;
 use crate::unwind::{Mapped, Tables};
@@ -10,8 +13,10 @@ use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 
 /// Executable segments loaded at one time. Most modules have one.
 pub const SLOTS: usize = 8192;
+/// Modules that are loaded in turn lie side by side, so a search can pass over most groups.
+const GROUP_SLOTS: usize = 64;
 
-#[derive(Clone, Copy)]
+/// An executable segment, as the loader describes it.
 pub struct Segment<'a> {
     pub start: u64,
     pub end: u64,
@@ -23,98 +28,191 @@ pub struct Segment<'a> {
     pub tables: Option<Tables<'a>>,
 }
 
-impl Segment<'_> {
+/// What the map keeps of a [`Segment`]: addresses, which may lead nowhere by the time they are used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Placed {
+    /// The module's number, and the flags below.
+    module: u32,
+    bias: u64,
+    /// Each is a start and a length. A module without tables has zeros.
+    code: [u64; 2],
+    eh_frame_hdr: [u64; 2],
+    eh_frame: [u64; 2],
+}
+
+impl Placed {
+    const UNLOADABLE: u32 = 1 << 16;
+    const EXECUTE_ONLY: u32 = 1 << 17;
+
     pub fn frame(&self, address: u64) -> Frame {
-        Frame::Code { module: self.module, address: address.wrapping_sub(self.bias) }
+        Frame::Code { module: self.module as u16, address: address.wrapping_sub(self.bias) }
+    }
+
+    pub fn has_readable_code(&self) -> bool {
+        self.module & Self::EXECUTE_ONLY == 0
+    }
+
+    pub fn eh_frame_hdr(&self) -> Option<u64> {
+        Some(self.eh_frame_hdr[0]).filter(|&address| address != 0)
+    }
+
+    /// `None` unless its memory is sure to stay.
+    pub fn in_place(&self) -> Option<InPlace<'_>> {
+        if self.module & Self::UNLOADABLE != 0 {
+            return None;
+        }
+        let reader = Reader::enter()?;
+        let mapped = |[address, len]: [u64; 2]| Mapped {
+            address,
+            // SAFETY: the loader keeps the module, and the reader holds back `stop_reading_in_place`.
+            bytes: unsafe { core::slice::from_raw_parts(address as *const u8, len as usize) },
+        };
+        let code = self.has_readable_code().then(|| mapped(self.code));
+        let tables = self.eh_frame_hdr().map(|_| Tables {
+            eh_frame_hdr: mapped(self.eh_frame_hdr),
+            eh_frame: mapped(self.eh_frame),
+        });
+        Some(InPlace { code, tables, _reader: reader })
     }
 }
 
-/// Each slot's start and length, close together for a quick search.
+impl Words<7> for Placed {
+    fn to_words(self) -> (u32, [u64; 7]) {
+        let ([a, b], [c, d], [e, f]) = (self.code, self.eh_frame_hdr, self.eh_frame);
+        (self.module, [self.bias, a, b, c, d, e, f])
+    }
+
+    unsafe fn from_words(module: u32, [bias, a, b, c, d, e, f]: [u64; 7]) -> Self {
+        Self { module, bias, code: [a, b], eh_frame_hdr: [c, d], eh_frame: [e, f] }
+    }
+}
+
+pub struct InPlace<'a> {
+    pub code: Option<Mapped<'a>>,
+    pub tables: Option<Tables<'a>>,
+    _reader: Reader,
+}
+
+/// Code that has left the map, and the parts of the rule cache that may have its rules.
+pub struct Removed {
+    pub addresses: Range<u64>,
+    pub cache_parts: u64,
+}
+
+/// Each slot's first address and end, close together for a quick search. A free slot ends at 0.
 static RANGES: [[AtomicU64; 2]; SLOTS] = [const { [const { AtomicU64::new(0) }; 2] }; _];
-static SEGMENTS: [SeqLock<Segment>; SLOTS] = [const { SeqLock::new() }; _];
-/// Whether any rule has been built for the slot's segment.
-static HAS_RULES: [AtomicBool; SLOTS] = [const { AtomicBool::new(false) }; _];
+/// For each group of slots, a range that includes all of theirs.
+static HULLS: [[AtomicU64; 2]; SLOTS / GROUP_SLOTS] =
+    [const { [const { AtomicU64::new(0) }; 2] }; _];
+static SEGMENTS: [SeqLock<Placed, 7>; SLOTS] = [const { SeqLock::new() }; _];
+static CACHE_PARTS: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; _];
 static LEN: AtomicUsize = AtomicUsize::new(0);
 
-/// Threads that are in `dlclose`, and handlers that are reading a module which it might unmap.
-static UNLOADING: AtomicU32 = AtomicU32::new(0);
-static READING: AtomicU32 = AtomicU32::new(0);
+/// Set once even the modules from start-up may go, and the handlers that still read one in place.
+static COPY_ALL: AtomicBool = AtomicBool::new(false);
+static READERS: AtomicU32 = AtomicU32::new(0);
+
+fn load([start, end]: &[AtomicU64; 2]) -> Range<u64> {
+    let end = end.load(Acquire);
+    start.load(Relaxed)..end
+}
+
+fn store([start, end]: &[AtomicU64; 2], range: Range<u64>) {
+    start.store(range.start, Relaxed);
+    end.store(range.end, Release);
+}
 
 /// The slots that have ever been used.
 pub fn len() -> usize {
     LEN.load(Acquire).min(SLOTS)
 }
 
-/// The slot and segment of an address. Read its memory only under [`Reading`].
-pub fn find(address: u64) -> Option<(usize, Segment<'static>)> {
-    let may_hold = |[start, len]: &[AtomicU64; 2]| {
-        address.wrapping_sub(start.load(Relaxed)) < len.load(Acquire)
-    };
-    let slot = RANGES[..len()].iter().position(may_hold)?;
-    Some((
-        slot,
-        SEGMENTS[slot].read().filter(|segment| (segment.start..segment.end).contains(&address))?,
-    ))
+/// The slot and segment of an address.
+pub fn find(address: u64) -> Option<(usize, Placed)> {
+    let mut groups = RANGES[..len()].chunks(GROUP_SLOTS).zip(&HULLS).enumerate();
+    let slot = groups.find_map(|(group, (ranges, hull))| {
+        let holds = |range| load(range).contains(&address);
+        Some(group * GROUP_SLOTS + holds(hull).then(|| ranges.iter().position(holds))??)
+    })?;
+    let holds = |Placed { code: [start, len], .. }: &Placed| address.wrapping_sub(*start) < *len;
+    Some((slot, SEGMENTS[slot].read().filter(holds)?))
 }
 
+/// Only one thread at a time may insert or remove.
+///
 /// # Safety
-/// The segment's memory must stay mapped until it is removed, except during [`while_unloading`].
+/// Unless the segment is `unloadable`, the loader must never unmap it.
 pub unsafe fn insert(slot: usize, segment: Segment) {
-    // SAFETY: the caller's promise.
-    SEGMENTS[slot]
-        .try_write(unsafe { core::mem::transmute::<Segment<'_>, Segment<'static>>(segment) });
-    HAS_RULES[slot].store(false, Relaxed);
-    RANGES[slot][0].store(segment.start, Relaxed);
-    RANGES[slot][1].store(segment.end - segment.start, Release);
+    let extent = |mapped: Mapped| [mapped.address, mapped.bytes.len() as u64];
+    let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
+    SEGMENTS[slot].try_write(Placed {
+        module: u32::from(segment.module)
+            | flag(segment.unloadable, Placed::UNLOADABLE)
+            | flag(segment.code.is_none(), Placed::EXECUTE_ONLY),
+        bias: segment.bias,
+        code: [segment.start, segment.end - segment.start],
+        eh_frame_hdr: segment.tables.map_or([0; 2], |tables| extent(tables.eh_frame_hdr)),
+        eh_frame: segment.tables.map_or([0; 2], |tables| extent(tables.eh_frame)),
+    });
+    store(&RANGES[slot], segment.start..segment.end);
+    let group = slot / GROUP_SLOTS;
+    let ranges = RANGES[group * GROUP_SLOTS..][..GROUP_SLOTS].iter().map(load);
+    let hull = ranges
+        .filter(|range| !range.is_empty())
+        .reduce(|hull, range| hull.start.min(range.start)..hull.end.max(range.end));
+    store(&HULLS[group], hull.unwrap_or_default());
     LEN.fetch_max(slot + 1, Release);
 }
 
-/// Returns the segment's addresses, if rules for them may have been cached.
-pub fn remove(slot: usize) -> Option<Range<u64>> {
-    let (start, len) = (RANGES[slot][0].load(Relaxed), RANGES[slot][1].swap(0, SeqCst));
-    HAS_RULES[slot].load(SeqCst).then_some(start..start + len)
+/// `None` if no rule has been built for it.
+pub fn remove(slot: usize) -> Option<Removed> {
+    let addresses = RANGES[slot][0].load(Relaxed)..RANGES[slot][1].swap(0, SeqCst);
+    let cache_parts = CACHE_PARTS[slot].swap(0, SeqCst);
+    (cache_parts != 0).then_some(Removed { addresses, cache_parts })
 }
 
-/// Runs `unload`, which may unmap modules and must then remove them.
-pub fn while_unloading<T>(unload: impl FnOnce() -> T) -> T {
-    UNLOADING.fetch_add(1, SeqCst);
-    sys::wait_until(|| READING.load(SeqCst) == 0);
-    let result = unload();
-    // A destructor may have forked, and the child starts again from 0.
-    let _ = UNLOADING.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1));
-    result
-}
-
-pub fn forget_other_threads() {
-    UNLOADING.store(0, Relaxed);
-    READING.store(0, Relaxed);
-}
-
-/// Leave to read a segment's code and tables.
-pub struct Reading {
-    counted: bool,
-}
-
-impl Reading {
-    /// Code that this thread `is_running` cannot go away. Any other address might come from a
-    /// wrong rule, and lie in a module that is being unmapped.
-    pub fn begin(slot: usize, segment: &Segment, is_running: bool) -> Option<Self> {
-        if !HAS_RULES[slot].load(Relaxed) {
-            HAS_RULES[slot].store(true, SeqCst);
-        }
-        let reading = Self { counted: segment.unloadable && !is_running };
-        if !reading.counted {
-            return Some(reading);
-        }
-        READING.fetch_add(1, SeqCst);
-        (UNLOADING.load(SeqCst) == 0 && RANGES[slot][1].load(SeqCst) != 0).then_some(reading)
+/// Notes that a part of the rule cache has a rule of the segment. False if that has been removed.
+pub fn note_cached(slot: usize, segment: &Placed, part: u64) -> bool {
+    segment.module & Placed::UNLOADABLE == 0 || {
+        CACHE_PARTS[slot].fetch_or(part, SeqCst);
+        RANGES[slot][1].load(SeqCst) != 0 && SEGMENTS[slot].read() == Some(*segment)
     }
 }
 
-impl Drop for Reading {
+/// The program is about to make these addresses unreadable.
+pub fn before_hiding(hidden: Range<u64>) {
+    let overlaps = |[start, len]: [u64; 2]| start < hidden.end && hidden.start < start + len;
+    // The modules from start-up come first.
+    let mut lasting = SEGMENTS[..len()]
+        .iter()
+        .map_while(|segment| segment.read().filter(|it| it.module & Placed::UNLOADABLE == 0));
+    if !COPY_ALL.load(Relaxed)
+        && lasting.any(|it| [it.code, it.eh_frame_hdr, it.eh_frame].into_iter().any(overlaps))
+    {
+        stop_reading_in_place();
+    }
+}
+
+pub fn stop_reading_in_place() {
+    COPY_ALL.store(true, SeqCst);
+    sys::wait_until(|| READERS.load(SeqCst) == 0);
+}
+
+pub fn forget_other_threads() {
+    READERS.store(0, Relaxed);
+}
+
+struct Reader;
+
+impl Reader {
+    fn enter() -> Option<Self> {
+        READERS.fetch_add(1, SeqCst);
+        Some(Self).filter(|_| !COPY_ALL.load(SeqCst))
+    }
+}
+
+impl Drop for Reader {
     fn drop(&mut self) {
-        if self.counted {
-            READING.fetch_sub(1, Release);
-        }
+        READERS.fetch_sub(1, Release);
     }
 }

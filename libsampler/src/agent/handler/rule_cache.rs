@@ -4,13 +4,15 @@
 //! entry serves a whole loop. A short one goes under its exact address, and so does a return
 //! address, whose entry also records that it really follows a call.
 
-use super::SeqLock;
+use super::code_map::Removed;
+use super::seqlock::{SeqLock, Words};
 use crate::agent::sys::{self, syscall};
 use crate::unwind::{Row, Rule, Shape};
-use core::ops::Range;
 
 const ENTRIES: usize = 8192;
 const WAYS: usize = 4;
+/// A module notes which parts of the table have its rules, in the bits of one word.
+const PART_ENTRIES: usize = ENTRIES / u64::BITS as usize;
 const BLOCK_BYTES: u64 = 1024;
 const LONG_BYTES: u64 = 24;
 const ADDRESS_BITS: u32 = 48;
@@ -45,7 +47,6 @@ impl Key {
 }
 
 #[derive(Clone, Copy)]
-#[repr(C, packed(4))]
 pub struct Interval {
     /// The first key, with the length in the bits that addresses leave free.
     keys: u64,
@@ -95,15 +96,47 @@ impl Interval {
     }
 }
 
+const INTERVAL_WORDS: usize = 2 + Rule::WORDS / 2;
+
+impl Words<INTERVAL_WORDS> for Interval {
+    fn to_words(self) -> (u32, [u64; INTERVAL_WORDS]) {
+        let rule = self.rule.to_words();
+        let half = |index: usize| u64::from(rule.get(index).copied().unwrap_or(0));
+        let words = core::array::from_fn(|word| match word {
+            0 => self.keys,
+            1 => self.frame,
+            _ => half(2 * word - 3) | half(2 * word - 2) << 32,
+        });
+        (rule[0], words)
+    }
+
+    #[inline(always)]
+    unsafe fn from_words(first: u32, words: [u64; INTERVAL_WORDS]) -> Self {
+        let rule = core::array::from_fn(|half| match half {
+            0 => first,
+            _ => (words[(half + 3) / 2] >> (32 * ((half + 1) % 2))) as u32,
+        });
+        // SAFETY: these are the rule's words again, by the caller's promise.
+        Self { keys: words[0], frame: words[1], rule: unsafe { Rule::from_words(rule) } }
+    }
+}
+
+type Way = SeqLock<Interval, INTERVAL_WORDS>;
+
 #[repr(align(64))]
-struct Entry(SeqLock<Interval>);
+struct Entry(Way);
 
 static TABLE: [Entry; ENTRIES] = [const { Entry(SeqLock::new()) }; _];
 
+#[inline(always)]
+fn first_way(name: u64) -> usize {
+    (name.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - ENTRIES.ilog2())) as usize
+}
+
 /// The entries that may hold what is filed under `name`. They lie in one page.
 #[inline(always)]
-fn ways(name: u64) -> impl Iterator<Item = &'static SeqLock<Interval>> + Clone {
-    let first = (name.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - ENTRIES.ilog2())) as usize;
+fn ways(name: u64) -> impl Iterator<Item = &'static Way> + Clone {
+    let first = first_way(name);
     (0..WAYS).map(move |way| &TABLE[first ^ way].0)
 }
 
@@ -119,22 +152,28 @@ pub fn find(key: Key) -> Option<Interval> {
     long.or_else(|| search(key.0, key))
 }
 
-pub fn insert(key: Key, interval: Interval) {
-    let is_free = |way: &&SeqLock<Interval>| way.read().is_none_or(|old| old.len() == 0);
-    let long = (interval.len() >= LONG_BYTES).then(|| ways(key.0 / BLOCK_BYTES));
+/// `note` gets the bit for the part of the table that is used, and says whether the code is still
+/// loaded. It comes last, so that either it or [`forget`] sees a rule that races with an unloading.
+pub fn insert(key: Key, interval: Interval, note: impl FnOnce(u64) -> bool) {
+    let is_free = |way: &&Way| way.read().is_none_or(|old| old.len() == 0);
+    let name = if interval.len() >= LONG_BYTES { key.0 / BLOCK_BYTES } else { key.0 };
     // The low bits of the clock choose whom to evict.
     let victim = crate::arch::cycles().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - WAYS.ilog2());
-    let mut ways = long.unwrap_or_else(|| ways(key.0));
-    if let Some(way) = ways.clone().find(is_free).or_else(|| ways.nth(victim as usize)) {
-        way.try_write(interval);
+    if let Some(way) = ways(name).find(is_free).or_else(|| ways(name).nth(victim as usize))
+        && way.try_write(interval)
+        && !note(1 << (first_way(name) / PART_ENTRIES))
+    {
+        way.try_write(Interval::EMPTY);
     }
 }
 
 /// Drops the rules of code that has been unloaded.
-pub fn forget(addresses: Range<u64>) {
-    for Entry(entry) in &TABLE {
-        if entry.read().is_some_and(|interval| addresses.contains(&interval.first().address())) {
-            entry.try_write(Interval::EMPTY);
+pub fn forget(code: Removed) {
+    let parts = TABLE.chunks(PART_ENTRIES).enumerate();
+    let used = parts.filter(|(part, _)| code.cache_parts >> part & 1 != 0);
+    for Entry(way) in used.flat_map(|(_, entries)| entries) {
+        if way.read().is_some_and(|interval| code.addresses.contains(&interval.first().address())) {
+            way.try_write(Interval::EMPTY);
         }
     }
 }

@@ -1,23 +1,32 @@
 //! A value that a signal handler can read or replace without ever waiting.
 
-use core::cell::UnsafeCell;
-use core::mem::MaybeUninit;
+use core::marker::PhantomData;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU32, fence};
+use core::sync::atomic::{AtomicU32, AtomicU64, fence};
 
-#[repr(C)]
-pub struct SeqLock<T> {
-    /// 0 before the first write, and odd during any.
-    version: AtomicU32,
-    value: UnsafeCell<MaybeUninit<T>>,
+/// A value as plain integers: `LEN` words, and the half word that the version leaves free.
+pub trait Words<const LEN: usize>: Copy {
+    fn to_words(self) -> (u32, [u64; LEN]);
+
+    /// # Safety
+    /// The arguments must be one result of [`Self::to_words`].
+    unsafe fn from_words(half: u32, words: [u64; LEN]) -> Self;
 }
 
-// SAFETY: a value is only handed out if no write overlapped its copying.
-unsafe impl<T: Copy + Send> Sync for SeqLock<T> {}
+/// A reader may overlap a writer, so every word is atomic.
+#[repr(C)]
+pub struct SeqLock<T, const LEN: usize = 2> {
+    /// 0 before the first write, and odd during any.
+    version: AtomicU32,
+    half: AtomicU32,
+    words: [AtomicU64; LEN],
+    value: PhantomData<T>,
+}
 
-impl<T: Copy> SeqLock<T> {
+impl<T: Words<LEN>, const LEN: usize> SeqLock<T, LEN> {
     pub const fn new() -> Self {
-        Self { version: AtomicU32::new(0), value: UnsafeCell::new(MaybeUninit::zeroed()) }
+        let (version, half) = (AtomicU32::new(0), AtomicU32::new(0));
+        Self { version, half, words: [const { AtomicU64::new(0) }; _], value: PhantomData }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -31,23 +40,34 @@ impl<T: Copy> SeqLock<T> {
         if version == 0 || version & 1 != 0 {
             return None;
         }
-        // SAFETY: a torn copy stays a `MaybeUninit`, and is thrown away below.
-        let copy = unsafe { self.value.get().read() };
+        let half = self.half.load(Relaxed);
+        let words = core::array::from_fn(|index| self.words[index].load(Relaxed));
         fence(Acquire);
         // SAFETY: no write began during the copy, and one had ended before it.
-        (self.version.load(Relaxed) == version).then(|| unsafe { copy.assume_init() })
+        (self.version.load(Relaxed) == version).then(|| unsafe { T::from_words(half, words) })
     }
 
     /// False if another write is under way.
     pub fn try_write(&self, value: T) -> bool {
+        let (half, words) = value.to_words();
         let version = self.version.load(Relaxed) & !1;
         if self.version.compare_exchange(version, version | 1, Acquire, Relaxed).is_err() {
             return false;
         }
         fence(Release);
-        // SAFETY: the odd version excludes other writers, and makes readers discard what they see.
-        unsafe { self.value.get().write(MaybeUninit::new(value)) };
+        self.half.store(half, Relaxed);
+        self.words.iter().zip(words).for_each(|(place, word)| place.store(word, Relaxed));
         self.version.store(version.wrapping_add(2), Release);
         true
+    }
+}
+
+impl Words<2> for crate::agent::signals::actions::Action {
+    fn to_words(self) -> (u32, [u64; 2]) {
+        (self.flags as u32, [self.handler as u64, self.mask])
+    }
+
+    unsafe fn from_words(flags: u32, [handler, mask]: [u64; 2]) -> Self {
+        Self { handler: handler as usize, flags: flags as i32, mask }
     }
 }

@@ -8,12 +8,12 @@ use super::openmp::RegionId;
 use super::path::{MOST_FRAMES, Path, Quick, Step};
 use super::rule_cache::{self, Interval, Key};
 use super::rules::{self, GENERATED_FRAME, NEW_LIBRARY_FRAME, REGION_FRAME, Source};
-use super::stack::{CheckedMemory, Stack, StackReader};
+use super::stack::{Stack, StackReader};
 use crate::arch::machine::linked_call::LINK_SLOTS;
 use crate::arch::{self, FP};
 use crate::frame::{Frame, Marker, Partial};
 use crate::shared::SamplingCounters;
-use crate::unwind::{Place, Registers, Rule, Shape};
+use crate::unwind::{Memory, Place, Registers, Rule, Shape};
 
 /// How far below the top of the main thread's stack the loader calls constructors from.
 const ENTRY_SLACK: u64 = 16;
@@ -30,8 +30,7 @@ struct Walk<'a> {
     path: &'a mut Path,
     counters: &'a SamplingCounters,
     stack: Stack,
-    memory: StackReader,
-    sampled_pc: u64,
+    memory: &'a StackReader,
     at: Position,
     /// The frames of the previous path from here on have been passed.
     cursor: usize,
@@ -50,17 +49,18 @@ pub fn walk(
     stack: Stack,
     counters: &SamplingCounters,
 ) -> Result<(), Partial> {
-    let ending = Walk::new(path, top, stack, counters).run();
+    let memory = &StackReader::new(stack, top.sp());
+    let ending = Walk::new(path, top, stack, memory, counters).run();
     match ending {
         Err(
             Partial::UnsupportedRule
             | Partial::UnreadableStack
             | Partial::BadReturnAddress
             | Partial::NoProgress,
-        ) => walk_again(path, top, stack, counters).or(ending),
+        ) => walk_again(path, top, stack, memory, counters).or(ending),
         Err(Partial::NoRule | Partial::UnknownRegister) => {
-            match arch::after_context_switch(&CheckedMemory::default(), top) {
-                Some(resumed) => walk_resumed(path, &resumed, stack, counters),
+            match arch::after_context_switch(memory, top) {
+                Some(resumed) => walk_resumed(path, &resumed, stack, memory, counters),
                 None => ending,
             }
         }
@@ -74,9 +74,10 @@ fn walk_resumed(
     path: &mut Path,
     resumed: &Registers,
     stack: Stack,
+    memory: &StackReader,
     counters: &SamplingCounters,
 ) -> Result<(), Partial> {
-    Walk::new(path, resumed, stack, counters).run()
+    Walk::new(path, resumed, stack, memory, counters).run()
 }
 
 /// Assembly often pushes without telling its table, so the last frame gets a second chance with a
@@ -87,11 +88,13 @@ fn walk_again(
     path: &mut Path,
     top: &Registers,
     stack: Stack,
+    memory: &StackReader,
     counters: &SamplingCounters,
 ) -> Result<(), Partial> {
     let len = path.fresh_len;
     let distrusted = path.fresh.get(len.wrapping_sub(1)).map(|step| step.key);
-    let ending = Walk { distrusted, cursor: 0, ..Walk::new(path, top, stack, counters) }.run();
+    let ending =
+        Walk { distrusted, cursor: 0, ..Walk::new(path, top, stack, memory, counters) }.run();
     if ending.is_err() {
         path.fresh_len = path.fresh_len.min(len);
     }
@@ -104,6 +107,7 @@ impl<'a> Walk<'a> {
         path: &'a mut Path,
         top: &Registers,
         stack: Stack,
+        memory: &'a StackReader,
         counters: &'a SamplingCounters,
     ) -> Self {
         (path.kept, path.fresh_len) = (0, 0);
@@ -112,8 +116,7 @@ impl<'a> Walk<'a> {
             path,
             counters,
             stack,
-            memory: StackReader::new(stack, top.sp()),
-            sampled_pc: top.pc,
+            memory,
             at: Position { key: Key::running(top.pc), sp: top.sp(), fp: top.values[FP as usize] },
             known: (*top, 0),
             distrusted: None,
@@ -146,11 +149,11 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     fn interval(&self, key: Key) -> Result<Interval, Partial> {
         if self.distrusted == Some(key) {
-            return rules::build(key, Source::Instructions, self.sampled_pc);
+            return rules::build(key, Source::Instructions);
         }
         rule_cache::find(key).map(Ok).unwrap_or_else(|| {
             add(&self.counters.rules_built, 1);
-            rules::build(key, Source::Tables, self.sampled_pc)
+            rules::build(key, Source::Tables)
         })
     }
 
@@ -180,7 +183,7 @@ impl<'a> Walk<'a> {
         }
         let quick = if self.is_lasting(key, interval) { Quick::of(&rule) } else { Quick::NONE };
         self.push(Step { key, frame: interval.frame(key), quick, sp: sp as u32, node: 0 })?;
-        match caller(quick, self.at, &self.memory) {
+        match caller(quick, self.at, self.memory) {
             Some(caller) => self.at = caller,
             None if quick == Quick::OUTERMOST => return Ok(true),
             None => return self.step_with_all_registers(&rule, interval.frame(key)),
@@ -203,12 +206,12 @@ impl<'a> Walk<'a> {
         let (mut registers, first) = self.known;
         for step in self.path.fresh.iter().take(self.path.fresh_len - 1).skip(first) {
             let skipped = self.interval(step.key)?.rule;
-            registers = skipped.apply(&registers, |address| self.memory.read(address))?;
+            registers = skipped.apply(&registers, |address| self.memory.word(address))?;
         }
-        let mut caller = rule.apply(&registers, |address| self.memory.read(address))?;
+        let mut caller = rule.apply(&registers, |address| self.memory.word(address))?;
         let is_landing_pad = rule.shape == Shape::Throwing && {
             let callers_rule = self.interval(Key::returning_to(caller.pc))?.rule;
-            let read = |address| self.memory.read(address);
+            let read = |address| self.memory.word(address);
             arch::skip_to_landing(&registers, &mut caller, &callers_rule, read)
         };
 
@@ -220,9 +223,7 @@ impl<'a> Walk<'a> {
         let takes_no_room = caller.sp() == sp
             && !self.at.key.is_call()
             && matches!(rule.return_address, Place::InRegister(_));
-        if changes_stack {
-            self.memory = StackReader::new(self.stack, if is_signal { caller.sp() } else { sp });
-        } else if caller.sp() <= sp && !takes_no_room {
+        if !changes_stack && caller.sp() <= sp && !takes_no_room {
             return Err(Partial::NoProgress);
         }
         let key = if is_signal || is_landing_pad { Key::running } else { Key::returning_to };
@@ -233,7 +234,7 @@ impl<'a> Walk<'a> {
     /// Goes on from the call that opened the region, in whichever thread that was. This leaves out
     /// the frames by which the runtime came to run the region's function, or a task.
     fn move_to_creator(&mut self) -> Result<bool, Partial> {
-        let link = LINK_SLOTS.map(|slot| self.memory.read(self.at.fp.wrapping_add_signed(slot)));
+        let link = LINK_SLOTS.map(|slot| self.memory.word(self.at.fp.wrapping_add_signed(slot)));
         let [Some(region), Some(task_site)] = link else { return Ok(false) };
         let origin = RegionId(region).origin();
         if task_site != 0 {
@@ -248,7 +249,7 @@ impl<'a> Walk<'a> {
         }
         let Some((origin, stack)) = origin else { return Ok(false) };
         let caller = origin.registers();
-        (self.stack, self.memory) = (stack, StackReader::new(stack, caller.sp()));
+        self.stack = stack;
         self.arrive(Key::returning_to(caller.pc), caller);
         // Stack pointers from two stacks cannot be compared to find the place in the previous path.
         let mut ahead = self.path.previous.iter().take(self.cursor);
@@ -274,7 +275,7 @@ impl<'a> Walk<'a> {
         while let [outer @ .., step] = ahead
             && step.key == at.key
         {
-            if let Some(caller) = caller(step.quick, at, &self.memory) {
+            if let Some(caller) = caller(step.quick, at, self.memory) {
                 (ahead, at) = (outer, caller);
             } else if outer.is_empty()
                 && step.quick == Quick::OUTERMOST
@@ -298,7 +299,7 @@ impl<'a> Walk<'a> {
 #[inline(always)]
 fn caller(quick: Quick, at: Position, memory: &StackReader) -> Option<Position> {
     let cfa = quick.cfa(at.sp, at.fp).filter(|&cfa| cfa > at.sp)?;
-    let saved = |slot: i16| memory.read(cfa.wrapping_add_signed(slot.into()));
+    let saved = |slot: i16| memory.word(cfa.wrapping_add_signed(slot.into()));
     let fp = if quick.fp_slot == 0 { at.fp } else { saved(quick.fp_slot)? };
     Some(Position {
         key: Key::returning_to(arch::plain_address(saved(quick.return_slot)?)),

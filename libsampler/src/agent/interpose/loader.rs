@@ -9,7 +9,7 @@ use super::export_observed;
 use crate::agent::handler::code_map;
 use crate::agent::real::next;
 use crate::agent::thread::local;
-use crate::agent::{modules, process, redirect};
+use crate::agent::{modules, process, redirect, sys};
 use core::ffi::c_void;
 
 #[unsafe(export_name = "__gmon_start__")]
@@ -30,6 +30,10 @@ fn objects_loaded() {
 }
 
 fn about_to_load() {
+    // What is loaded before the agent starts would pass for a library that can never be unloaded.
+    if code_map::len() == 0 {
+        code_map::stop_reading_in_place();
+    }
     local().load_pending.set(true);
     local().expects_new_code.set(true);
 }
@@ -39,16 +43,21 @@ fn about_to_load() {
 export_observed!(|_| about_to_load() => dlopen, dlmopen);
 export_observed!(|_| if local().load_pending.get() { objects_loaded() } => dlsym);
 
+fn before_protecting(start: usize, len: usize, protection: usize) {
+    if protection as i32 & libc::PROT_READ == 0 {
+        let end = start.saturating_add(len).checked_next_multiple_of(sys::page_size());
+        code_map::before_hiding(start as u64..end.unwrap_or(usize::MAX) as u64);
+    }
+}
+
+export_observed!(|[start, len, protection]| before_protecting(start, len, protection) => mprotect, pkey_mprotect);
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> i32 {
     // SAFETY: that is its type, and the argument is the program's.
-    let close = || unsafe { next!(dlclose: fn(*mut c_void) -> i32)(handle) };
-    if !process::is_profiled() {
-        return close();
-    }
-    code_map::while_unloading(|| {
-        let result = close();
+    let result = unsafe { next!(dlclose: fn(*mut c_void) -> i32)(handle) };
+    if process::is_profiled() {
         modules::refresh();
-        result
-    })
+    }
+    result
 }

@@ -6,7 +6,7 @@
 use super::returns::{BRANCH_TARGET, JUMP_TARGET, NOP, SYSTEM_CALL};
 use super::{LINK, instruction_at, interrupted_registers};
 use crate::frame::Partial;
-use crate::unwind::{Code, Registers};
+use crate::unwind::{Memory, Registers};
 
 /// `mov x30, x1; ret`: a suspended context keeps its return address as `x1`.
 const RESUME: [Option<u32>; 2] = [Some(0xaa01_03fe), Some(0xd65f_03c0)];
@@ -16,7 +16,7 @@ const RESUMING: u8 = 21;
 const NEARBY: u64 = 64;
 
 /// The address of the `ret`, if `address` is where `swapcontext` resumes.
-pub(super) fn resuming_return(code: &impl Code, address: u64) -> Option<u64> {
+pub(super) fn resuming_return(code: &impl Memory, address: u64) -> Option<u64> {
     let is_padded = matches!(instruction_at(code, address), NOP | BRANCH_TARGET | JUMP_TARGET);
     let start = address.wrapping_add(if is_padded { 4 } else { 0 });
     let last = start.wrapping_add(4);
@@ -24,7 +24,7 @@ pub(super) fn resuming_return(code: &impl Code, address: u64) -> Option<u64> {
 }
 
 /// The registers with which a switch of contexts will end, if `top` is in one of its system calls.
-pub fn after_context_switch(memory: &impl Code, top: &Registers) -> Option<Registers> {
+pub fn after_context_switch(memory: &impl Memory, top: &Registers) -> Option<Registers> {
     if top.get(8) != Ok(libc::SYS_rt_sigprocmask as u64)
         || instruction_at(memory, top.pc.wrapping_sub(4)) != SYSTEM_CALL
     {
@@ -32,9 +32,8 @@ pub fn after_context_switch(memory: &impl Code, top: &Registers) -> Option<Regis
     }
     // A context is laid out as in a signal frame, where the signal's information precedes it.
     let frame = top.get(RESUMING).ok()?.wrapping_sub(size_of::<libc::siginfo_t>() as u64);
-    let word = |address| memory.bytes(address, 8).first_chunk().copied().map(u64::from_ne_bytes);
     let mut resumed =
-        interrupted_registers(frame, |at| word(at).ok_or(Partial::UnreadableStack)).ok()?;
+        interrupted_registers(frame, |at| memory.word(at).ok_or(Partial::UnreadableStack)).ok()?;
     if top.get(LINK).ok()?.abs_diff(resumed.pc) > NEARBY {
         return None;
     }

@@ -23,7 +23,6 @@ pub fn cycles() -> u64 {
     count
 }
 
-fn instruction_at(code: &impl crate::unwind::Code, address: u64) -> Option<u32> {
-    Some(u32::from_le_bytes(*code.bytes(address, 4).first_chunk()?))
-        .filter(|_| address.is_multiple_of(4))
+fn instruction_at(code: &impl crate::unwind::Memory, address: u64) -> Option<u32> {
+    code.array(address).map(u32::from_le_bytes).filter(|_| address.is_multiple_of(4))
 }

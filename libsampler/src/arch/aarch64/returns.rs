@@ -2,7 +2,7 @@
 
 use super::context_switch::resuming_return;
 use super::instruction_at;
-use crate::unwind::{Code, Shape};
+use crate::unwind::{Memory, Shape};
 
 pub(super) const SYSTEM_CALL: Option<u32> = Some(0xd400_0001);
 /// `mov x8, #139; svc #0`
@@ -19,7 +19,7 @@ pub(super) fn is_call(instruction: u32) -> bool {
 }
 
 /// What a frame that returns to `address` is, unless it is an ordinary one made by a call.
-pub fn return_shape(code: &impl Code, address: u64) -> Option<Shape> {
+pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
     let at = |offset: i64| instruction_at(code, address.wrapping_add_signed(offset));
     match [at(0), at(4)] {
         SIGNAL_RETURN => Some(Shape::Signal),

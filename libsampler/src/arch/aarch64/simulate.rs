@@ -1,9 +1,9 @@
-//! What one instruction does to the stack, on paper.
+//! What one instruction does to the stack, in a simulation.
 
 use super::returns::is_call;
 use super::{LINK, SP, instruction_at};
-use crate::unwind::derive::{Flow, Paper, Value};
-use crate::unwind::{Code, Place};
+use crate::unwind::derive::{Flow, Simulation, Value};
+use crate::unwind::{Memory, Place};
 
 /// The bytes that a call leaves on the stack.
 pub const CALL_PUSHES: i64 = 0;
@@ -35,7 +35,7 @@ impl Instruction {
 }
 
 /// Applies the instruction at `pc`. Returns the address after it, and where it leads.
-pub fn simulate(code: &impl Code, pc: u64, paper: &mut Paper) -> Option<(u64, Flow)> {
+pub fn simulate(code: &impl Memory, pc: u64, state: &mut Simulation) -> Option<(u64, Flow)> {
     let word = Instruction(instruction_at(code, pc)?);
     let target = |low: u32, count: u32| pc.wrapping_add_signed(4 * word.signed(low, count));
     let flow = match () {
@@ -51,7 +51,7 @@ pub fn simulate(code: &impl Code, pc: u64, paper: &mut Paper) -> Option<(u64, Fl
             0xd65f_03c0 | 0xd65f_0bff | 0xd65f_0fff | 0xd61f_0200 | 0xd61f_0220
         ) =>
         {
-            Flow::Leave { return_address: paper.get(LINK) }
+            Flow::Leave { return_address: state.get(LINK) }
         }
         // Other jumps through a register, `brk` and `udf`.
         () if word.is(0xfe00_0000, 0xd600_0000)
@@ -63,9 +63,9 @@ pub fn simulate(code: &impl Code, pc: u64, paper: &mut Paper) -> Option<(u64, Fl
         () if word.0 == 0xd503_201f => Flow::Padding,
         () => {
             if word.is(0x0a00_0000, 0x0800_0000) {
-                transfer(word, paper)
+                transfer(word, state)
             } else {
-                compute(word, paper)
+                compute(word, state)
             }
             Flow::Next
         }
@@ -74,44 +74,44 @@ pub fn simulate(code: &impl Code, pc: u64, paper: &mut Paper) -> Option<(u64, Fl
 }
 
 /// In most instructions, register 31 is zero and not the stack pointer.
-fn set_general(paper: &mut Paper, register: u8, value: Value) {
+fn set_general(state: &mut Simulation, register: u8, value: Value) {
     if register != SP {
-        paper.set(register, value);
+        state.set(register, value);
     }
 }
 
-fn compute(word: Instruction, paper: &mut Paper) {
+fn compute(word: Instruction, state: &mut Simulation) {
     let (to, from) = (word.register(0), word.register(5));
     match () {
         // `add` and `sub` of a constant, which is also `mov` to or from the stack pointer.
         () if word.is(0xbf80_0000, 0x9100_0000) => {
             let constant = i64::from(word.bits(10, 12) << (12 * word.bits(22, 1)));
-            paper.set(
+            state.set(
                 to,
-                paper.get(from).plus(if word.bits(30, 1) == 0 { constant } else { -constant }),
+                state.get(from).plus(if word.bits(30, 1) == 0 { constant } else { -constant }),
             );
         }
         () if word.is(0xffe0_ffe0, 0xaa00_03e0) && word.register(16) != SP => {
-            set_general(paper, to, paper.get(word.register(16)))
+            set_general(state, to, state.get(word.register(16)))
         }
         // The others that can write the stack pointer: `add` and `sub` of a register, `and`, `addvl`.
         () if word.is(0xbfe0_0000, 0x8b20_0000)
             || word.is(0xff80_0000, 0x9200_0000)
             || word.is(0xffa0_f800, 0x0420_5000) =>
         {
-            paper.set(to, Value::Unknown);
+            state.set(to, Value::Unknown);
         }
         // Conditional comparisons keep flags where others have their result.
         () if word.is(0x1fe0_0000, 0x1a40_0000) => {}
         () if word.is(0x1c00_0000, 0x1000_0000) || word.is(0x0e00_0000, 0x0a00_0000) => {
-            set_general(paper, to, Value::Unknown)
+            set_general(state, to, Value::Unknown)
         }
         () => {}
     }
 }
 
 /// Loads and stores, of one register or a pair, with the base moved before, after or not at all.
-fn transfer(word: Instruction, paper: &mut Paper) {
+fn transfer(word: Instruction, state: &mut Simulation) {
     const AFTER: u32 = 1;
     const BEFORE: u32 = 3;
     let (base, is_vector) = (word.register(5), word.bits(26, 1) != 0);
@@ -125,10 +125,10 @@ fn transfer(word: Instruction, paper: &mut Paper) {
         () if word.is(0x3b20_0000, 0x3800_0000) => (Some(word.signed(12, 9)), word.bits(10, 2)),
         () => (None, 0),
     };
-    let moved = offset.map_or(Value::Unknown, |offset| paper.get(base).plus(offset));
-    let address = if indexing == AFTER { paper.get(base) } else { moved };
+    let moved = offset.map_or(Value::Unknown, |offset| state.get(base).plus(offset));
+    let address = if indexing == AFTER { state.get(base) } else { moved };
     if matches!(indexing, AFTER | BEFORE) {
-        paper.set(base, moved);
+        state.set(base, moved);
     }
     let is_prefetch = !is_pair && size == 3 && word.bits(22, 2) == 2;
     if is_vector || is_prefetch {
@@ -141,13 +141,13 @@ fn transfer(word: Instruction, paper: &mut Paper) {
         .take(1 + usize::from(is_pair))
     {
         match (loads, is_whole) {
-            (true, true) => set_general(paper, register, paper.load(address)),
-            (true, false) => set_general(paper, register, Value::Unknown),
+            (true, true) => set_general(state, register, state.load(address)),
+            (true, false) => set_general(state, register, Value::Unknown),
             (false, true)
                 if register != SP
-                    && (base == SP || matches!(paper.get(register), Value::Sum(SP, _))) =>
+                    && (base == SP || matches!(state.get(register), Value::Sum(SP, _))) =>
             {
-                paper.store(address, paper.get(register))
+                state.store(address, state.get(register))
             }
             (false, _) => {}
         }

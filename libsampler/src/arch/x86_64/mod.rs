@@ -14,11 +14,11 @@ pub use registers::*;
 pub use returns::return_shape;
 pub use simulate::*;
 
-use crate::unwind::{Code, Registers};
+use crate::unwind::{Memory, Registers};
 
 /// Here the unwind table of `swapcontext` is right, so no sample in it needs moving.
 #[inline(always)]
-pub fn after_context_switch(_memory: &impl Code, _top: &Registers) -> Option<Registers> {
+pub fn after_context_switch(_memory: &impl Memory, _top: &Registers) -> Option<Registers> {
     None
 }
 

@@ -1,7 +1,7 @@
 //! Tells a real return address from any other word.
 
 use super::decode::{Instruction, Map};
-use crate::unwind::{Code, Shape};
+use crate::unwind::{Memory, Shape};
 
 /// `mov $15, %rax; syscall`, in its long and short encodings.
 const SIGNAL_RETURNS: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
@@ -12,14 +12,17 @@ const END_BRANCH: &[u8] = b"\xf3\x0f\x1e\xfa";
 const CALL_LENGTHS: [usize; 6] = [5, 2, 3, 6, 4, 7];
 
 /// What a frame that returns to `address` is, unless it is an ordinary one made by a call.
-pub fn return_shape(code: &impl Code, address: u64) -> Option<Shape> {
-    let after = code.bytes(address, 16);
+pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
+    let mut spare = [0; 16];
+    let after = code.bytes(address, &mut spare);
     let after = after.strip_prefix(END_BRANCH).unwrap_or(after);
     if SIGNAL_RETURNS.iter().any(|pattern| after.starts_with(pattern)) {
         return Some(Shape::Signal);
     }
     let follows_call = CALL_LENGTHS.into_iter().any(|len| {
-        Instruction::decode(code.bytes(address.wrapping_sub(len as u64), len)).is_some_and(|call| {
+        let mut spare = [0; 8];
+        let before = code.bytes(address.wrapping_sub(len as u64), &mut spare[..len]);
+        Instruction::decode(before).is_some_and(|call| {
             call.len == len
                 && call.map == Map::Primary
                 && (call.opcode == 0xe8 || call.opcode == 0xff && call.reg & 7 == 2)
