@@ -12,6 +12,8 @@ extern crate std;
 mod agent;
 #[doc(hidden)]
 pub mod arch;
+#[cfg(any(agent, test))]
+mod bpf;
 #[doc(hidden)]
 pub mod event;
 #[cfg(feature = "format")]
@@ -19,6 +21,8 @@ pub mod event;
 pub mod format;
 #[doc(hidden)]
 pub mod frame;
+#[doc(hidden)]
+pub mod kernel;
 #[doc(hidden)]
 pub mod launchers;
 #[doc(hidden)]

@@ -145,6 +145,11 @@ impl Scratch {
         self.command(hpcprof_path())
     }
 
+    /// The library that hpcrun-rs preloads.
+    pub fn agent(&self) -> PathBuf {
+        self.hpcrun().args(["printenv", "LD_PRELOAD"]).succeed().stdout.trim().into()
+    }
+
     /// Compiles a file of `tests/programs`, optimised but with every call left a call.
     pub fn compile(&self, compiler: &str, name: &str, flags: &[&str]) -> PathBuf {
         let binary = self.new_path(&Path::new(name).file_stem().unwrap().to_string_lossy());

@@ -42,21 +42,15 @@ pub fn await_release() {
     {
         return;
     }
-    let mut deadline = sys::timespec(sys::clock_ns(libc::CLOCK_MONOTONIC));
-    deadline.tv_sec += EXIT_WAIT_SECONDS;
-    // SAFETY: the kernel reads the word and the deadline.
-    let wait = || unsafe {
-        syscall!(
-            SYS_futex,
-            state.as_ptr(),
-            libc::FUTEX_WAIT_BITSET,
-            EXITING,
-            &raw const deadline,
-            0,
-            u32::MAX
-        )
-    };
-    while state.load(Acquire) == EXITING && matches!(wait(), Ok(_) | Err(libc::EINTR)) {}
+    let patience_ns = EXIT_WAIT_SECONDS as u64 * sys::NS_PER_SECOND;
+    sys::wait_while(state, EXITING, sys::clock_ns(libc::CLOCK_MONOTONIC) + patience_ns);
+}
+
+/// Lets the collector, and no other process, read this one's memory despite Yama.
+pub fn allow_inspection() {
+    let pid = &store::header().collector_pid;
+    sys::wait_while(pid, 0, sys::clock_ns(libc::CLOCK_MONOTONIC) + sys::NS_PER_SECOND);
+    sys::allow_inspection_by(pid.load(Acquire));
 }
 
 struct Address {
@@ -154,7 +148,8 @@ fn send(socket: &Descriptor, memory: &Descriptor) -> Result<(), &'static str> {
     // SAFETY: the kernel reads the message, all of which is alive.
     match unsafe { syscall!(SYS_sendmsg, socket.0, &raw const message, libc::MSG_NOSIGNAL) } {
         Ok(_) => Ok(()),
-        Err(libc::EPIPE | libc::ECONNRESET) => Err(NO_COLLECTOR),
+        // A user may have only `ulimit -n` descriptors in flight, so a crowd of ranks takes turns.
+        Err(libc::EPIPE | libc::ECONNRESET | libc::ETOOMANYREFS) => Err(NO_COLLECTOR),
         Err(_) => Err("cannot pass shared memory to the collector"),
     }
 }

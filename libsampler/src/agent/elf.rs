@@ -1,5 +1,6 @@
 //! Reads loaded objects in place: their segments, build ID and dynamic symbols.
 
+use super::recovery::guarded;
 use crate::unwind::Mapped;
 use core::ffi::{CStr, c_char, c_void};
 use core::ops::{ControlFlow, Range};
@@ -48,7 +49,8 @@ pub fn each_image<F: FnMut(Image) -> ControlFlow<()>>(mut visit: F) {
                 changes: info.dlpi_adds + info.dlpi_subs,
                 loads: info.dlpi_adds,
             };
-            (*visit.cast::<F>())(image).is_break().into()
+            // A panic must not leave the loader's lock held.
+            guarded(|| (*visit.cast::<F>())(image)).is_none_or(|next| next.is_break()).into()
         }
     }
     // SAFETY: `each` gets the closure that it expects.
@@ -69,6 +71,12 @@ impl<'a> Image<'a> {
     pub fn range(self, header: &Elf64_Phdr) -> Range<u64> {
         let start = self.bias.wrapping_add(header.p_vaddr);
         start..start + header.p_memsz
+    }
+
+    /// From the start of its first segment to the end of its last.
+    pub fn extent(self) -> Option<Range<u64>> {
+        let segments = self.segments(libc::PT_LOAD).map(|header| self.range(header));
+        segments.reduce(|first, later| first.start..later.end)
     }
 
     pub fn contains(self, address: u64) -> bool {

@@ -1,7 +1,7 @@
 //! The loader's lists of objects, as it publishes them for debuggers.
 
 use super::elf::{Dynamic, Image};
-use super::sys;
+use super::{glibc, sys};
 use core::ffi::c_char;
 use core::iter::successors;
 use libc::Elf64_Ehdr;
@@ -25,8 +25,9 @@ struct Namespace {
     next: *const Namespace,
 }
 
-unsafe extern "C" {
-    static _r_debug: Namespace;
+/// The program's own. There is none under musl.
+fn first_namespace() -> Option<*const Namespace> {
+    glibc::is_present().then(|| glibc::debugger_interface().cast())
 }
 
 /// # Safety
@@ -38,14 +39,17 @@ unsafe fn maps(namespace: *const Namespace) -> impl Iterator<Item = &'static Lin
 
 pub fn executable() -> Option<&'static LinkMap> {
     // SAFETY: the loader sets it before any of our code runs.
-    unsafe { _r_debug.first }
+    unsafe { (*first_namespace()?).first }
 }
 
 /// The program's objects, without a lock. That is for finding what libc defines: the objects loaded
 /// at start-up come first and are never unloaded.
 pub fn objects() -> impl Iterator<Item = Dynamic> {
     // SAFETY: see above.
-    unsafe { maps(&raw const _r_debug) }.map(|map| Dynamic { bias: map.bias, entries: map.dynamic })
+    first_namespace()
+        .into_iter()
+        .flat_map(|first| unsafe { maps(first) })
+        .map(|map| Dynamic { bias: map.bias, entries: map.dynamic })
 }
 
 /// The objects that `dlmopen` has loaded, which `dl_iterate_phdr` does not show us. `first` proves
@@ -56,7 +60,7 @@ pub fn in_other_namespaces(first: Image<'_>) -> impl Iterator<Item = Image<'_>> 
         let next = |namespace: &*const Namespace| {
             ((**namespace).version >= 2).then(|| (**namespace).next).filter(|next| !next.is_null())
         };
-        successors(Some(&raw const _r_debug), next)
+        successors(first_namespace(), next)
             .skip(1)
             .flat_map(|namespace| maps(namespace))
             .filter_map(move |map| {

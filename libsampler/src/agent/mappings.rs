@@ -6,6 +6,7 @@
 use super::elf::{self, Image};
 use super::handler::{Stack, memory_map};
 use super::process::PATH_BYTES;
+use super::recovery::guarded;
 use super::redirect::{Call, Caller, Hook, Object, Observer};
 use super::sys::{self, syscall};
 use super::text::Text;
@@ -54,9 +55,7 @@ pub fn objects_changed() {
     // The program may raise its limit, and then the main stack can grow down to the highest object.
     let mut room = thread::largest_main_stack();
     elf::each_image(|image| {
-        let segments = image.segments(libc::PT_LOAD).map(|header| image.range(header));
-        let whole = segments.reduce(|first, later| first.start..later.end);
-        if let Some(whole) = whole {
+        if let Some(whole) = image.extent() {
             if room.contains(whole.end) {
                 room.bottom = whole.end;
             }
@@ -89,8 +88,10 @@ extern "C" fn on_map(hook: &'static Hook<()>, call: Call) -> usize {
     // SAFETY: `mmap` takes six arguments.
     let start = unsafe { call.make(hook.target, 6) };
     if start != FAILED {
-        let frame = frame_of(call.argument(3) as i32, call.argument(4) as u32);
-        memory_map::insert(pages(start, call.argument(1)), frame);
+        guarded(|| {
+            let frame = frame_of(call.argument(3) as i32, call.argument(4) as u32);
+            memory_map::insert(pages(start, call.argument(1)), frame);
+        });
     }
     call.return_with(start)
 }

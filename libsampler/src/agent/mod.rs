@@ -6,10 +6,12 @@
 
 mod collector;
 mod elf;
+mod glibc;
 mod handler;
 mod interpose;
 mod link_map;
 mod mappings;
+mod memory_lock;
 mod modules;
 mod mpi;
 mod open_mpi;
@@ -17,7 +19,9 @@ mod openmp;
 mod process;
 mod ranks;
 mod real;
+mod recovery;
 pub(crate) mod redirect;
+mod seccomp;
 mod signals;
 mod store;
 mod switch;
@@ -43,8 +47,13 @@ static CONSTRUCTOR: extern "C" fn() = interpose::loader::objects_relocated;
 #[cfg(not(test))]
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo) -> ! {
+    use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    static REPORTED: AtomicBool = AtomicBool::new(false);
+    if process::is_profiled() && !REPORTED.swap(true, Relaxed) {
+        store::note(b"The profiler met an error of its own, so this profile may be incomplete");
+    }
     handler::abandon_sample();
-    sys::write_error(b"hpcrun-rs: internal error in the agent\n");
+    recovery::abandon_work();
     // SAFETY: it has no preconditions.
     unsafe { libc::abort() }
 }

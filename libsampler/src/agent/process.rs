@@ -1,8 +1,9 @@
 //! The agent's life in one process: start, fork and end.
 
+use super::recovery::guarded;
 use super::sys::{self, Descriptor};
 use super::text::Text;
-use super::{collector, handler, modules, signals, store, switch, thread};
+use super::{collector, glibc, handler, modules, signals, store, switch, thread};
 use crate::launchers;
 use crate::settings::{self, Settings};
 use crate::shared::Limit;
@@ -26,18 +27,13 @@ unsafe extern "C" {
         argument: *mut c_void,
         owner: *mut c_void,
     ) -> i32;
-    fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), owner: *mut c_void) -> i32;
-    fn __register_atfork(
-        prepare: extern "C" fn(),
-        parent: extern "C" fn(),
-        child: extern "C" fn(),
-        owner: *mut c_void,
-    ) -> i32;
 }
 
 static TRIED: AtomicBool = AtomicBool::new(false);
 /// The process that is being profiled, or 0.
 static PID: AtomicU32 = AtomicU32::new(0);
+
+static PTRACER_IS_PROGRAMS: AtomicBool = AtomicBool::new(false);
 
 /// A copy of the environment entry, which the program is free to overwrite.
 struct SavedSettings(UnsafeCell<Text<SETTINGS_BYTES>>);
@@ -69,16 +65,25 @@ pub fn is_profiled() -> bool {
 /// Whether the agent's state is this process's own. A child of `vfork` shares it, and a child of a
 /// bare `clone` has a stale copy. This takes a system call.
 pub fn owns_state() -> bool {
-    is_profiled() && PID.load(Relaxed) == sys::pid()
+    // The program's seccomp filter may keep us from asking.
+    is_profiled() && [0, PID.load(Relaxed)].contains(&sys::pid())
+}
+
+/// It may be null.
+pub fn environment_list() -> *const *const c_char {
+    // SAFETY: until libc is ready, the list is only on the first stack: after the count of
+    // arguments, the arguments and a null. Later there is none once the program has cleared it.
+    unsafe {
+        if !environ.is_null() || is_profiled() || !glibc::is_present() {
+            return environ;
+        }
+        let count = glibc::first_stack_pointer() as *const usize;
+        count.add(*count + 2).cast()
+    }
 }
 
 pub fn environment() -> impl Iterator<Item = &'static [u8]> + Clone {
-    // SAFETY: until libc is ready, the list is only on the first stack: after the count of
-    // arguments, the arguments and a null. Later there is none once the program has cleared it.
-    let list = unsafe {
-        let count = thread::first_stack_pointer() as *const usize;
-        if environ.is_null() && !is_profiled() { count.add(*count + 2).cast() } else { environ }
-    };
+    let list = environment_list();
     // SAFETY: a null ends the list.
     let entry = move |index| (!list.is_null()).then(|| unsafe { *list.add(index) });
     let entries = (0..).map_while(entry).take_while(|entry| !entry.is_null());
@@ -98,8 +103,8 @@ pub fn start_once() {
 /// The same even sooner, since a function in `.preinit_array` may create a thread.
 #[inline]
 pub fn start_for_thread() {
-    if !TRIED.load(Relaxed) && !TRIED.swap(true, Relaxed) {
-        start();
+    if !TRIED.load(Relaxed) && !TRIED.swap(true, Relaxed) && glibc::is_present() {
+        guarded(start);
     }
 }
 
@@ -111,6 +116,10 @@ fn start() {
     let Some([entry @ .., _]) = environment().find(is_ours) else { return };
     // SAFETY: see `SavedSettings`.
     unsafe { &mut *SETTINGS.0.get() }.push(entry);
+    // A seccomp filter of an earlier program's would kill this one for our calls.
+    if settings().0.is_empty() {
+        return;
+    }
 
     let executable = executable();
     let name = executable.as_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
@@ -141,8 +150,8 @@ fn start() {
     // exit handler, `at_exit` runs after every destructor.
     unsafe {
         __cxa_atexit(at_exit, ptr::null_mut(), ptr::null_mut());
-        __cxa_at_quick_exit(at_exit, ptr::null_mut());
-        __register_atfork(
+        glibc::__cxa_at_quick_exit(at_exit, ptr::null_mut());
+        glibc::__register_atfork(
             modules::pause_for_fork,
             modules::resume_after_fork,
             in_child,
@@ -180,10 +189,10 @@ fn begin_image(memory: &Descriptor) -> Result<(), &'static str> {
     header.start_ns.store(sys::clock_ns(libc::CLOCK_MONOTONIC), Relaxed);
     header.cpu_at_start_ns.store(sys::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
     switch::begin_image();
-    if settings().get(settings::WATCHED).is_some() {
-        sys::allow_inspection();
-    }
     collector::register(memory)?;
+    if settings().get(settings::WATCHED).is_some() && !PTRACER_IS_PROGRAMS.load(Relaxed) {
+        collector::allow_inspection();
+    }
     store::touch_ahead(TOUCHED_AT_START);
     handler::rule_cache::touch();
     PID.store(sys::pid(), Release);
@@ -192,7 +201,12 @@ fn begin_image(memory: &Descriptor) -> Result<(), &'static str> {
 
 /// A forked child is a process of its own, with empty trees and the parent's libraries.
 extern "C" fn in_child() {
+    guarded(begin_child);
+}
+
+fn begin_child() {
     modules::resume_in_child();
+    PTRACER_IS_PROGRAMS.store(false, Relaxed);
     if PID.swap(0, Relaxed) == 0 {
         return;
     }
@@ -235,7 +249,31 @@ pub fn record_end() {
     header.end_ns.store(sys::clock_ns(libc::CLOCK_MONOTONIC), Release);
 }
 
+/// Yama lets a process name one other that may inspect it, and the program's choice stands.
+pub fn leave_ptracer_to_program() {
+    PTRACER_IS_PROGRAMS.store(true, Relaxed);
+}
+
+/// Ends the profile here, and leaves the program to itself.
+pub fn stop_for_good(reason: &str) {
+    if !owns_state() {
+        return;
+    }
+    let parts = ["The rest of a process's run was not profiled, because ", reason];
+    store::note(Text::<256>::of(parts.into_iter().flat_map(str::bytes)).as_bytes());
+    thread::silence_all();
+    signals::actions::stop_diverting();
+    signals::stack::give_back();
+    record_end();
+    collector::await_release();
+    PID.store(0, Release);
+}
+
 pub extern "C" fn at_exit(_: *mut c_void) {
+    guarded(end_image);
+}
+
+fn end_image() {
     if !owns_state() {
         return;
     }

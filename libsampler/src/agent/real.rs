@@ -3,9 +3,12 @@
 //! `dlsym` would do, but it may allocate, and it clears an error that the program has yet to
 //! fetch with `dlerror`. So this walks the loader's list of objects itself.
 
-use super::elf::Dynamic;
+use super::elf::{Dynamic, each_image};
+use super::glibc;
 use super::link_map::objects;
+use super::recovery::guarded;
 use core::ffi::{CStr, c_void};
+use core::ops::ControlFlow;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// The next definition of a function after the agent's own.
@@ -24,24 +27,32 @@ impl Next {
     /// The function's address, or that of one which fails with `ENOSYS`.
     #[inline]
     pub fn address(&self) -> usize {
+        match self.address.load(Relaxed) {
+            0 => self.look_up(),
+            address => address,
+        }
+    }
+
+    #[cold]
+    fn look_up(&self) -> usize {
         extern "C" fn absent() -> i32 {
             fail(libc::ENOSYS)
         }
-        match self.address.load(Relaxed) {
-            0 => {
-                let own = |dynamic: &Dynamic| {
-                    dynamic.entries == crate::arch::machine::own_dynamic_section()
-                };
-                let found = objects()
-                    .skip_while(|dynamic| !own(dynamic))
-                    .skip(1)
-                    .find_map(|dynamic| dynamic.symbols()?.lookup(self.name));
-                found
-                    .inspect(|&address| self.address.store(address, Relaxed))
-                    .unwrap_or(absent as *const () as usize)
+        let (mut is_past_us, mut found) = (false, None);
+        let mut visit = |dynamic: Dynamic| {
+            found = is_past_us.then(|| dynamic.symbols()?.lookup(self.name)).flatten();
+            is_past_us |= dynamic.entries == crate::arch::machine::own_dynamic_section();
+            if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        guarded(|| match glibc::is_present() {
+            true => _ = objects().try_for_each(visit),
+            false => {
+                each_image(|image| image.dynamic().map_or(ControlFlow::Continue(()), &mut visit))
             }
-            address => address,
-        }
+        });
+        found
+            .inspect(|&address| self.address.store(address, Relaxed))
+            .unwrap_or(absent as *const () as usize)
     }
 }
 

@@ -8,8 +8,8 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 /// Address space only: a page costs memory once it is used.
 const USUAL_BYTES: u64 = 256 << 20;
 const LEAST_BYTES: u64 = 1 << 20;
-/// The part of a limited address space that the agent may take.
-const SHARE_OF_LIMIT: u64 = 64;
+/// The part of a limited address space that this memory may take. Threads' own may take as much.
+pub const SHARE_OF_LIMIT: u64 = 64;
 /// Every allocation starts on a cache line, so that threads share none.
 const ALIGNMENT: u64 = 64;
 
@@ -84,6 +84,12 @@ pub fn header() -> &'static Header {
     region().header()
 }
 
+/// Empty if there is none.
+pub fn addresses() -> core::ops::Range<u64> {
+    let start = START.load(Relaxed) as u64;
+    start..start + MAPPED.load(Relaxed) as u64
+}
+
 /// Unmaps memory that is no longer current.
 ///
 /// # Safety
@@ -106,6 +112,13 @@ pub fn shrink(allowance: u64) {
         // SAFETY: nothing there has been handed out, and now nothing will be.
         unsafe { sys::unmap(START.load(Relaxed) + kept, (old >> 32) as usize - kept) };
     }
+}
+
+/// Gives back all the address space that is not in use. Returns whether there was any.
+pub fn shrink_to_contents() -> bool {
+    let before = MAPPED.load(Relaxed);
+    shrink(LEAST_BYTES);
+    MAPPED.load(Relaxed) < before
 }
 
 /// The offset of `len` zeroed bytes. The signal handler may call this.

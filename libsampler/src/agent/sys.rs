@@ -3,20 +3,112 @@
 
 use core::ffi::CStr;
 use core::mem::MaybeUninit;
-use core::sync::atomic::{AtomicU8, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
 
 /// An error is the `errno` value that libc would have set.
 pub type Result<T> = core::result::Result<T, i32>;
 
+/// Every call that the agent may make, for judging a seccomp filter.
+pub const CALLS: &[i64] = {
+    use libc::*;
+    &[
+        SYS_bind,
+        SYS_clock_getres,
+        SYS_clock_gettime,
+        SYS_clone,
+        SYS_close,
+        SYS_close_range,
+        SYS_connect,
+        SYS_dup3,
+        SYS_execve,
+        SYS_exit_group,
+        SYS_faccessat,
+        SYS_fcntl,
+        SYS_ftruncate,
+        SYS_futex,
+        SYS_getcwd,
+        SYS_geteuid,
+        SYS_getpid,
+        SYS_getppid,
+        SYS_getrusage,
+        SYS_getsockopt,
+        SYS_gettid,
+        SYS_listen,
+        SYS_madvise,
+        SYS_memfd_create,
+        SYS_mlock2,
+        SYS_mlockall,
+        SYS_mmap,
+        SYS_mprotect,
+        SYS_munlock,
+        SYS_munlockall,
+        SYS_munmap,
+        SYS_nanosleep,
+        SYS_newfstatat,
+        SYS_openat,
+        SYS_perf_event_open,
+        SYS_prctl,
+        SYS_prlimit64,
+        SYS_process_vm_readv,
+        SYS_read,
+        SYS_readlinkat,
+        SYS_rt_sigaction,
+        SYS_rt_sigpending,
+        SYS_rt_sigprocmask,
+        SYS_rt_sigqueueinfo,
+        SYS_rt_sigreturn,
+        SYS_rt_tgsigqueueinfo,
+        SYS_sched_getaffinity,
+        SYS_sendmsg,
+        SYS_setsid,
+        SYS_setsockopt,
+        SYS_shmctl,
+        SYS_sigaltstack,
+        SYS_socket,
+        SYS_tgkill,
+        SYS_timer_create,
+        SYS_timer_delete,
+        SYS_timer_settime,
+        SYS_uname,
+        SYS_wait4,
+        SYS_write,
+    ]
+};
+
+pub const fn is_listed(number: i64) -> bool {
+    let mut rest = CALLS;
+    while let [first, others @ ..] = rest {
+        if *first == number {
+            return true;
+        }
+        rest = others;
+    }
+    false
+}
+
+/// A call that the program's seccomp filter would not allow is not made, and fails.
+///
+/// # Safety
+/// The arguments must be valid for the call.
+#[inline(always)]
+pub unsafe fn call(number: i64, arguments: [usize; 6]) -> Result<usize> {
+    if !super::seccomp::allows(number, &arguments) {
+        return Err(libc::EPERM);
+    }
+    // SAFETY: the caller's promise.
+    match unsafe { crate::arch::machine::syscall(number, arguments) } {
+        error @ -4095..0 => Err(-error as i32),
+        value => Ok(value as usize),
+    }
+}
+
 /// `syscall!(SYS_name, arguments...)`, in an `unsafe` block.
 macro_rules! syscall {
     ($name:ident $(, $argument:expr)* $(,)?) => {{
+        const { assert!($crate::agent::sys::is_listed(libc::$name), "add it to CALLS") };
         let given: &[usize] = &[$($argument as usize),*];
         let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
-        match $crate::arch::machine::syscall(libc::$name, arguments) {
-            error @ -4095..0 => Err(-error as i32),
-            value => Ok(value as usize),
-        }
+        $crate::agent::sys::call(libc::$name, arguments)
     }};
 }
 pub(crate) use syscall;
@@ -108,7 +200,7 @@ pub fn tick_ns() -> u64 {
         .map_or(0, nanoseconds)
 }
 
-const NS_PER_SECOND: u64 = 1_000_000_000;
+pub const NS_PER_SECOND: u64 = 1_000_000_000;
 
 fn nanoseconds(time: libc::timespec) -> u64 {
     time.tv_sec as u64 * NS_PER_SECOND + time.tv_nsec as u64
@@ -116,6 +208,17 @@ fn nanoseconds(time: libc::timespec) -> u64 {
 
 pub fn timespec(ns: u64) -> libc::timespec {
     libc::timespec { tv_sec: (ns / NS_PER_SECOND) as _, tv_nsec: (ns % NS_PER_SECOND) as _ }
+}
+
+/// Sleeps while a word of shared memory has this value, but not past the deadline on
+/// `CLOCK_MONOTONIC`.
+pub fn wait_while(word: &AtomicU32, value: u32, deadline_ns: u64) {
+    let (deadline, operation) = (timespec(deadline_ns), libc::FUTEX_WAIT_BITSET);
+    // SAFETY: the kernel reads the word and the deadline.
+    let wait = || unsafe {
+        syscall!(SYS_futex, word.as_ptr(), operation, value, &raw const deadline, 0, u32::MAX)
+    };
+    while word.load(Ordering::Acquire) == value && matches!(wait(), Ok(_) | Err(libc::EINTR)) {}
 }
 
 /// Waits until `done`, but for only about a second: a guest must never hang its host.
@@ -141,11 +244,17 @@ pub fn thread_name() -> [u64; 2] {
     filled(|name| unsafe { syscall!(SYS_prctl, libc::PR_GET_NAME, name) }).unwrap_or_default()
 }
 
-/// Lets the user's other processes read this one's memory despite Yama. MPI libraries ask for the
-/// same, so naming only the collector could take away what they rely on.
-pub fn allow_inspection() {
+/// Lets this process read our memory despite Yama.
+pub fn allow_inspection_by(pid: u32) {
     // SAFETY: it touches no memory.
-    let _ = unsafe { syscall!(SYS_prctl, libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY) };
+    let _ = unsafe { syscall!(SYS_prctl, libc::PR_SET_PTRACER, pid) };
+}
+
+/// The kernel's release, such as `4.18.0-553.el8`, padded with NULs.
+pub fn kernel_release() -> [u8; 65] {
+    // SAFETY: the kernel fills one utsname.
+    let names: Result<libc::utsname> = filled(|names| unsafe { syscall!(SYS_uname, names) });
+    names.map_or([0; _], |names| names.release.map(|letter| letter.to_ne_bytes()[0]))
 }
 
 pub fn affinity() -> [u64; 16] {
@@ -170,14 +279,43 @@ pub fn page_size() -> usize {
     unsafe { libc::getauxval(libc::AT_PAGESZ) as usize }
 }
 
+static LOCKS_NEW_MAPPINGS: AtomicBool = AtomicBool::new(false);
+
+/// The program is about to have all its future mappings locked.
+pub fn keep_new_mappings_unlocked() {
+    LOCKS_NEW_MAPPINGS.store(true, Ordering::Relaxed);
+}
+
 /// New writable memory: a shared mapping of `file`, or else private zeros.
 pub fn map(len: usize, file: Option<&Descriptor>) -> Result<usize> {
-    let (flags, fd) = match file {
-        Some(file) => (libc::MAP_SHARED, file.0),
-        None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, usize::MAX),
-    };
-    // SAFETY: the kernel chooses unused addresses.
-    unsafe { syscall!(SYS_mmap, 0, len, libc::PROT_READ | libc::PROT_WRITE, flags, fd, 0) }
+    const WRITABLE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the kernel chooses unused addresses, and the later calls act on those.
+    unsafe {
+        match file {
+            Some(file) => syscall!(SYS_mmap, 0, len, WRITABLE, libc::MAP_SHARED, file.0, 0),
+            None if LOCKS_NEW_MAPPINGS.load(Ordering::Relaxed) => {
+                // The kernel does not fill in what cannot be read.
+                let start = syscall!(SYS_mmap, 0, len, libc::PROT_NONE, ZEROS, usize::MAX, 0)?;
+                syscall!(SYS_munlock, start, len)
+                    .and(syscall!(SYS_mprotect, start, len, WRITABLE))
+                    .inspect_err(|_| unmap(start, len))
+                    .and(Ok(start))
+            }
+            None => syscall!(SYS_mmap, 0, len, WRITABLE, ZEROS, usize::MAX, 0),
+        }
+    }
+}
+
+const ZEROS: i32 = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+
+/// Replaces a mapping with zeros, which another thread may go on reading and writing.
+///
+/// # Safety
+/// The pages must be the agent's.
+pub unsafe fn replace_with_zeros(start: usize, len: usize) {
+    let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, ZEROS | libc::MAP_FIXED);
+    // SAFETY: the caller's promise.
+    let _ = unsafe { syscall!(SYS_mmap, start, len, access, flags, usize::MAX, 0) };
 }
 
 /// # Safety

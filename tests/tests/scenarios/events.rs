@@ -71,6 +71,16 @@ fn a_landing_exception_breaks_no_path_and_invents_none() {
 }
 
 #[test]
+fn samples_of_an_event_rest_when_unwinding_is_slow() {
+    let scratch = Scratch::default();
+    let program = scratch.compile("cc", "cases/slow_unwinding.c", &[]);
+    let profile = profile_unprivileged(&scratch, &["-e", "task-clock@f10000"], &program);
+    let stacks = scratch.folded(&profile, &["--metric", "task-clock"]);
+    stacks.assert_share("[not sampled", 0.1);
+    stacks.assert_share("main;afterwards;hot_leaf", 0.1);
+}
+
+#[test]
 fn events_follow_forks_and_interrupt_no_wait() {
     let scratch = Scratch::default();
     let flags = ["-e", "cpu-clock@f2000", "-e", "REALTIME", "-t"];

@@ -115,10 +115,7 @@ fn the_agent_imports_nothing_that_allocates_or_does_io() {
         "unsetenv",
         "",
     ];
-    let scratch = Scratch::default();
-    let maps = scratch.hpcrun().args(["cat", "/proc/self/maps"]).succeed().stdout;
-    let line = maps.lines().find(|line| line.contains("libsampler")).unwrap();
-    let bytes = fs::read(&line[line.find('/').unwrap()..]).unwrap();
+    let bytes = fs::read(Scratch::default().agent()).unwrap();
     let agent = object::File::parse(&*bytes).unwrap();
     let imports = agent.dynamic_symbols().filter(|symbol| symbol.is_undefined());
     let others: Vec<_> = imports

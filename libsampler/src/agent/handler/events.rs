@@ -3,7 +3,7 @@
 //! The signal only says that some event overflowed. Which one, and what it stands for, is in the
 //! event's ring: a page of the kernel's header, then a page of records.
 
-use super::{Sampler, Site, memory_map};
+use super::{Sampler, Site, Trigger, memory_map};
 use crate::agent::sys;
 use crate::event::{MOST_EVENTS, PerfEvent, Rate};
 use crate::frame::{Frame, Marker};
@@ -64,11 +64,13 @@ impl Rings {
                 // The signal was blocked behind our back, so these happened somewhere else.
                 sampler.charge(Site::root(Marker::Unsampled), kind, amount);
             } else if ring.counts_faults.get() {
-                sampler.sample(context, |sampler, site| {
+                sampler.sample(context, Trigger::Event, |sampler, site| {
                     sampler.charge_fault(site, kind, amount, address)
                 });
             } else {
-                sampler.sample(context, |sampler, site| sampler.charge_moment(site, kind, amount));
+                sampler.sample(context, Trigger::Event, |sampler, site| {
+                    sampler.charge_moment(site, kind, amount)
+                });
             }
         }
     }

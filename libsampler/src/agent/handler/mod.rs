@@ -39,13 +39,22 @@ pub struct Sampler {
     context: *const ucontext_t,
     record: &'static ThreadRecord,
     period_ns: u64,
+    user_time_only: bool,
     /// The thread's page faults when they were last charged.
     faults: u64,
     trace: Option<&'static TraceRing>,
     stack: Stack,
-    pace: Pace,
+    /// Apart, so that frequent events cannot use up the timer's share.
+    paces: [Pace; 2],
     tree: Tree,
     path: Path,
+}
+
+/// What raised the signal.
+#[derive(Clone, Copy)]
+pub enum Trigger {
+    Timer,
+    Event,
 }
 
 /// Where a sample landed: a frame in a context of the thread's tree.
@@ -84,7 +93,8 @@ impl Sampler {
         let usage = &record.usage_at_start;
         this.faults = usage.minor_faults.load(Relaxed) + usage.major_faults.load(Relaxed);
         (this.context, this.stack, this.period_ns) = (core::ptr::null(), stack, period_ns);
-        (this.trace, this.pace) = (trace, Pace::default());
+        (this.trace, this.paces) = (trace, Default::default());
+        this.user_time_only = thread::counts_user_time_only();
         this.path.reset();
     }
 
@@ -97,20 +107,19 @@ impl Sampler {
     }
 
     /// Unwinds the interrupted code, lets `charge` add its quantities, and accounts for the sample.
-    /// If it did unwind, returns when it began and how many cycles it took.
     #[inline(always)]
     pub fn sample(
         &mut self,
         context: &ucontext_t,
+        trigger: Trigger,
         charge: impl FnOnce(&mut Self, Site) -> Option<()>,
-    ) -> Option<(u64, u64)> {
+    ) {
         let is_stopped = switch::is_stopped();
-        if is_stopped || self.pace.is_resting() {
+        if is_stopped || self.paces[trigger as usize].is_resting() {
             charge(self, Site::root(if is_stopped { Marker::Stopped } else { Marker::Unsampled }));
-            return None;
+            return;
         }
         let start = arch::cycles();
-        self.context = context;
         let counters = &self.record.sampling;
         let ending =
             walk::walk(&mut self.path, &arch::context_registers(context), self.stack, counters);
@@ -121,13 +130,28 @@ impl Sampler {
             (Some(()), Ok(())) => {}
         }
         add(&counters.samples, 1);
-        self.context = core::ptr::null();
         let cycles = arch::cycles().saturating_sub(start);
         add(&counters.handler_cycles, cycles);
         if cycles > counters.worst_handler_cycles.load(Relaxed) {
             counters.worst_handler_cycles.store(cycles, Relaxed);
         }
-        Some((start, cycles))
+        self.paces[trigger as usize].record(start, cycles);
+    }
+
+    #[inline(always)]
+    fn sample_time(&mut self, thread: &Thread, context: &ucontext_t, periods: u64) {
+        self.sample(context, Trigger::Timer, |sampler, mut site| {
+            let ns = sampler.period_ns * periods;
+            let is_known = !matches!(site.frame, rules::GENERATED_FRAME | rules::NEW_LIBRARY_FRAME);
+            let kind = match sampler.user_time_only {
+                true => Kind::USER_TIME,
+                false => machine::interrupted_activity(context, is_known),
+            };
+            if thread.in_openmp.load(Relaxed) {
+                site = sampler.share_blame(&thread.openmp, site, ns);
+            }
+            sampler.charge_time(site, kind, ns)
+        });
     }
 
     /// Adds one sample of a quantity. Returns its cell, or `None` if the tree has no room for it.
@@ -228,27 +252,26 @@ pub unsafe extern "C" fn on_signal(signal: i32, info: *mut siginfo_t, context: *
         if !is_usual && !is_sample(&*info) {
             return signals::forward(signal, info, context);
         }
-        let context = &*context;
+        let is_timer = !is_overflow(&*info);
+        let Some(thread) = (if is_timer { Some(&*timer.value) } else { thread::current() }) else {
+            return;
+        };
+        let (sampler, context) = (&mut *thread.sampler(), &*context);
+        // The panic handler reads it.
+        (&raw mut sampler.context).write_volatile(context);
         // An overflow that finds the timer's signal pending sends none of its own.
-        let with_events = (signal == signals::EVENT_SIGNAL).then(thread::current).flatten();
-        with_events.inspect(|thread| thread.events.sample(&mut *thread.sampler(), context));
-        if !is_overflow(&*info) {
-            let thread = &*timer.value;
-            let sampler = &mut *thread.sampler();
-            let unwound = sampler.sample(context, |sampler, mut site| {
-                // The kernel checks the timer once a tick, and reports the periods that it missed.
-                let ns = sampler.period_ns * (1 + timer.overrun as u64);
-                let is_known =
-                    !matches!(site.frame, rules::GENERATED_FRAME | rules::NEW_LIBRARY_FRAME);
-                let kind = machine::interrupted_activity(context, is_known);
-                if thread.in_openmp.load(Relaxed) {
-                    site = sampler.share_blame(&thread.openmp, site, ns);
-                }
-                sampler.charge_time(site, kind, ns)
-            });
-            unwound.inspect(|&(start, took)| sampler.pace.record(start, took));
+        let has_events = signal == signals::EVENT_SIGNAL;
+        if has_events {
+            thread.events.sample(sampler, context);
         }
-        with_events.inspect(|thread| thread.events.discard(&mut *thread.sampler()));
+        if is_timer {
+            // The kernel checks the timer once a tick, and reports the periods that it missed.
+            sampler.sample_time(thread, context, 1 + timer.overrun as u64);
+        }
+        if has_events {
+            thread.events.discard(sampler);
+        }
+        (&raw mut sampler.context).write_volatile(core::ptr::null());
     }
 }
 

@@ -1,28 +1,29 @@
-//! Gives back reserved address space before it can count against the program.
+//! Keeps the agent's memory from counting against the program's limits.
 
 use super::export_observed;
-use crate::agent::{process, store, sys};
+use crate::agent::real::{fail, next};
+use crate::agent::recovery::guarded;
+use crate::agent::{memory_lock, process, store, sys};
 
-/// What is kept when every mapped page is about to be filled in and locked.
-const LOCKED_BYTES: u64 = 2 << 20;
-
-fn shrink(allowance: u64) {
-    if process::owns_state() {
-        store::shrink(allowance);
-    }
-}
-
-fn before_limit(resource: usize, new: usize) {
+pub fn before_limit(pid: usize, resource: usize, new: usize) {
     if resource as u32 == libc::RLIMIT_AS
-        && process::is_profiled()
+        && process::owns_state()
+        && [0, sys::pid()].contains(&(pid as u32))
         // SAFETY: a limit is two integers.
         && let Some(limit) = unsafe { sys::copy_of::<libc::rlimit>(new as u64) }
     {
-        shrink(store::allowance(limit.rlim_cur));
+        store::shrink(store::allowance(limit.rlim_cur));
     }
 }
 
-export_observed!(|[resource, new, _]| before_limit(resource, new) => setrlimit, setrlimit64);
-export_observed!(|[pid, resource, new]| if [0, sys::pid()].contains(&(pid as u32)) { before_limit(resource, new) }
-    => prlimit, prlimit64);
-export_observed!(|[flags, ..]| if flags as i32 & libc::MCL_CURRENT != 0 { shrink(LOCKED_BYTES) } => mlockall);
+export_observed!(|[resource, new, _]| before_limit(0, resource, new) => setrlimit, setrlimit64);
+export_observed!(|[pid, resource, new]| before_limit(pid, resource, new) => prlimit, prlimit64);
+
+#[unsafe(no_mangle)]
+pub extern "C" fn mlockall(flags: i32) -> i32 {
+    match guarded(|| memory_lock::lock_all(flags)).flatten() {
+        Some(result) => result.map_or_else(fail, |()| 0),
+        // SAFETY: that is its type.
+        None => unsafe { next!(mlockall: fn(i32) -> i32)(flags) },
+    }
+}

@@ -1,6 +1,7 @@
 //! Every symbol that the agent exports. Each passes straight through in a process that is not
 //! being profiled.
 
+mod confinement;
 mod endings;
 mod limits;
 pub mod loader;
@@ -8,6 +9,7 @@ mod masks;
 mod notifications;
 mod signals;
 mod switch;
+mod system_call;
 mod threads;
 
 /// Exports each name so that `$before` sees its first three arguments, and the real function then
@@ -16,8 +18,7 @@ macro_rules! export_observed {
     ($before:expr => $($name:ident),+) => {$(
         const _: () = {
             extern "C" fn hook(first: usize, second: usize, third: usize) -> usize {
-                let before: fn([usize; 3]) = $before;
-                before([first, second, third]);
+                $crate::agent::interpose::observe($before, [first, second, third]);
                 $crate::agent::real::next!($name)
             }
             $crate::arch::machine::export_with_hook!($name, hook);
@@ -25,6 +26,11 @@ macro_rules! export_observed {
     )+};
 }
 use export_observed;
+
+#[inline(always)]
+fn observe(before: impl FnOnce([usize; 3]), arguments: [usize; 3]) {
+    super::recovery::guarded(|| before(arguments));
+}
 
 /// AddressSanitizer aborts a program in which it is not the first library.
 #[unsafe(no_mangle)]

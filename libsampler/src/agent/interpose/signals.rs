@@ -4,8 +4,6 @@ use crate::agent::process;
 use crate::agent::real::{fail, next};
 use crate::agent::signals::actions::{self, Action};
 use crate::agent::signals::{sampling_signal, stack};
-use crate::agent::sys::KernelAction;
-use crate::arch::machine::export_with_hook;
 use core::mem::zeroed;
 use core::ptr::{from_ref, null};
 use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, sighandler_t, stack_t};
@@ -42,36 +40,6 @@ unsafe extern "C" fn __sigaction(
     // SAFETY: the arguments are the program's.
     unsafe { sigaction(signal, new, old) }
 }
-
-/// Code that resets every signal goes through `syscall` to reach those that libc keeps for itself.
-/// The next sample would then be fatal.
-extern "C" fn choose_system_call(number: usize, signal: usize, new: usize) -> usize {
-    unsafe extern "C" fn change(
-        _: usize,
-        signal: i32,
-        new: *const KernelAction,
-        old: *mut KernelAction,
-    ) -> isize {
-        let Action { handler, flags, mask } = actions::get(signal);
-        // SAFETY: the arguments are the program's.
-        unsafe {
-            new.as_ref().inspect(|&&new| actions::set(signal, new.into()));
-            if let Some(old) = old.as_mut() {
-                *old = KernelAction { handler, flags: (flags as u32).into(), restorer: 0, mask };
-            }
-        }
-        0
-    }
-    let is_ours = number as i64 == libc::SYS_rt_sigaction && signal as i32 == sampling_signal();
-    // SAFETY: in that system call it is an action, or null.
-    let wraps = || actions::wraps_ours(unsafe { (new as *const KernelAction).as_ref() });
-    if is_ours && process::owns_state() && !wraps() {
-        change as *const () as usize
-    } else {
-        next!(syscall)
-    }
-}
-export_with_hook!(syscall, choose_system_call);
 
 /// `sigset` takes this in place of a handler to block the signal.
 const SIG_HOLD: sighandler_t = 2;

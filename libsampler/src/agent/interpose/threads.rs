@@ -1,8 +1,10 @@
 //! Starts sampling in each new thread.
 
-use crate::agent::process;
 use crate::agent::real::next;
+use crate::agent::recovery::guarded;
 use crate::agent::thread::{self, Launch, Routine, Thread, local};
+use crate::agent::{process, store, sys};
+use crate::shared::Limit;
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
 use libc::{pthread_attr_t, pthread_t};
@@ -41,7 +43,7 @@ pub unsafe fn stack_of(attributes: *const pthread_attr_t) -> (u64, Option<u64>) 
 unsafe fn create_sampled(
     attributes: *const pthread_attr_t,
     (routine, argument): (Routine, *mut c_void),
-    create: impl FnOnce(Routine, *mut c_void) -> i32,
+    create: impl Fn(Routine, *mut c_void) -> i32,
 ) -> i32 {
     process::start_for_thread();
     let prepared = process::owns_state().then(|| {
@@ -57,8 +59,15 @@ unsafe fn create_sampled(
     });
     let Some(state) = prepared.flatten() else { return create(routine, argument) };
     let result = create(thread::run, core::ptr::from_ref(state).cast_mut().cast());
-    if result != 0 {
-        state.cancel();
+    if result == 0 {
+        return 0;
+    }
+    state.cancel();
+    // Our address space may be what it lacked.
+    let is_limited = sys::limit(libc::RLIMIT_AS).rlim_cur != libc::RLIM_INFINITY;
+    if is_limited && guarded(store::shrink_to_contents) == Some(true) {
+        store::reached(Limit::Threads);
+        return create(routine, argument);
     }
     result
 }

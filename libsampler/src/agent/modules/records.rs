@@ -3,11 +3,11 @@
 use crate::agent::elf::Image;
 use crate::agent::process::PATH_BYTES;
 use crate::agent::text::Text;
-use crate::agent::{store, sys};
+use crate::agent::{hash, store, sys};
 use crate::arch::machine;
 use crate::shared::{ModuleRecord, ModuleRole, Region};
 use core::sync::atomic::Ordering::Relaxed;
-use core::sync::atomic::{AtomicU32, AtomicUsize};
+use core::sync::atomic::{AtomicU16, AtomicU32, AtomicUsize};
 
 /// Frames have 16 bits for a module, less the values that mark other frames.
 const MOST_MODULES: u32 = 65_000;
@@ -20,6 +20,45 @@ const MOST_SYMBOL_BYTES: usize = 1 << 20;
 
 static COUNT: AtomicU32 = AtomicU32::new(0);
 static SYMBOL_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// The records by the hash of their paths, since a program may load thousands of files in turn. Each
+/// link is a module's number plus one. Only the thread that holds the loader's list lock uses them.
+static BUCKETS: [AtomicU16; 2048] = [const { AtomicU16::new(0) }; _];
+static SAME_BUCKET: [AtomicU16; MOST_MODULES as usize] = [const { AtomicU16::new(0) }; _];
+static OFFSETS: [AtomicU32; MOST_MODULES as usize] = [const { AtomicU32::new(0) }; _];
+
+fn bucket(path: &[u8]) -> &'static AtomicU16 {
+    let mix = |sum: usize, &byte: &u8| sum.wrapping_mul(131).wrapping_add(byte.into());
+    &BUCKETS[hash(path.iter().fold(0, mix), BUCKETS.len().ilog2())]
+}
+
+/// The records with this path.
+fn known(path: &[u8]) -> impl Iterator<Item = &'static ModuleRecord> {
+    let follow = |link: &AtomicU16| usize::from(link.load(Relaxed)).checked_sub(1);
+    core::iter::successors(follow(bucket(path)), move |&index| follow(SAME_BUCKET.get(index)?))
+        .filter_map(|index| store::region().get::<ModuleRecord>(OFFSETS.get(index)?.load(Relaxed)))
+        .filter(|record| store::region().bytes(&record.path).eq(path.iter().copied()))
+}
+
+/// Adds a record, which `describe` completes, unless there are `most` already. Returns its number.
+fn add(
+    path: &[u8],
+    role: ModuleRole,
+    most: u32,
+    describe: impl FnOnce(&ModuleRecord),
+) -> Option<u16> {
+    let index = Some(COUNT.load(Relaxed)).filter(|&index| index < most)?;
+    let (offset, record) = store::allocate::<ModuleRecord>()?;
+    record.index.store(index, Relaxed);
+    record.role.store(role as u32, Relaxed);
+    store::save(&record.path, path.iter().copied());
+    describe(record);
+    store::publish(&store::header().modules, (offset, record));
+    OFFSETS[index as usize].store(offset, Relaxed);
+    SAME_BUCKET[index as usize].store(bucket(path).swap(index as u16 + 1, Relaxed), Relaxed);
+    COUNT.store(index + 1, Relaxed);
+    Some(index as u16)
+}
 
 pub fn absolute(path: &[u8]) -> Text<PATH_BYTES> {
     let mut whole = Text::new();
@@ -61,57 +100,35 @@ pub fn find_or_add(image: Image, is_plugin: bool) -> Option<u16> {
                 .wrapping_add(status.st_mtime_nsec as u64),
         )
     });
-    let same = |record: &ModuleRecord| {
+    let is_same = |record: &&ModuleRecord| {
         region.bytes(&record.build_id).eq(build_id.clone())
             && (record.file_size.load(Relaxed), record.modified_ns.load(Relaxed))
                 == (size, modified)
-            && region.bytes(&record.path).eq(path.as_bytes().iter().copied())
     };
-    if let Some((_, record)) =
-        region.list(&region.header().modules).find(|(_, record)| same(record))
-    {
+    if let Some(record) = known(path.as_bytes()).find(is_same) {
         record.bias.store(image.bias, Relaxed);
         return Some(record.index.load(Relaxed) as u16);
     }
-
-    let index = Some(COUNT.load(Relaxed)).filter(|&index| index < MOST_MODULES)?;
-    let (offset, record) = store::allocate::<ModuleRecord>()?;
-    record.index.store(index, Relaxed);
-    record.role.store(role as u32, Relaxed);
-    record.file_size.store(size, Relaxed);
-    record.modified_ns.store(modified, Relaxed);
-    record.bias.store(image.bias, Relaxed);
-    store::save(&record.path, path.as_bytes().iter().copied());
-    store::save(&record.build_id, build_id);
-    if role == ModuleRole::Vdso
-        || is_plugin && !LASTING_PLACES.iter().any(|place| path.as_bytes().starts_with(place))
-    {
-        save_symbols(image, record);
-    }
-    store::publish(&region.header().modules, (offset, record));
-    COUNT.store(index + 1, Relaxed);
-    Some(index as u16)
+    add(path.as_bytes(), role, MOST_MODULES, |record| {
+        record.file_size.store(size, Relaxed);
+        record.modified_ns.store(modified, Relaxed);
+        record.bias.store(image.bias, Relaxed);
+        store::save(&record.build_id, build_id);
+        if role == ModuleRole::Vdso
+            || is_plugin && !LASTING_PLACES.iter().any(|place| path.as_bytes().starts_with(place))
+        {
+            save_symbols(image, record);
+        }
+    })
 }
 
 /// The number of a module that stands for a file of data.
 pub fn mapped_file(path: &[u8]) -> Option<u16> {
-    let (region, role, mut number) = (store::region(), ModuleRole::MappedFile as u32, None);
-    let same = |record: &ModuleRecord| {
-        record.role.load(Relaxed) == role && region.bytes(&record.path).eq(path.iter().copied())
-    };
-    let add = || {
-        let index = Some(COUNT.load(Relaxed)).filter(|&index| index < MOST_MODULES / 2)?;
-        let (offset, record) = store::allocate::<ModuleRecord>()?;
-        record.index.store(index, Relaxed);
-        record.role.store(role, Relaxed);
-        store::save(&record.path, path.iter().copied());
-        store::publish(&region.header().modules, (offset, record));
-        COUNT.store(index + 1, Relaxed);
-        Some((offset, record))
-    };
+    let (role, mut number) = (ModuleRole::MappedFile, None);
     super::with_list_locked(|_| {
-        let known = region.list(&region.header().modules).find(|(_, record)| same(record));
-        number = known.or_else(add).map(|(_, record)| record.index.load(Relaxed) as u16);
+        let found = known(path).find(|record| record.role.load(Relaxed) == role as u32);
+        number = (found.map(|record| record.index.load(Relaxed) as u16))
+            .or_else(|| add(path, role, MOST_MODULES / 2, |_| {}));
     });
     number
 }
@@ -151,6 +168,7 @@ pub fn inherit(parent: Region) {
             (&old.symbol_names, &new.symbol_names),
         ];
         spans.into_iter().for_each(|(from, to)| store::save(to, parent.bytes(from)));
+        OFFSETS[old.index.load(Relaxed) as usize].store(offset, Relaxed);
         // The collector does not have this memory yet, so the list can grow at its tail.
         link.store(offset, Relaxed);
         link = &new.older;

@@ -7,6 +7,7 @@ use super::sites::Tally;
 use super::spelling::Function;
 use super::table::Effect;
 use super::{messages, payload, requests};
+use crate::agent::recovery::guarded;
 use crate::agent::redirect::{Call, Hook, Observer};
 use crate::agent::{process, store, switch, thread};
 use crate::shared::Limit;
@@ -109,7 +110,8 @@ pub fn count(arguments: Arguments, bytes: Option<u64>) -> Option<Tally> {
     let (function, caller) = (arguments.wrapper.function.name, arguments.call.return_address());
     let site = thread::current().and_then(|thread| {
         let sites = &thread.mpi;
-        sites.find(function, caller).or_else(|| sites.enter(thread.record(), function, caller))
+        let enter = || guarded(|| sites.enter(thread.record(), function, caller)).flatten();
+        sites.find(function, caller).or_else(enter)
     });
     let tally = site.map(|site| Tally::of(site, bytes.unwrap_or(0)));
     tally.map_or_else(|| reached(Limit::MpiCalls), Tally::add);

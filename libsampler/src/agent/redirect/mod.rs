@@ -69,23 +69,25 @@ pub fn note(object: Object, predicate: &str) {
     store::note(Text::<NOTE_BYTES>::of(sentence.copied()).as_bytes());
 }
 
-/// Whether any object defines a symbol. Without a runtime, no one's imports need be read.
+/// Whether any object has defined a symbol. Without a runtime, no one's imports need be read.
 pub struct Presence {
     symbol: &'static CStr,
-    checked_at: AtomicU64,
+    /// The loader's count of loads at the last search.
+    searched_loads: AtomicU64,
     found: AtomicBool,
 }
 
 impl Presence {
     pub const fn of(symbol: &'static CStr) -> Self {
-        Self { symbol, checked_at: AtomicU64::new(0), found: AtomicBool::new(false) }
+        Self { symbol, searched_loads: AtomicU64::new(0), found: AtomicBool::new(false) }
     }
 
-    /// It searches once for all the objects that arrive with `image`.
+    /// It searches the objects that arrive with `image`, once.
     pub fn holds_for(&self, image: Image) -> bool {
-        if self.checked_at.swap(image.changes, Relaxed) != image.changes {
-            let found = Object::all().any(|object| object.lookup(self.symbol).is_some());
-            self.found.store(found, Relaxed);
+        let loads = image.loads - self.searched_loads.swap(image.loads, Relaxed);
+        if loads > 0 && !self.found.load(Relaxed) {
+            let mut new = Object::all().skip(Object::all().count().saturating_sub(loads as usize));
+            self.found.store(new.any(|object| object.lookup(self.symbol).is_some()), Relaxed);
         }
         self.found.load(Relaxed)
     }

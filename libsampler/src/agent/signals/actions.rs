@@ -45,9 +45,10 @@ pub fn get(signal: i32) -> Action {
 }
 
 pub fn set(signal: i32, action: Action) {
+    let Some(cell) = ACTIONS.get(signal as usize) else { return };
     // A handler that interrupted the write would wait for it in vain.
     let mask = sys::change_mask(libc::SIG_SETMASK, u64::MAX);
-    sys::wait_until(|| ACTIONS[signal as usize].try_write(action));
+    sys::wait_until(|| cell.try_write(action));
     sys::change_mask(libc::SIG_SETMASK, mask);
 }
 
@@ -62,6 +63,22 @@ pub fn inherit(real: sys::KernelAction) {
         set(sampling_signal(), real.into());
     } else if is_ignored(mask::NEIGHBOUR) && is_ignored(mask::NEIGHBOUR + 1) {
         set(sampling_signal(), Action { handler: SIG_IGN, ..Action::default() });
+    }
+}
+
+/// Gives the kernel the program's own handlers again, in place of `delivery`.
+pub fn stop_diverting() {
+    for signal in 1..=LAST_SIGNAL as i32 {
+        // SAFETY: it only asks, and then installs what the program asked for.
+        unsafe {
+            let Ok(real) = sys::signal_action(signal, None) else { continue };
+            if real.handler == delivery::entry() {
+                let Action { handler, flags, mask } = get(signal);
+                let flags = real.flags & !(SA_SIGINFO as u64) | (flags & SA_SIGINFO) as u64;
+                let theirs = sys::KernelAction { handler, flags, mask, ..real };
+                let _ = sys::signal_action(signal, Some(&theirs));
+            }
+        }
     }
 }
 

@@ -26,6 +26,7 @@ pub fn entry() -> usize {
 /// # Safety
 /// The arguments must be a handler's, and every signal must be blocked.
 #[cold]
+#[inline(never)]
 pub unsafe fn forward(signal: i32, info: *mut siginfo_t, context: *mut ucontext_t) {
     // SAFETY: the caller's promise.
     unsafe {

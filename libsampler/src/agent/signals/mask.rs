@@ -5,6 +5,7 @@
 //! whether the two differ, and the neighbour's real bit carries the rest through all of those.
 
 use super::{actions, bit, sampling_signal};
+use crate::agent::recovery::guarded;
 use crate::agent::thread::{self, local};
 use crate::agent::{process, store, sys};
 use crate::shared::Limit;
@@ -76,7 +77,7 @@ pub fn give_way(real: u64) -> u64 {
     if !local().yielded.replace(true)
         && let Some(thread) = thread::current()
     {
-        thread.set_signalling(false);
+        guarded(|| thread.set_signalling(false));
         store::reached(Limit::SignalTaken);
     }
     real | ours()
@@ -88,7 +89,7 @@ pub fn resume() {
         local().yielded.set(false);
         sys::change_mask(libc::SIG_UNBLOCK, ours());
         if let Some(thread) = thread::current().filter(|_| !local().yielded.get()) {
-            thread.set_signalling(true);
+            guarded(|| thread.set_signalling(true));
         }
     }
 }

@@ -58,7 +58,6 @@ pub fn take_signal() {
 }
 
 /// Readies the calling thread for samples, which will run on `stack`.
-pub fn prepare_thread(stack: libc::stack_t) {
-    stack::install(stack);
-    mask::inherit();
+pub fn prepare_thread(stack: libc::stack_t) -> sys::Result<()> {
+    stack::install(stack).map(|()| mask::inherit())
 }

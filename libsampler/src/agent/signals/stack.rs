@@ -28,20 +28,33 @@ pub fn bounds(stack: &stack_t) -> (usize, usize) {
     (stack.ss_sp as usize, stack.ss_size)
 }
 
-pub fn install(ours: stack_t) {
+pub fn install(ours: stack_t) -> sys::Result<()> {
     // SAFETY: the agent's stacks are never unmapped.
-    let Ok(old) = (unsafe { sys::signal_stack(Some(&ours)) }) else { return };
+    let old = unsafe { sys::signal_stack(Some(&ours)) }?;
     // After a fork, the old one is the agent's too.
     if old.ss_flags & SS_DISABLE == 0 && old.ss_size != ours.ss_size {
         local().program_stack.set(bounds(&old));
     }
     local().agent_stack.set(bounds(&ours));
+    Ok(())
+}
+
+/// Gives the calling thread the stack that the program asked for, or none.
+pub fn give_back() {
+    let (start, size) = local().program_stack.get();
+    let flags = if size == 0 { SS_DISABLE } else { 0 };
+    if local().agent_stack.take() != (0, 0) {
+        let theirs = stack_t { ss_sp: start as _, ss_flags: flags, ss_size: size };
+        // SAFETY: it is the program's own choice.
+        let _ = unsafe { sys::signal_stack(Some(&theirs)) };
+    }
 }
 
 /// Does what `sigaltstack` would, returning the old stack or an `errno`. `None` if the call should
 /// go to the kernel: because the real stack is not the agent's, or for a flag that only the kernel
 /// can honour.
 pub fn change(new: Option<stack_t>) -> Option<Result<stack_t, i32>> {
+    process::is_profiled().then_some(())?;
     // SAFETY: it only asks.
     let real = unsafe { sys::signal_stack(None) }.ok()?;
     let is_plain = new.is_none_or(|new| matches!(new.ss_flags, 0 | SS_ONSTACK | SS_DISABLE));

@@ -1,22 +1,13 @@
 //! Where the calling thread's stack lies. `pthread_getattr_np` would allocate.
 
 use super::Launch;
+use crate::agent::glibc::first_stack_pointer;
 use crate::agent::handler::Stack;
 use crate::agent::real::next;
 use crate::agent::sys;
 
 /// With no limit on the main thread's stack, nothing else is mapped this close below its top.
 const LARGEST_MAIN_STACK: u64 = 1 << 38;
-
-unsafe extern "C" {
-    static __libc_stack_end: u64;
-}
-
-/// The stack pointer with which the process began.
-pub fn first_stack_pointer() -> u64 {
-    // SAFETY: the loader set it before any code ran.
-    unsafe { __libc_stack_end }
-}
 
 pub fn of_main() -> Stack {
     // The program may raise its limit later; any part beyond this is read as a fiber's stack is.

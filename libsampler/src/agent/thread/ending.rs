@@ -2,6 +2,7 @@
 
 use super::{Thread, current, slots};
 use crate::agent::real::next;
+use crate::agent::recovery::guarded;
 use crate::agent::{mappings, openmp, process, sys};
 use crate::shared::ENDED;
 use core::ffi::c_void;
@@ -28,6 +29,10 @@ pub fn watch(thread: &Thread) {
 }
 
 extern "C" fn on_end(_: *mut c_void) {
+    guarded(end);
+}
+
+fn end() {
     if let Some(thread) = current().filter(|_| process::owns_state()) {
         thread.record_end();
         thread.record().state.store(ENDED, Release);

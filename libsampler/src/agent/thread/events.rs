@@ -60,6 +60,14 @@ pub fn close(rings: &Rings) {
     }
 }
 
+/// Ends the events of any thread, whose handler may be running.
+pub fn silence(rings: &Rings) {
+    for start in rings.iter().filter_map(|ring| ring.detach()) {
+        // SAFETY: whoever detaches a ring owns it.
+        unsafe { sys::replace_with_zeros(start, RING_PAGES * sys::page_size()) };
+    }
+}
+
 /// In a forked child, where the rings are not mapped.
 pub fn forget(rings: &Rings) {
     rings.iter().for_each(|ring| _ = ring.detach());

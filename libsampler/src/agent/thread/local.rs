@@ -14,6 +14,8 @@ pub struct Local {
     pub program_stack: Cell<(usize, usize)>,
     /// The same of the one that the agent has installed.
     pub agent_stack: Cell<(usize, usize)>,
+    /// See `recovery`.
+    pub guard: Cell<usize>,
     /// See `signals::mask`.
     pub mask_differs: Cell<bool>,
     pub yielded: Cell<bool>,

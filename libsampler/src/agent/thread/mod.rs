@@ -12,16 +12,21 @@ mod timer;
 mod trace;
 mod usage;
 
-pub use bounds::{first_stack_pointer, largest_main_stack};
+pub use bounds::largest_main_stack;
 pub use events::requested as requested_events;
 pub use local::local;
-pub use slots::{MOST_THREADS, STACK_BYTES as SIGNAL_STACK_BYTES, get as in_slot};
+pub use slots::{
+    MOST_THREADS, STACK_BYTES as SIGNAL_STACK_BYTES, addresses as slot_addresses, get as in_slot,
+};
+pub use timer::counts_user_time_only;
 
 use super::handler::{Sampler, Stack, events::Rings};
+use super::recovery::guarded;
 use super::{mappings, openmp, signals, store, sys};
 use crate::shared::{Limit, RUNNING, ThreadRecord, TraceRing};
 use core::cell::{Cell, UnsafeCell};
 use core::ffi::c_void;
+use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32};
 use timer::Timer;
@@ -40,13 +45,13 @@ pub struct Thread {
     stale: AtomicBool,
     /// Whether a sample has to look at `openmp`.
     pub in_openmp: AtomicBool,
-    sampler: UnsafeCell<core::mem::MaybeUninit<Sampler>>,
+    sampler: UnsafeCell<MaybeUninit<Sampler>>,
     slot: Cell<usize>,
     record: Cell<Option<&'static ThreadRecord>>,
-    timer: Cell<Option<Timer>>,
+    timer: Timer,
     pub events: Rings,
     trace: Cell<Option<&'static TraceRing>>,
-    launch: Cell<Option<Launch>>,
+    launch: Cell<MaybeUninit<Launch>>,
     pub openmp: super::handler::openmp::Member,
     pub mpi: super::mpi::Sites,
 }
@@ -77,6 +82,7 @@ pub fn has_data(record: &ThreadRecord) -> bool {
 }
 
 pub fn adopt_main() {
+    timer::configure();
     adopt(Some(bounds::of_main()));
 }
 
@@ -87,7 +93,7 @@ pub fn forget_all() -> Option<Stack> {
     let stack = local().thread.take().map(|thread| unsafe { (*thread.sampler()).stack() });
     slots::all().for_each(|thread| {
         thread.record.set(None);
-        thread.timer.set(None);
+        thread.timer.forget();
         thread.trace.set(None);
         events::forget(&thread.events);
         openmp::withdraw(thread);
@@ -105,6 +111,14 @@ pub fn adopt(stack: Option<Stack>) {
     }
 }
 
+/// Stops everything that raises the sampling signal, in every thread.
+pub fn silence_all() {
+    for thread in slots::all() {
+        thread.timer.stop();
+        events::silence(&thread.events);
+    }
+}
+
 /// Makes every thread drop the rules that it remembers.
 pub fn forget_rules() {
     slots::all().for_each(|thread| thread.stale.store(true, Release));
@@ -114,9 +128,10 @@ pub fn forget_rules() {
 pub unsafe extern "C" fn run(thread: *mut c_void) -> *mut c_void {
     #[inline(never)]
     fn begin(thread: &'static Thread) -> (Routine, *mut c_void) {
-        let launch = thread.launch.take().expect("its creator left it");
+        // SAFETY: its creator wrote it.
+        let launch = unsafe { thread.launch.get().assume_init() };
         local().mask_differs.set(launch.mask_differs);
-        thread.begin(bounds::of_created(&launch));
+        guarded(|| thread.begin(bounds::of_created(&launch)));
         (launch.routine, launch.argument)
     }
     // SAFETY: `prepare` made the pointer. This is a tail call, so it leaves no frame.
@@ -129,15 +144,17 @@ pub unsafe extern "C" fn run(thread: *mut c_void) -> *mut c_void {
 impl Thread {
     /// State for a thread that is about to be created, to be passed to [`run`].
     pub fn prepare(launch: Launch) -> Option<&'static Self> {
-        slots::reclaim_ended(Self::reclaim);
-        let thread = Self::reserve()?;
-        thread.launch.set(Some(launch));
+        let thread = guarded(|| {
+            slots::reclaim_ended(Self::reclaim);
+            Self::reserve()
+        })??;
+        thread.launch.set(MaybeUninit::new(launch));
         Some(thread)
     }
 
     /// The thread could not be created after all.
     pub fn cancel(&self) {
-        slots::release(self.slot.get());
+        guarded(|| slots::release(self.slot.get()));
     }
 
     fn reserve() -> Option<&'static Self> {
@@ -179,20 +196,17 @@ impl Thread {
         self.mpi.reset();
         local().thread.set(Some(self));
         ending::watch(self);
-        signals::prepare_thread(slots::signal_stack(self));
-        self.timer.set(Timer::create(self));
-        match self.timer.get() {
-            Some(timer) => timer.start(),
-            None => store::reached(Limit::Threads),
+        let is_ready = signals::prepare_thread(slots::signal_stack(self))
+            .and_then(|()| self.timer.create(self, local().tid.get()));
+        match is_ready {
+            Ok(()) => self.set_signalling(true),
+            Err(_) => store::reached(Limit::Threads),
         }
-        events::open(&self.events);
     }
 
     /// Frees what a thread had, once it no longer exists.
     fn reclaim(&self) {
-        if let Some(timer) = self.timer.take() {
-            timer.delete();
-        }
+        self.timer.delete();
         events::close(&self.events);
         openmp::withdraw(self);
         let record = self.record();
@@ -226,7 +240,7 @@ impl Thread {
     }
 
     pub fn slot(&self) -> usize {
-        self.slot.get()
+        self.slot.get() % MOST_THREADS
     }
 
     /// The thread must be the calling one.
@@ -238,13 +252,11 @@ impl Thread {
     /// Stops or restarts everything that raises the sampling signal in this thread.
     pub fn set_signalling(&self, on: bool) {
         events::close(&self.events);
-        if on {
+        if on && super::process::is_profiled() {
+            self.timer.start();
             events::open(&self.events);
-        }
-        match self.timer.get() {
-            Some(timer) if on => timer.start(),
-            Some(timer) => timer.stop(),
-            None => {}
+        } else {
+            self.timer.stop();
         }
     }
 

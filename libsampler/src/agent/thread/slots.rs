@@ -3,7 +3,9 @@
 //! Each slot is a guard page, then a signal stack, then a [`Thread`].
 
 use super::Thread;
+use crate::agent::store;
 use crate::agent::sys::{self, syscall};
+use core::ops::Range;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
@@ -31,7 +33,7 @@ pub fn len() -> usize {
 
 pub fn get(slot: usize) -> Option<&'static Thread> {
     // SAFETY: a slot's memory is never unmapped.
-    unsafe { THREADS[slot].load(Acquire).as_ref() }
+    unsafe { THREADS.get(slot)?.load(Acquire).as_ref() }
 }
 
 /// Another thread's state may only be used through its atomics.
@@ -44,20 +46,44 @@ pub fn acquire() -> Option<(usize, &'static Thread)> {
         state.load(Relaxed) == FREE && state.compare_exchange(FREE, BUSY, Acquire, Relaxed).is_ok()
     };
     let slot = STATES.iter().position(claim)?;
-    LEN.fetch_max(slot + 1, AcqRel);
     if get(slot).is_none() {
-        THREADS[slot].store(map().unwrap_or_default(), Release);
+        let memory = is_within_limits(slot).then(map).flatten();
+        THREADS[slot].store(memory.unwrap_or_default(), Release);
     }
     let found = get(slot).map(|thread| (slot, thread));
-    if found.is_none() {
-        release(slot);
+    match found {
+        Some(_) => _ = LEN.fetch_max(slot + 1, AcqRel),
+        None => release(slot),
     }
     found
 }
 
+/// Whether one more than so many slots would leave the program nearly all that its limits allow.
+/// Each has memory, and a timer, which counts as a pending signal.
+fn is_within_limits(slots: usize) -> bool {
+    const SHARE_OF_PENDING_SIGNALS: u64 = 4;
+    let limit = |resource| sys::limit(resource).rlim_cur;
+    let memory = limit(libc::RLIMIT_AS).min(limit(libc::RLIMIT_DATA)) / store::SHARE_OF_LIMIT;
+    (slots * slot_bytes()) as u64 <= memory
+        && (slots as u64) < limit(libc::RLIMIT_SIGPENDING) / SHARE_OF_PENDING_SIGNALS
+}
+
+fn slot_bytes() -> usize {
+    let page = sys::page_size();
+    (page + STACK_BYTES + size_of::<Thread>() + page - 1) & !(page - 1)
+}
+
+/// The memory of every slot.
+pub fn addresses() -> impl Iterator<Item = Range<u64>> {
+    all().map(|thread| {
+        let start = core::ptr::from_ref(thread) as usize - STACK_BYTES - sys::page_size();
+        start as u64..(start + slot_bytes()) as u64
+    })
+}
+
 fn map() -> Option<*mut Thread> {
     let guard = sys::page_size();
-    let start = sys::map(guard + STACK_BYTES + size_of::<Thread>(), None).ok()?;
+    let start = sys::map(slot_bytes(), None).ok()?;
     let thread = start + guard + STACK_BYTES;
     // SAFETY: both ranges lie in the new mapping.
     unsafe {

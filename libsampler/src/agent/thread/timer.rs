@@ -4,63 +4,88 @@ use super::Thread;
 use crate::agent::sys::{self, syscall};
 use crate::agent::{process, signals};
 use crate::settings;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 const USUAL_PERIOD_US: u64 = 4000;
+/// The calling thread's clock of user time, which the kernel calls `CPUCLOCK_VIRT`.
+const USER_TIME_CLOCK: libc::clockid_t = !0 << 3 | 4 | 1;
+
+static PERIOD_NS: AtomicU64 = AtomicU64::new(0);
+static TICK_NS: AtomicU64 = AtomicU64::new(0);
+static USER_TIME_ONLY: AtomicBool = AtomicBool::new(false);
+
+/// Settles the clock and the period for all threads.
+pub fn configure() {
+    let period_us = process::settings().number(settings::PERIOD).unwrap_or(USUAL_PERIOD_US);
+    let tick_ns = sys::tick_ns().max(1);
+    TICK_NS.store(tick_ns, Relaxed);
+    // The kernel checks the timer once a tick, so no sample stands for less.
+    PERIOD_NS.store(period_us.saturating_mul(1000).max(tick_ns), Relaxed);
+    USER_TIME_ONLY.store(crate::kernel::timer_interrupts_calls(&sys::kernel_release()), Relaxed);
+}
 
 pub fn period_ns() -> u64 {
-    static PERIOD: AtomicU64 = AtomicU64::new(0);
-    if PERIOD.load(Relaxed) == 0 {
-        let period_us = process::settings().number(settings::PERIOD).unwrap_or(USUAL_PERIOD_US);
-        PERIOD.store(period_us.max(1).saturating_mul(1000), Relaxed);
-    }
-    PERIOD.load(Relaxed)
+    PERIOD_NS.load(Relaxed)
+}
+
+/// Whether the timer leaves out the time in the kernel, so that it never runs out in a system call.
+pub fn counts_user_time_only() -> bool {
+    USER_TIME_ONLY.load(Relaxed)
 }
 
 /// The kernel's ID plus one, so that zeroed memory holds none.
-#[derive(Clone, Copy)]
-pub struct Timer(core::num::NonZeroU32);
+pub struct Timer(AtomicU32);
 
 impl Timer {
-    /// A timer on the calling thread's clock.
-    pub fn create(thread: &Thread) -> Option<Self> {
+    /// Makes it a timer on the calling thread's clock.
+    pub fn create(&self, thread: &Thread, tid: u32) -> sys::Result<()> {
         // SAFETY: it is a structure of integers.
         let mut event: libc::sigevent = unsafe { core::mem::zeroed() };
         event.sigev_value.sival_ptr = core::ptr::from_ref(thread).cast_mut().cast();
         (event.sigev_signo, event.sigev_notify) =
             (signals::sampling_signal(), libc::SIGEV_THREAD_ID);
-        event.sigev_notify_thread_id = thread.record().tid.load(Relaxed) as i32;
+        event.sigev_notify_thread_id = tid as i32;
+        let clock =
+            if counts_user_time_only() { USER_TIME_CLOCK } else { libc::CLOCK_THREAD_CPUTIME_ID };
         let mut id = 0_u32;
         // SAFETY: the kernel reads the event and writes the ID.
-        unsafe {
-            syscall!(SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &raw const event, &raw mut id)
-        }
-        .ok()?;
-        (id + 1).try_into().ok().map(Self)
+        unsafe { syscall!(SYS_timer_create, clock, &raw const event, &raw mut id) }?;
+        self.0.store(id + 1, Relaxed);
+        Ok(())
     }
 
-    /// The first expiry comes at random, so that a thread which lives for a tenth of a period is
-    /// sampled one time in ten. The wait for the kernel's next tick already supplies part of that.
-    pub fn start(self) {
+    /// The first sample comes on a tick of the first period, chosen at random. So a thread that lives
+    /// for a tenth of a period is sampled one time in ten.
+    pub fn start(&self) {
         let dice = crate::arch::cycles().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16;
-        self.set(1 + dice % (period_ns().saturating_sub(sys::tick_ns()) + 1), period_ns());
+        let moment_ns = dice % period_ns().max(1);
+        self.set(1 + moment_ns - moment_ns % TICK_NS.load(Relaxed).max(1), period_ns());
     }
 
-    pub fn stop(self) {
+    pub fn stop(&self) {
         self.set(0, 0);
     }
 
-    fn set(self, first_ns: u64, period_ns: u64) {
+    fn set(&self, first_ns: u64, period_ns: u64) {
+        let Some(id) = self.0.load(Relaxed).checked_sub(1) else { return };
         let times = libc::itimerspec {
             it_value: sys::timespec(first_ns),
             it_interval: sys::timespec(period_ns),
         };
         // SAFETY: the kernel reads the times.
-        let _ = unsafe { syscall!(SYS_timer_settime, self.0.get() - 1, 0, &raw const times, 0) };
+        let _ = unsafe { syscall!(SYS_timer_settime, id, 0, &raw const times, 0) };
     }
 
-    pub fn delete(self) {
-        // SAFETY: it touches no memory.
-        let _ = unsafe { syscall!(SYS_timer_delete, self.0.get() - 1) };
+    pub fn delete(&self) {
+        if let Some(id) = self.0.swap(0, Relaxed).checked_sub(1) {
+            // SAFETY: it touches no memory.
+            let _ = unsafe { syscall!(SYS_timer_delete, id) };
+        }
+    }
+
+    /// A forked child has none of its parent's.
+    pub fn forget(&self) {
+        self.0.store(0, Relaxed);
     }
 }

@@ -1,10 +1,12 @@
 //! The instructions that only the agent needs.
 
+mod abandon;
 mod bytes;
 pub mod linked_call;
 mod signal_frame;
 pub mod stubs;
 
+pub use abandon::*;
 pub use signal_frame::*;
 
 use core::arch::{asm, global_asm};
@@ -26,7 +28,7 @@ pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
 
 /// Whether glibc puts a thread's thread-local storage above its descriptor.
 pub const LOCALS_ABOVE_DESCRIPTOR: bool = true;
-pub const THREAD_LOCAL_BYTES: usize = 64;
+pub const THREAD_LOCAL_BYTES: usize = 128;
 
 global_asm!(
     ".pushsection .tbss, \"awT\", @nobits",
@@ -52,7 +54,7 @@ pub fn thread_local() -> *const u8 {
     address
 }
 
-/// Exports `$name`, which passes its first three arguments to `$hook` and then jumps to the address
+/// Exports `$name`, which passes its first six arguments to `$hook` and then jumps to the address
 /// that `$hook` returns. The real function sees the original caller and arguments, variadic or not.
 macro_rules! export_with_hook {
     ($name:ident, $hook:path) => {
@@ -110,4 +112,11 @@ pub fn own_dynamic_section() -> u64 {
         asm!("adrp {0}, _DYNAMIC", "add {0}, {0}, :lo12:_DYNAMIC", out(reg) address, options(pure, nomem, nostack))
     };
     address
+}
+
+pub fn cycles_per_microsecond() -> u64 {
+    let hertz: u64;
+    // SAFETY: Linux lets every program read this register.
+    unsafe { asm!("mrs {}, cntfrq_el0", out(reg) hertz, options(pure, nomem, nostack)) };
+    hertz / 1_000_000
 }

@@ -1,10 +1,12 @@
 //! The instructions that only the agent needs.
 
+mod abandon;
 mod bytes;
 pub mod linked_call;
 mod signal_frame;
 pub mod stubs;
 
+pub use abandon::*;
 pub use signal_frame::*;
 
 use core::arch::{asm, global_asm};
@@ -27,7 +29,7 @@ pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
 
 /// Whether glibc puts a thread's thread-local storage above its descriptor.
 pub const LOCALS_ABOVE_DESCRIPTOR: bool = false;
-pub const THREAD_LOCAL_BYTES: usize = 64;
+pub const THREAD_LOCAL_BYTES: usize = 128;
 
 global_asm!(
     ".pushsection .tbss, \"awT\", @nobits",
@@ -52,7 +54,7 @@ pub fn thread_local() -> *const u8 {
     address
 }
 
-/// Exports `$name`, which passes its first three arguments to `$hook` and then jumps to the address
+/// Exports `$name`, which passes its first six arguments to `$hook` and then jumps to the address
 /// that `$hook` returns. The real function sees the original caller and arguments, variadic or not.
 macro_rules! export_with_hook {
     ($name:ident, $hook:path) => {
@@ -86,4 +88,9 @@ pub fn own_dynamic_section() -> u64 {
     // SAFETY: only computes an address.
     unsafe { asm!("lea {}, [rip + _DYNAMIC]", out(reg) address, options(pure, nomem, nostack)) };
     address
+}
+
+/// Roughly. The counter runs at the processor's nominal speed.
+pub fn cycles_per_microsecond() -> u64 {
+    2500
 }
