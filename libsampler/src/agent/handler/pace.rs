@@ -5,33 +5,36 @@
 
 use crate::arch::{cycles, machine::cycles_per_microsecond};
 
-/// A rest lasts this many times as long as the samples that called for it.
-const REST_PER_SAMPLE: u64 = 4;
-
+/// Unwinding may take one part in so many of a thread's time. What it evicts from the caches costs the
+/// program about as much again.
+const SHARE_DIVISOR: u64 = 10;
 /// A sample that costs less than its signal is not worth leaving out, however soon the next comes.
 const SIGNAL_US: u64 = 10;
+/// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
+/// most this many times as slow as the recent ones.
+const LARGEST_JUMP: u64 = 4;
 
-/// One source's last unwinding, in cycles.
+/// One source's recent unwinding, in cycles.
 #[derive(Default)]
 pub struct Pace {
-    end: u64,
-    took: u64,
+    /// The slowest of the recent samples. It fades.
+    slowest: u64,
+    /// When the last sample began, and how long after that the next one may.
+    start: u64,
     rest: u64,
 }
 
 impl Pace {
     #[inline(always)]
     pub fn is_resting(&self) -> bool {
-        self.rest != 0 && cycles().wrapping_sub(self.end) < self.rest
+        self.rest != 0 && cycles().wrapping_sub(self.start) < self.rest
     }
 
     #[inline(always)]
     pub fn record(&mut self, start: u64, took: u64) {
-        // One slow sample means little: its thread may have been descheduled.
-        let usual = took.min(self.took);
-        let rest = usual.saturating_mul(REST_PER_SAMPLE);
-        let is_crowded =
-            start.wrapping_sub(self.end) / 2 < rest && usual > SIGNAL_US * cycles_per_microsecond();
-        *self = Self { end: start + took, took, rest: if is_crowded { rest } else { 0 } };
+        let signal = SIGNAL_US * cycles_per_microsecond();
+        let counted = took.min(self.slowest.max(signal).saturating_mul(LARGEST_JUMP));
+        let rest = if counted > signal { counted.saturating_mul(SHARE_DIVISOR) } else { 0 };
+        *self = Self { slowest: counted.max(self.slowest - self.slowest / 8), start, rest };
     }
 }
