@@ -21,6 +21,9 @@ pub mod event;
 pub mod format;
 #[doc(hidden)]
 pub mod frame;
+#[cfg(feature = "functions")]
+#[doc(hidden)]
+pub mod functions;
 #[doc(hidden)]
 pub mod kernel;
 #[doc(hidden)]

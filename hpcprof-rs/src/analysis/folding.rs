@@ -148,14 +148,12 @@ fn leads_to(tree: &Tree, is_wanted: impl Fn(FunctionId) -> bool) -> Table<Contex
 
 impl<'a> Folder<'a> {
     fn new(profile: &'a Profile, patterns: &'a Patterns) -> Self {
-        let role = |(id, function): (_, &Function)| {
-            let library = profile.module_of(id).map_or("", Module::name);
-            match patterns.role(&function.name, library) {
-                Role::Program if profile.is_agent(id) => Role::System,
-                role => role,
+        let mut roles = patterns.roles(profile);
+        for id in profile.functions.ids().filter(|&id| profile.is_agent(id)) {
+            if roles[id] == Role::Program {
+                roles[id] = Role::System;
             }
-        };
-        let mut roles: Table<_, _> = profile.functions.entries().map(role).collect();
+        }
         // A stripped executable's entry point has no name, and is known by what it calls.
         for context in profile.tree.iter() {
             if context
@@ -209,7 +207,7 @@ impl<'a> Folder<'a> {
             |activity| Trail { fold: Fold { activity, ..above.fold }, opaque: true, ..above };
         if above.entry.is_some_and(|entry| !self.calls_back(above, entry, function)) {
             // A runtime may start another, as the first coarray starts MPI.
-            let starts = self.site_names.get(&id).map(|name| self.patterns.role(name, ""));
+            let starts = self.site_names.get(&id).map(|name| self.patterns.role_in_runtime(name));
             let starts = starts.unwrap_or(self.roles[function]) == Role::StartUp;
             return hidden(if starts { Activity::StartUp } else { above.fold.activity });
         }
@@ -297,7 +295,7 @@ impl<'a> Folder<'a> {
             _ => None,
         };
         let Some(name) = name else { return role };
-        let role = self.patterns.role(&name, "");
+        let role = self.patterns.role_in_runtime(&name);
         self.names.insert(id, name);
         role
     }

@@ -1,5 +1,6 @@
 //! The flags that say how to open a profile.
 
+use super::{likeness, steps};
 use crate::database::{self, Store};
 use crate::merge::{self, Alone};
 use crate::model::Profile;
@@ -29,18 +30,43 @@ pub struct Input {
 impl Input {
     /// Opens a profile directory or a database, and prints its warnings.
     pub fn open(&self, path: &Path) -> Result<Profile> {
-        let mut profile = match database::open(path)? {
-            Some(mut profile) => {
-                if self.strict {
-                    profile.details.verify()?;
-                }
-                if !self.search_paths.is_empty() || !self.replacements.is_empty() {
-                    profile.add_missing_sources(&self.search());
-                }
-                profile
+        let profile = self.read(path, &self.search())?;
+        self.finish(path, profile)
+    }
+
+    /// Opens profiles that are to be compared. If a binary has debug information in only some, as
+    /// when it was rebuilt between the runs, its functions are named by their symbols in all.
+    pub fn open_alike<'a>(&self, paths: impl Iterator<Item = &'a PathBuf>) -> Result<Vec<Profile>> {
+        let paths = Vec::from_iter(paths);
+        let profiles: Vec<_> =
+            paths.iter().map(|path| self.read(path, &self.search())).collect::<Result<_>>()?;
+        let modules = Vec::from_iter(profiles.iter().map(likeness::Modules::of));
+        let finish = |((path, profile), own): ((&PathBuf, _), &likeness::Modules)| {
+            let by_symbols_alone = own.richer_than(&modules);
+            match by_symbols_alone.is_empty() || database::open(path)?.is_some() {
+                true => self.finish(path, profile),
+                false => self
+                    .finish(path, self.read(path, &Search { by_symbols_alone, ..self.search() })?),
             }
-            None => merge::lead(path, &self.search(), Store::default(), &Alone)?,
         };
+        paths.into_iter().zip(profiles).zip(&modules).map(finish).collect()
+    }
+
+    fn read(&self, path: &Path, search: &Search) -> Result<Profile> {
+        let Some(mut profile) = database::open(path)? else {
+            return merge::lead(path, search, Store::default(), &Alone);
+        };
+        if self.strict {
+            profile.details.verify()?;
+        }
+        if !self.search_paths.is_empty() || !self.replacements.is_empty() {
+            profile.add_missing_sources(search);
+        }
+        Ok(profile)
+    }
+
+    fn finish(&self, path: &Path, mut profile: Profile) -> Result<Profile> {
+        steps::mention(path, &mut profile);
         self.warn(&profile)?;
         if self.full_names {
             profile.functions.iter_mut().for_each(|it| it.name.clone_from(&it.full_name));
@@ -49,7 +75,11 @@ impl Input {
     }
 
     pub fn search(&self) -> Search {
-        Search { directories: self.search_paths.clone(), replacements: self.replacements.clone() }
+        Search {
+            directories: self.search_paths.clone(),
+            replacements: self.replacements.clone(),
+            ..Search::default()
+        }
     }
 
     pub fn warn(&self, Profile { warnings, .. }: &Profile) -> Result<()> {

@@ -4,11 +4,13 @@ mod diff;
 mod export;
 mod html;
 mod input;
+mod likeness;
 mod merge;
 mod output;
 mod patterns;
 mod report;
 mod selection;
+mod steps;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};

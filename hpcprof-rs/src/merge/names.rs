@@ -5,7 +5,7 @@ use super::{openers, outlined};
 use crate::model::*;
 use crate::printable::printable;
 use crate::progress::Progress;
-use crate::symbolize::{self, Level, Place, Request, Routine, Search, SourceLine};
+use crate::symbolize::{self, Level, Missing, Place, Request, Routine, Search, SourceLine};
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -30,7 +30,7 @@ pub struct Code {
 
 impl Names {
     pub fn new(survey: &Survey, search: &Search, profile: &mut Profile) -> Self {
-        let mut places = symbolize_all(survey, search, &mut profile.warnings);
+        let (mut places, landmarks) = symbolize_all(survey, search, &mut profile.warnings);
         openers::correct(survey, &mut places);
         outlined::name(survey, &mut places);
         let mut tables = Tables { profile, known: Known::default() };
@@ -40,6 +40,13 @@ impl Names {
             let scopes = place.levels.iter().map(|level| tables.scope(level, module)).collect();
             let tail_caller = place.tail_caller.map(|routine| tables.function(&routine, module));
             code.insert(address, Code { scopes, is_split_off: place.is_split_off, tail_caller });
+        }
+        for (module, name) in landmarks {
+            let module = Some(tables.module(survey, module));
+            let is_it = |it: &Function| it.module == module && it.name == name;
+            if !tables.profile.functions.iter().any(is_it) {
+                tables.function(&Routine::plain(name, FunctionKind::Named), module);
+            }
         }
         let mut by_name = Vec::from_iter(survey.mpi_functions.iter().map(printable).zip(0..));
         by_name.sort();
@@ -52,7 +59,13 @@ impl Names {
     }
 }
 
-fn symbolize_all(survey: &Survey, search: &Search, warnings: &mut Vec<String>) -> Places {
+/// Also returns each module's landmarks. They become functions with no context, so that analysis
+/// can tell which runtimes a module holds, even in a database.
+fn symbolize_all(
+    survey: &Survey,
+    search: &Search,
+    warnings: &mut Vec<String>,
+) -> (Places, Vec<(u32, String)>) {
     let mut wanted = BTreeMap::<u32, BTreeMap<u64, bool>>::new();
     for &(parent, step) in &survey.paths {
         if let Step::Code(Address { module, offset }) = step {
@@ -74,12 +87,15 @@ fn symbolize_all(survey: &Survey, search: &Search, warnings: &mut Vec<String>) -
         progress.step();
         found
     });
-    let mut places = Places::default();
-    for ((module, offsets), (found, problems)) in wanted.iter().zip(each.collect::<Vec<_>>()) {
-        places.extend(offsets.keys().map(|&offset| Address { module: *module, offset }).zip(found));
-        warnings.extend(problems);
+    let (mut places, mut landmarks, mut missing) = (Places::default(), Vec::new(), Vec::new());
+    for (&(module, ref offsets), found) in wanted.iter().zip(each.collect::<Vec<_>>()) {
+        places.extend(offsets.keys().map(|&offset| Address { module, offset }).zip(found.places));
+        landmarks.extend(found.landmarks.iter().map(|name| (module, printable(name))));
+        missing.extend(found.missing);
+        warnings.extend(found.warnings);
     }
-    places
+    warnings.extend(Missing::warnings(missing));
+    (places, landmarks)
 }
 
 struct Tables<'a> {

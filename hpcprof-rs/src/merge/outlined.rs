@@ -99,5 +99,5 @@ fn rename(routine: &Routine, evidence: &Evidence) -> Routine {
         Some(host) => [&host.name, &host.full_name].map(|host| format!("{construct} in {host}")),
         None => [(); 2].map(|()| format!("OpenMP {construct}")),
     };
-    Routine { name, full_name, kind, definition: routine.definition.clone() }
+    Routine { name, full_name, kind, ..routine.clone() }
 }

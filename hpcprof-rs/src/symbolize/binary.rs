@@ -1,46 +1,59 @@
 //! Finds the very file that ran, and its separate debug file.
 
-use super::Recorded;
 use super::elf::{Elf, path_of};
-use super::search::{Search, modified_unix_ns};
+use super::missing::{Cause, Loss, Missing, Obstacle};
+use super::{Recorded, Search};
 use crate::model::ModuleRole;
 use libsampler::format::Identity;
-use object::Object;
+use libsampler::functions::{ElfFile, FunctionTable};
+use std::path::PathBuf;
 
 pub struct Binary {
     /// The file that ran, or a copy of it.
     pub image: Option<Elf>,
     pub debug: Option<Elf>,
+    /// These need no mapping, so they are there even if the files are too large for one.
+    pub functions: FunctionTable,
+    pub is_linked_by_gold: bool,
+    pub missing: Option<Missing>,
+}
+
+struct Found {
+    path: PathBuf,
+    file: ElfFile,
 }
 
 impl Binary {
-    /// Also returns a warning if the module's code must go without names.
-    pub fn find(module: &Recorded, search: &Search) -> (Self, Option<String>) {
+    pub fn find(module: &Recorded, search: &Search) -> Self {
         let paths: Vec<_> =
             module.paths.iter().flat_map(|it| search.candidates(path_of(it))).collect();
-        let image = Elf::first(&paths, |file| is_same(file, &module.identity));
+        let image = first(&paths, |it| it.file.has_identity(&module.identity));
         let debug = match &image {
-            Some(image) if image.has_dwarf() => None,
-            _ => by_build_id(module, search).or_else(|| by_link(image.as_ref()?, module, search)),
+            Some(image) if image.file.has_dwarf() => None,
+            _ => by_build_id(module, &paths, search)
+                .or_else(|| by_link(image.as_ref()?, module, search)),
         };
-        let has_names = image.is_some() || debug.is_some() || !module.symbols.is_empty();
-        let is_users = matches!(module.role, ModuleRole::Library | ModuleRole::Executable);
-        let warning = (is_users && !has_names).then(|| {
-            let problem = match (&module.identity, paths.iter().any(|path| path.is_file())) {
-                (_, false) => "was not found",
-                (Identity::BuildId(_), _) => "was rebuilt after the run (its build ID differs)",
-                (Identity::File { .. }, _) => {
-                    "was changed after the run (its size or time differs)"
-                }
-                (Identity::Unknown, _) => "cannot be matched with the file that ran",
-            };
-            format!(
-                "{} {problem}, so its code is shown as offsets; if you have the file that ran, \
-                 name its directory with --search-path",
-                module.describe().path
-            )
-        });
-        (Self { image, debug }, warning)
+        let found = [image.as_ref(), debug.as_ref()];
+        let [image, debug] = found.map(|it| it.map(|found| &found.file));
+        let functions = FunctionTable::read(image, debug);
+        let mapped = found.map(|it| Elf::open(&it?.path));
+
+        let unmapped = found.iter().zip(&mapped).filter(|(_, mapped)| mapped.is_none());
+        let unmapped = Vec::from_iter(unmapped.filter_map(|(it, _)| Some((*it)?.path.clone())));
+        let obstacle = Obstacle::among(&unmapped).map(|(_, obstacle)| obstacle);
+        let is_absent = image.is_none() && debug.is_none();
+        let cause = match obstacle.or_else(|| Obstacle::of(functions.as_ref().err()?)) {
+            Some(obstacle) => Some(Cause::Unreadable(obstacle)),
+            None => is_absent.then(|| why_absent(&paths, &module.identity)),
+        };
+        let has_names = !module.functions.is_empty() || !is_absent && functions.is_ok();
+        let loss = if has_names { Loss::Lines } else { Loss::Names };
+        let missing = cause.filter(|cause| is_worth_a_warning(module, loss, cause));
+        let missing = missing.map(|cause| Missing { loss, cause, module: module.describe() });
+
+        let is_linked_by_gold = image.or(debug).is_some_and(ElfFile::is_linked_by_gold);
+        let ([image, debug], functions) = (mapped, functions.unwrap_or_default());
+        Self { image, debug, functions, is_linked_by_gold, missing }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Elf> {
@@ -48,33 +61,42 @@ impl Binary {
     }
 }
 
-fn is_same(file: &Elf, identity: &Identity) -> bool {
-    const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
-    match identity {
-        Identity::BuildId(id) => file.has_build_id(id),
-        Identity::File { size, modified_unix_ns: recorded } => {
-            file.path.metadata().is_ok_and(|it| {
-                // `tar` and `scp -p` keep only whole seconds.
-                let times = [*recorded, recorded - recorded % NANOSECONDS_PER_SECOND];
-                it.len() == *size && times.contains(&modified_unix_ns(&it))
-            })
-        }
-        Identity::Unknown => false,
+fn first(paths: &[PathBuf], is_right: impl Fn(&Found) -> bool) -> Option<Found> {
+    let open = |path: &PathBuf| Some(Found { file: ElfFile::open(path).ok()?, path: path.clone() });
+    paths.iter().filter_map(open).find(is_right)
+}
+
+/// The file that ran may be a stripped version of one of the `copies`.
+fn by_build_id(module: &Recorded, copies: &[PathBuf], search: &Search) -> Option<Found> {
+    let paths = [&search.by_build_id(module.build_id()?), copies].concat();
+    first(&paths, |it| it.file.has_identity(&module.identity) && it.file.has_dwarf())
+}
+
+fn by_link(image: &Found, module: &Recorded, search: &Search) -> Option<Found> {
+    let (name, checksum) = image.file.debug_link()?;
+    first(&search.by_debug_link(&image.path, &name), |it| match module.build_id() {
+        Some(_) => it.file.has_identity(&module.identity) && it.path != image.path,
+        None => Elf::open(&it.path).is_some_and(|file| crc32fast::hash(&file.bytes) == checksum),
+    })
+}
+
+fn why_absent(paths: &[PathBuf], identity: &Identity) -> Cause {
+    let unopened = paths.iter().find_map(|path| Obstacle::of(&ElfFile::open(path).err()?));
+    match (unopened, identity) {
+        (Some(obstacle), _) => Cause::Unreadable(obstacle),
+        _ if !paths.iter().any(|path| path.is_file()) => Cause::NotFound,
+        (_, Identity::BuildId(_)) => Cause::Rebuilt,
+        (_, Identity::File { .. }) => Cause::Changed,
+        (_, Identity::Unknown) => Cause::Unidentified,
     }
 }
 
-fn by_build_id(module: &Recorded, search: &Search) -> Option<Elf> {
-    let id = module.build_id()?;
-    // The file that ran may be a stripped copy of one that is on the search path.
-    let copies = module.paths.iter().flat_map(|path| search.candidates(path_of(path)));
-    let paths: Vec<_> = search.by_build_id(id).into_iter().chain(copies).collect();
-    Elf::first(&paths, |file| file.has_build_id(id) && file.has_dwarf())
-}
-
-fn by_link(image: &Elf, module: &Recorded, search: &Search) -> Option<Elf> {
-    let (name, checksum) = image.parsed().gnu_debuglink().ok()??;
-    Elf::first(&search.by_debug_link(&image.path, path_of(name)), |file| match module.build_id() {
-        Some(id) => file.has_build_id(id) && file.path != image.path,
-        None => crc32fast::hash(&file.bytes) == checksum,
-    })
+/// A binary that is merely absent, as on another machine, is missed only if it had more to tell.
+fn is_worth_a_warning(module: &Recorded, loss: Loss, cause: &Cause) -> bool {
+    let is_missed = match cause {
+        _ if loss == Loss::Names => true,
+        Cause::NotFound | Cause::Unidentified => module.had_debug_information,
+        Cause::Rebuilt | Cause::Changed | Cause::Unreadable(_) => true,
+    };
+    is_missed && matches!(module.role, ModuleRole::Library | ModuleRole::Executable)
 }

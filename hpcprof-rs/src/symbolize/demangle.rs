@@ -43,12 +43,12 @@ pub fn routine(symbol: &[u8]) -> Routine {
         full_name: printable(full_name),
         kind,
         definition: None,
+        origin: None,
     }
 }
 
 /// Whether the symbol is the body of a function whose first lines stayed behind and call it.
-pub fn is_split_off(symbol: &[u8]) -> bool {
-    let symbol = String::from_utf8_lossy(symbol);
+pub fn is_split_off(symbol: &str) -> bool {
     symbol.contains(".part.") || symbol.contains(".omp_outlined") && symbol.contains("_debug__")
 }
 

@@ -6,16 +6,21 @@ mod demangle;
 mod dwarf;
 mod elf;
 mod machine;
+mod missing;
+mod namesakes;
 mod place;
 mod recorded;
 mod resolver;
 mod search;
+mod shared_code;
 mod shorten;
 mod symbols;
 
+pub use missing::Missing;
 pub use place::{Level, Place, Routine, SourceLine};
 pub use recorded::Recorded;
 pub use search::{Replacement, Search};
+pub use shared_code::sharers;
 
 use crate::model::{FunctionKind, ModuleRole};
 use binary::Binary;
@@ -34,32 +39,44 @@ pub struct Request {
     pub calls_runtime: bool,
 }
 
-/// Returns a place for each request, which ascend, and any warnings.
-pub fn symbolize(
-    module: &Recorded,
-    requests: &[Request],
-    search: &Search,
-) -> (Vec<Place>, BTreeSet<String>) {
+#[derive(Default)]
+pub struct Symbolized {
+    /// One for each request.
+    pub places: Vec<Place>,
+    /// Functions that show which runtimes are linked into the module, sampled or not.
+    pub landmarks: BTreeSet<String>,
+    pub missing: Option<Missing>,
+    pub warnings: BTreeSet<String>,
+}
+
+/// The requests ascend.
+pub fn symbolize(module: &Recorded, requests: &[Request], search: &Search) -> Symbolized {
+    let described = module.describe();
     if module.role == ModuleRole::MappedFile {
-        let name = format!("[mapped file {}]", module.describe().path);
+        let name = format!("[mapped file {}]", described.path);
         let file = Arc::new(Routine::plain(name, FunctionKind::Named));
         let place = |_| Place { levels: vec![Level::Function(file.clone())], ..Place::default() };
-        return (requests.iter().map(place).collect(), BTreeSet::new());
+        return Symbolized {
+            places: requests.iter().map(place).collect(),
+            ..Symbolized::default()
+        };
     }
-    let (binary, warning) = Binary::find(module, search);
+    let binary = Binary::find(module, search);
     let symbols = symbols::Symbols::new(&binary, module);
     let code = binary.image.as_ref().and_then(machine::Code::new);
     let sections = dwarf::Sections::load(&binary, search);
+    let by_symbols_alone = search.by_symbols_alone.contains(&described.path);
     let share = requests.len().div_ceil(rayon::current_num_threads());
     let parts = requests.par_chunks(share.max(LEAST_ADDRESSES_PER_CORE)).map(|requests| {
         let debug = sections.as_ref().and_then(|sections| sections.open(search));
-        let mut resolver = Resolver::new(module.describe().name(), &symbols, code.as_ref(), debug);
+        let mut resolver =
+            Resolver::new(described.name(), &symbols, code.as_ref(), debug, by_symbols_alone);
         let places: Vec<_> = requests.iter().map(|&request| resolver.place(request)).collect();
         (places, resolver.warnings())
     });
     let (places, warnings): (Vec<_>, Vec<_>) = parts.unzip();
-    (
-        places.into_iter().flatten().collect(),
-        warnings.into_iter().flatten().chain(warning).collect(),
-    )
+    let mut places = Vec::from_iter(places.into_iter().flatten());
+    namesakes::tell_apart(&mut places);
+    let warnings = warnings.into_iter().flatten().collect();
+    Symbolized { places, landmarks: symbols.landmarks(), missing: binary.missing.clone(), warnings }
 }

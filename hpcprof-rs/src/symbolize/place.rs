@@ -28,6 +28,8 @@ pub struct Routine {
     pub full_name: String,
     pub kind: FunctionKind,
     pub definition: Option<SourceLine>,
+    /// For an inlined function whose name has no class or module: which one it is in its binary.
+    pub origin: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,7 +51,7 @@ impl Place {
 
 impl Routine {
     pub fn plain(name: String, kind: FunctionKind) -> Self {
-        Self { full_name: name.clone(), name, kind, definition: None }
+        Self { full_name: name.clone(), name, kind, definition: None, origin: None }
     }
 
     pub fn is_outlined(&self) -> bool {

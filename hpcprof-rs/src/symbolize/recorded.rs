@@ -3,8 +3,9 @@
 use crate::model::{Module, ModuleRole};
 use crate::printable::printable;
 use libsampler::format::{self, Identity};
+use libsampler::functions::{HAD_DEBUG_INFORMATION, MOST_NAMES};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize, Deserialize)]
 pub struct Recorded {
@@ -12,14 +13,26 @@ pub struct Recorded {
     pub(super) identity: Identity,
     /// Copies with one build ID may have had several. Never empty.
     pub(super) paths: BTreeSet<Vec<u8>>,
-    /// Each is an address, a size and a name.
-    pub(super) symbols: BTreeSet<(u64, u64, String)>,
+    /// The names of each sampled function, by its address and size. Shared code has several.
+    pub(super) functions: BTreeMap<(u64, u64), Vec<String>>,
+    /// Functions that show which runtimes are linked in.
+    pub(super) landmarks: BTreeSet<String>,
+    pub(super) had_debug_information: bool,
 }
 
 impl From<format::Module> for Recorded {
     fn from(format::Module { path, role, identity, symbols }: format::Module) -> Self {
-        let symbols = symbols.into_iter().map(|it| (it.address, it.size, it.name)).collect();
-        Self { role, identity, paths: [path].into(), symbols }
+        let (mut functions, mut landmarks) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+        for format::Symbol { address, size, name } in symbols {
+            if size == 0 {
+                landmarks.insert(name);
+            } else {
+                let names = functions.entry((address, size)).or_default();
+                names.extend(Some(name).filter(|it| !it.is_empty() && names.len() < MOST_NAMES));
+            }
+        }
+        let had_debug_information = landmarks.remove(HAD_DEBUG_INFORMATION);
+        Self { role, identity, paths: [path].into(), functions, landmarks, had_debug_information }
     }
 }
 
@@ -27,7 +40,15 @@ impl Recorded {
     pub fn join(&mut self, other: Self) {
         self.role = self.role.max(other.role);
         self.paths.extend(other.paths);
-        self.symbols.extend(other.symbols);
+        self.had_debug_information |= other.had_debug_information;
+        self.landmarks.extend(other.landmarks);
+        // Nodes may know different names, as when only some have a debug file.
+        for (bounds, names) in other.functions {
+            let known = self.functions.entry(bounds).or_default();
+            if (names.len(), &names) > (known.len(), known) {
+                *known = names;
+            }
+        }
     }
 
     pub fn describe(&self) -> Module {
@@ -37,7 +58,7 @@ impl Recorded {
 
     /// A sort key that differs between modules.
     pub fn order(&self) -> impl Ord + use<'_> {
-        (&self.paths, format!("{:?}", self.identity), &self.symbols)
+        (&self.paths, format!("{:?}", self.identity), &self.functions)
     }
 
     pub(super) fn build_id(&self) -> Option<&[u8]> {
@@ -48,6 +69,6 @@ impl Recorded {
     }
 }
 
-pub fn hexadecimal(bytes: &[u8]) -> String {
+fn hexadecimal(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

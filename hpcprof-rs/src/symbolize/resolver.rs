@@ -5,9 +5,10 @@ use super::dwarf::{Debug, Frame, Language};
 use super::machine::{Code, Nest};
 use super::shorten::shorten;
 use super::symbols::{Span, Symbols};
-use super::{Level, Place, Request, Routine, demangle};
+use super::{Level, Place, Request, Routine, demangle, shared_code};
 use crate::model::FunctionKind;
 use gimli::UnitOffset;
+use libsampler::functions::STUB_SUFFIX;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub struct Resolver<'a> {
     symbols: &'a Symbols<'a>,
     code: Option<&'a Code<'a>>,
     debug: Option<Debug<'a>>,
+    /// Functions are to be as they would be without the binary. They still get lines and loops.
+    by_symbols_alone: bool,
     /// Addresses ascend, so only the latest function is worth remembering.
     latest: Option<Visited>,
 }
@@ -39,8 +42,16 @@ impl<'a> Resolver<'a> {
         symbols: &'a Symbols<'a>,
         code: Option<&'a Code<'a>>,
         debug: Option<Debug<'a>>,
+        by_symbols_alone: bool,
     ) -> Self {
-        Self { module_name: module_name.into(), symbols, code, debug, latest: None }
+        Self {
+            module_name: module_name.into(),
+            symbols,
+            code,
+            debug,
+            by_symbols_alone,
+            latest: None,
+        }
     }
 
     pub fn warnings(self) -> Option<String> {
@@ -48,7 +59,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn place(&mut self, Request { address, calls_runtime }: Request) -> Place {
-        let span = self.span(address);
+        let span = self.symbols.span(address);
         let known = self.latest.take().filter(|visited| visited.range == span.range);
         let mut visited = known.unwrap_or_else(|| Visited {
             range: span.range.clone(),
@@ -59,20 +70,17 @@ impl<'a> Resolver<'a> {
         self.latest = Some(visited);
         Place {
             levels,
-            is_split_off: span.name.is_some_and(demangle::is_split_off),
+            is_split_off: span.names.first().is_some_and(|name| demangle::is_split_off(name)),
             tail_caller: calls_runtime.then(|| self.tail_caller(&span, address)).flatten(),
         }
     }
 
-    fn span(&self, address: u64) -> Span<'a> {
-        let stub = self.code.and_then(|code| code.stub(address));
-        let span =
-            stub.map(|range| Span { range, name: None }).or_else(|| self.symbols.span(address));
-        span.unwrap_or(Span { range: address..address, name: None })
-    }
-
     fn frames(&self, address: u64) -> Vec<Frame<'a>> {
-        self.debug.as_ref().map(|debug| debug.frames(address)).unwrap_or_default()
+        let mut frames = self.debug.as_ref().map(|debug| debug.frames(address)).unwrap_or_default();
+        if self.by_symbols_alone {
+            frames.truncate(1);
+        }
+        frames
     }
 
     fn levels(&self, address: u64, span: &Span, visited: &mut Visited) -> Vec<Level> {
@@ -113,23 +121,45 @@ impl<'a> Resolver<'a> {
 
     /// The symbol table comes first, since it has the aliases that users know.
     fn function(&self, span: &Span, address: u64, frame: Option<&Frame>) -> Arc<Routine> {
-        let Some(symbol) = span.name.or(frame.and_then(|frame| frame.symbol)) else {
-            let import = self.code.and_then(|code| code.import(span.range.start));
-            return Arc::new(match import.map(demangle::routine) {
-                Some(it) => Routine::plain(format!("{}@plt", it.name), FunctionKind::Named),
-                None => {
-                    let name = format!("{}+{:#x}", self.module_name, span.range.start);
-                    Routine::plain(name, FunctionKind::Unnamed)
-                }
-            });
+        if let Some(target) = span.stub_target() {
+            return Arc::new(self.stub(span, target));
+        }
+        let frame = frame.filter(|_| !self.by_symbols_alone);
+        let own = span.names.first().map(String::as_bytes);
+        let Some(symbol) = own.or(frame.and_then(|frame| frame.symbol)) else {
+            return Arc::new(Routine::plain(self.offset_name(span), FunctionKind::Unnamed));
         };
+        if let Some(mut shared) = shared_code::routine(&self.sharers(span)) {
+            shared.definition = self.routine(symbol, address, frame).definition.clone();
+            return Arc::new(shared);
+        }
         let mut routine = self.routine(symbol, address, frame);
         // GCC gives an outlined function no line, but its first instruction has the directive's.
-        if routine.is_outlined() && routine.definition.is_none() {
+        if routine.is_outlined() && routine.definition.is_none() && !self.by_symbols_alone {
             let first = self.frames(span.range.start).into_iter().next();
             Arc::make_mut(&mut routine).definition = first.and_then(|frame| frame.line);
         }
         routine
+    }
+
+    fn offset_name(&self, span: &Span) -> String {
+        format!("{}+{:#x}", self.module_name, span.range.start)
+    }
+
+    fn stub(&self, span: &Span, target: &str) -> Routine {
+        let (name, kind) = match target {
+            "" => (self.offset_name(span), FunctionKind::Unnamed),
+            _ => (demangle::routine(target.as_bytes()).name, FunctionKind::Named),
+        };
+        Routine::plain(name + STUB_SUFFIX, kind)
+    }
+
+    /// The symbols of all the functions whose code this is.
+    fn sharers(&self, span: &Span) -> Vec<String> {
+        let asks_debug = self.symbols.may_lack_sharers && !self.by_symbols_alone;
+        let debug = self.debug.as_ref().filter(|_| asks_debug);
+        let described = debug.map(|it| it.functions_starting_at(span.range.start));
+        shared_code::most_complete(&span.names, described.unwrap_or_default())
     }
 
     fn routine(&self, symbol: &[u8], address: u64, frame: Option<&Frame>) -> Arc<Routine> {
@@ -157,6 +187,8 @@ impl<'a> Resolver<'a> {
                     routine.full_name = name;
                 }
             }
+            let is_bare = !is_mangled(symbol) && !routine.name.contains("::");
+            routine.origin = is_bare.then_some(declaration.origin);
         }
         Arc::new(routine)
     }
@@ -178,16 +210,17 @@ impl<'a> Resolver<'a> {
     /// A runtime sees only a return address. If the call before it goes to another function, then
     /// that function reached the runtime by a jump and left no frame.
     fn tail_caller(&self, caller: &Span, address: u64) -> Option<Arc<Routine>> {
-        let target = self.code?.call_target(caller.range.clone(), address)?;
-        let span = self.span(target);
+        let code = self.code.filter(|_| !self.by_symbols_alone)?;
+        let target = code.call_target(caller.range.clone(), address)?;
+        let span = self.symbols.span(target);
         let routine = self.function(&span, target, self.frames(target).first());
-        let name = routine.name.to_ascii_lowercase();
+        let imported = routine.name.strip_suffix(STUB_SUFFIX);
+        let name = imported.unwrap_or(&routine.name).to_ascii_lowercase();
         let prefixes = ["mpi_", "pmpi_", "mpix_", "gomp_", "__kmpc_"];
-        let is_runtime = prefixes.iter().any(|prefix| name.starts_with(prefix));
+        let may_be_runtime = imported.is_some() || !self.symbols.landmarks().is_empty();
+        let is_runtime = may_be_runtime && prefixes.iter().any(|prefix| name.starts_with(prefix));
         // An unnamed stub may well be the runtime's own.
-        let is_unknown_stub =
-            routine.kind == FunctionKind::Unnamed && self.code?.stub(target).is_some();
-        let imported = routine.name.strip_suffix("@plt");
+        let is_unknown_stub = span.stub_target() == Some("");
         let imported = imported.map(|name| Arc::new(Routine::plain(name.into(), routine.kind)));
         (!is_runtime && !is_unknown_stub).then(|| imported.unwrap_or(routine))
     }

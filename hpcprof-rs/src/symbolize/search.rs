@@ -1,18 +1,20 @@
 //! Where to look for binaries, debug files and sources.
 
-use super::recorded::hexadecimal;
 use crate::model::SourceFile;
+use libsampler::functions::{debug_file_by_id, debug_files_by_link};
+use std::collections::BTreeSet;
 use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
-const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
 const LARGEST_SOURCE_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
 pub struct Search {
     pub directories: Vec<PathBuf>,
     pub replacements: Vec<Replacement>,
+    /// The paths of the modules whose functions are to be named as if they had no debug information.
+    pub by_symbols_alone: BTreeSet<String>,
 }
 
 #[derive(Clone)]
@@ -21,7 +23,7 @@ pub struct Replacement {
     pub new: PathBuf,
 }
 
-pub fn modified_unix_ns(metadata: &Metadata) -> u64 {
+fn modified_unix_ns(metadata: &Metadata) -> u64 {
     let since = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     since.map_or(0, |time| time.as_nanos() as u64)
 }
@@ -44,20 +46,11 @@ impl Search {
     }
 
     pub fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
-        let Some((first, rest)) = id.split_first() else { return Vec::new() };
-        let name =
-            format!("{SYSTEM_DEBUG_FILES}/.build-id/{first:02x}/{}.debug", hexadecimal(rest));
-        self.candidates(Path::new(&name))
+        debug_file_by_id(id).map(|path| self.candidates(&path)).unwrap_or_default()
     }
 
-    /// The places that GDB tries for a `.gnu_debuglink`.
     pub fn by_debug_link(&self, binary: &Path, name: &Path) -> Vec<PathBuf> {
-        let binary = binary.canonicalize().unwrap_or_else(|_| binary.to_owned());
-        let folder = binary.parent().unwrap_or(&binary);
-        let mirrored =
-            Path::new(SYSTEM_DEBUG_FILES).join(folder.strip_prefix("/").unwrap_or(folder));
-        let folders = [folder.to_owned(), folder.join(".debug"), mirrored];
-        folders.iter().flat_map(|folder| self.candidates(&folder.join(name))).collect()
+        debug_files_by_link(binary, name).iter().flat_map(|path| self.candidates(path)).collect()
     }
 
     /// The text of a source file. This also notes whether it is younger than the run.

@@ -3,6 +3,7 @@
 mod attribution;
 mod damage;
 mod merging;
+mod names;
 mod records;
 mod samples;
 

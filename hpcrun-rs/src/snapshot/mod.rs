@@ -20,6 +20,7 @@ mod weights;
 pub use clocks::monotonic_ns;
 pub use image::Image;
 pub use memory::Memory;
+pub use symbols::FunctionTables;
 pub use tree::Tree;
 pub use weights::Weights;
 
@@ -36,7 +37,7 @@ pub struct SnapshotContext {
     binaries: crate::outside::Binaries,
     period_ns: u64,
     clocks: clocks::Clocks,
-    files: symbols::OpenFiles,
+    files: FunctionTables,
     gasnet: gasnet::Executables,
 }
 
@@ -49,7 +50,7 @@ impl SnapshotContext {
             binaries: Default::default(),
             period_ns: settings.number(settings::PERIOD).unwrap_or_default().saturating_mul(1000),
             clocks: clocks::Clocks::start(),
-            files: symbols::OpenFiles::default(),
+            files: FunctionTables::default(),
             gasnet: gasnet::Executables::default(),
         })
     }

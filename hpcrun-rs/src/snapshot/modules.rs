@@ -1,8 +1,9 @@
 //! A process's modules. Only those that frames use are stored.
 
 use super::memory::{bytes, list};
-use super::symbols::{self, OpenFile, OpenFiles};
+use super::symbols::{self, FunctionTables};
 use libsampler::format::{Frame, Identity, Module, ModuleRole, Thread};
+use libsampler::functions::FunctionTable;
 use libsampler::shared::{ModuleRecord, Region};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -15,13 +16,19 @@ pub struct Modules(BTreeMap<u16, Used>);
 struct Used {
     offset: u32,
     module: Module,
-    /// Held so that its symbols can be read even if it is deleted or replaced.
-    file: Option<Rc<OpenFile>>,
+    /// `None` while its file could not be read.
+    functions: Option<Rc<FunctionTable>>,
 }
 
 impl Modules {
     /// Notes that a frame uses this module. Returns whether there is one.
-    pub fn note(&mut self, index: u16, region: Region, pid: u32, files: &mut OpenFiles) -> bool {
+    pub fn note(
+        &mut self,
+        index: u16,
+        region: Region,
+        pid: u32,
+        tables: &mut FunctionTables,
+    ) -> bool {
         if self.0.contains_key(&index) {
             return true;
         }
@@ -32,8 +39,8 @@ impl Modules {
             return false;
         };
         let module = describe(region, record);
-        let file = files.open(&module, pid);
-        self.0.insert(index, Used { offset, module, file });
+        let functions = tables.of(&module, pid);
+        self.0.insert(index, Used { offset, module, functions });
         true
     }
 
@@ -43,12 +50,12 @@ impl Modules {
         threads: &mut [Thread],
         region: Region,
         pid: u32,
-        files: &mut OpenFiles,
+        tables: &mut FunctionTables,
     ) -> Vec<Module> {
         let mut addresses = BTreeMap::<u16, BTreeSet<u64>>::new();
         for frame in frames(threads) {
             match *frame {
-                Frame::Code { module, address } if self.note(module, region, pid, files) => {
+                Frame::Code { module, address } if self.note(module, region, pid, tables) => {
                     addresses.entry(module).or_default().insert(address);
                 }
                 Frame::Code { .. } => {
@@ -63,10 +70,15 @@ impl Modules {
                 *module = order.partition_point(|earlier| earlier < module) as u16;
             }
         }
-        addresses
-            .iter()
-            .map(|(index, addresses)| self.0[index].with_symbols(addresses, region))
-            .collect()
+        let with_symbols = |(index, addresses)| {
+            let used = &self.0[index];
+            // The first attempt may have failed for lack of descriptors or memory.
+            let functions = used.functions.clone().or_else(|| tables.of(&used.module, pid));
+            let copied = || Some(Rc::new(symbols::from_copy(region, region.get(used.offset)?)));
+            let symbols = functions.or_else(copied).map(|it| it.symbols_at(addresses));
+            Module { symbols: symbols.unwrap_or_default(), ..used.module.clone() }
+        };
+        addresses.iter().map(with_symbols).collect()
     }
 }
 
@@ -75,21 +87,6 @@ fn frames(threads: &mut [Thread]) -> impl Iterator<Item = &mut Frame> {
         let callers = thread.mpi_sites.iter_mut().map(|site| &mut site.caller);
         thread.nodes.iter_mut().map(|node| &mut node.frame).chain(callers)
     })
-}
-
-impl Used {
-    fn with_symbols(&self, addresses: &BTreeSet<u64>, region: Region) -> Module {
-        let from_agent = || Some(symbols::from_copy(region, region.get(self.offset)?, addresses));
-        let symbols = match symbols::lasts(&self.module, self.file.as_deref()) {
-            true => None,
-            false => self
-                .file
-                .as_ref()
-                .and_then(|file| file.symbols(&self.module.identity, addresses))
-                .or_else(from_agent),
-        };
-        Module { symbols: symbols.unwrap_or_default(), ..self.module.clone() }
-    }
 }
 
 pub fn describe(region: Region, record: &ModuleRecord) -> Module {

@@ -14,6 +14,8 @@ pub struct Declaration {
     pub definition: Option<SourceLine>,
     /// The namespaces, modules, classes and functions around the function, and then its own name.
     pub path: Vec<String>,
+    /// The same for all inlined copies of a function in one compilation unit, and for no other.
+    pub origin: u64,
 }
 
 struct Entry<'u, 'a> {
@@ -29,7 +31,8 @@ impl<'a> Debug<'a> {
     pub fn declaration(&self, address: u64, frame: &Frame, with_path: bool) -> Option<Declaration> {
         let unit = self.complete(self.context.find_dwarf_and_unit(address))?;
         let function = self.item(Entry::at(unit, frame.entry?)?);
-        let mut found = Declaration { definition: self.definition(&function), path: Vec::new() };
+        let (definition, origin) = (self.definition(&function), function.0.last()?.identity());
+        let mut found = Declaration { definition, path: Vec::new(), origin };
         if !with_path {
             return Some(found);
         }
@@ -50,6 +53,12 @@ impl<'a> Debug<'a> {
         }
         found.path.reverse();
         Some(found)
+    }
+
+    /// The symbol, or else the name, of the function that an entry describes.
+    pub(super) fn symbol(&self, unit: UnitRef<'_, Reader<'a>>, at: UnitOffset) -> Option<String> {
+        let function = self.item(Entry::at(unit, at)?);
+        function.text(gimli::DW_AT_linkage_name).or_else(|| function.name())
     }
 
     fn item<'u>(&'u self, entry: Entry<'u, 'a>) -> Item<'u, 'a> {
@@ -99,6 +108,11 @@ impl<'u, 'a> Entry<'u, 'a> {
         Some(Self { unit, data: unit.entry(offset).ok()? })
     }
 
+    fn identity(&self) -> u64 {
+        let offset = self.data.offset().to_unit_section_offset(&self.unit).0 as u64;
+        offset ^ self.unit.dwo_id.map_or(0, |id| id.0)
+    }
+
     /// `None` at the top of the unit. Entries point only downwards, so this descends from there.
     fn parent(&self) -> Option<Self> {
         let (wanted, mut parent) = (self.data.offset(), None);
@@ -124,7 +138,11 @@ impl<'u, 'a> Item<'u, 'a> {
     }
 
     fn name(&self) -> Option<String> {
-        let (unit, name) = self.value(gimli::DW_AT_name)?;
+        self.text(gimli::DW_AT_name)
+    }
+
+    fn text(&self, attribute: DwAt) -> Option<String> {
+        let (unit, name) = self.value(attribute)?;
         Some(printable(unit.attr_string(name).ok()?.slice()))
     }
 

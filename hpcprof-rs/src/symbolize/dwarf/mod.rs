@@ -2,11 +2,12 @@
 
 mod declaration;
 mod sections;
+mod shared_code;
 mod units;
 
 pub use sections::Sections;
 
-use super::{Search, SourceLine};
+use super::{Search, SourceLine, missing::Obstacle};
 use crate::printable::printable_path;
 use addr2line::{LookupContinuation, LookupResult};
 use gimli::{EndianSlice, LittleEndian, UnitOffset};
@@ -29,6 +30,7 @@ pub struct Debug<'a> {
     files: RefCell<FxHashMap<String, Arc<str>>>,
     /// The first file of split debug information that was not found.
     missing: RefCell<Option<PathBuf>>,
+    starts: RefCell<shared_code::Starts>,
 }
 
 /// A function, or an inlined call, that is active at an address.
@@ -89,11 +91,19 @@ impl<'a> Debug<'a> {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let path = printable_path(self.missing.borrow().as_ref()?);
-        Some(format!(
-            "{path} was not found or is from another build, so inlined calls are missing; name the \
-             directory of the .dwo files with --search-path"
-        ))
+        let path = self.missing.borrow().clone()?;
+        let tried = [self.search.candidates(&path), self.sections.packages.clone()].concat();
+        Some(match Obstacle::among(&tried) {
+            Some((path, obstacle)) => {
+                let (path, fix) = (printable_path(path), obstacle.fix());
+                format!("{path} {obstacle}, so inlined calls are missing; {fix}")
+            }
+            None => format!(
+                "{} was not found or is from another build, so inlined calls are missing; name \
+                 the directory of the .dwo files with --search-path",
+                printable_path(&path)
+            ),
+        })
     }
 
     /// Finishes a lookup, loading the split debug information that it asks for.

@@ -29,6 +29,8 @@ pub struct Sections<'a> {
     shared: Option<DwarfSections<Vec<u8>>>,
     /// A `.dwp` file, which holds all the split units.
     package: Option<Elf>,
+    /// Where one was looked for.
+    pub(super) packages: Vec<PathBuf>,
     /// Keeps what is loaded during lookups for as long as the rest.
     split_files: FrozenVec<Box<Elf>>,
     inflated: FrozenVec<Vec<u8>>,
@@ -58,11 +60,13 @@ impl<'a> Sections<'a> {
         let file = binary.files().find(|file| file.has_dwarf())?;
         let packages =
             binary.files().flat_map(|it| search.candidates(&it.path.with_added_extension("dwp")));
+        let packages = Vec::from_iter(packages);
         Some(Self {
             binary,
             main: load(file, |bytes| bytes),
             shared: shared_file(file, search).map(|shared| load(&shared, Cow::into_owned)),
-            package: Elf::first(&Vec::from_iter(packages), |_| true),
+            package: Elf::first(&packages, |_| true),
+            packages,
             split_files: FrozenVec::new(),
             inflated: FrozenVec::new(),
         })
@@ -75,9 +79,9 @@ impl<'a> Sections<'a> {
         }
         let dwarf = Arc::new(dwarf);
         let context = addr2line::Context::from_arc_dwarf(dwarf.clone()).ok()?;
-        let (files, missing) = Default::default();
+        let (files, missing, starts) = Default::default();
         let (shared_units, units) = (dwarf.sup.clone().map(Units::new), Units::new(dwarf));
-        Some(Debug { sections: self, search, units, shared_units, context, files, missing })
+        Some(Debug { sections: self, search, units, shared_units, context, files, missing, starts })
     }
 
     /// The split unit that a lookup needs, or else the path at which it should have been.

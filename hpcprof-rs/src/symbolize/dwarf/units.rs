@@ -43,6 +43,14 @@ impl<'a> Units<'a> {
         candidates.filter_map(|slot| self.parsed(slot)).find(|unit| unit.dwo_id == Some(id))
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (usize, UnitRef<'_, Reader<'a>>)> {
+        (0..self.slots.len()).filter_map(|index| Some((index, self.get(index)?)))
+    }
+
+    pub fn get(&self, index: usize) -> Option<UnitRef<'_, Reader<'a>>> {
+        self.parsed(self.slots.get(index)?)
+    }
+
     fn parsed<'u>(&'u self, slot: &'u Slot<'a>) -> Option<UnitRef<'u, Reader<'a>>> {
         let unit = slot.unit.get_or_init(|| self.dwarf.unit(slot.header).ok().map(Box::new));
         Some(unit.as_ref()?.unit_ref(&self.dwarf))

@@ -4,22 +4,16 @@ use super::{Flow, Instruction};
 
 const INSTRUCTION_BYTES: usize = 4;
 const NOP: u32 = 0xd503_201f;
-const PAGE_BITS: u32 = 12;
 
 pub fn decode(bytes: &[u8], start: u64) -> Vec<Instruction> {
     let words = bytes.as_chunks::<INSTRUCTION_BYTES>().0.iter().map(|it| u32::from_le_bytes(*it));
-    // A PLT stub is `adrp x16, page; ldr x17, [x16, offset]; add x16, …; br x17`.
-    let (mut page, mut slot) = (None, None);
+    // A PLT stub loads its target with `ldr x17, [x16, offset]`.
+    let mut loaded_slot = false;
     let instruction = |(index, word): (usize, u32)| {
         let address = start.wrapping_add((index * INSTRUCTION_BYTES) as u64);
         let is = |mask: u32, pattern: u32| word & mask == pattern;
         let target = |low, bits| address.wrapping_add_signed(signed(word, low, bits) << 2);
-        if is(0x9f00_001f, 0x9000_0010) {
-            let pages = signed(word, 5, 19) << 2 | i64::from(word >> 29 & 3);
-            page = Some((address >> PAGE_BITS).wrapping_add_signed(pages) << PAGE_BITS);
-        } else if is(0xffc0_03ff, 0xf940_0211) {
-            slot = page.map(|page| page.wrapping_add(u64::from(word >> 10 & 0xfff) * 8));
-        }
+        loaded_slot |= is(0xffc0_03ff, 0xf940_0211);
         let flow = match word {
             NOP => Flow::Padding,
             _ if is(0xfc00_0000, 0x1400_0000) => Flow::Jump(target(0, 26)), // b
@@ -27,10 +21,11 @@ pub fn decode(bytes: &[u8], start: u64) -> Vec<Instruction> {
             _ if is(0xff00_0000, 0x5400_0000) => Flow::Branch(target(5, 19)), // b.cond
             _ if is(0x7e00_0000, 0x3400_0000) => Flow::Branch(target(5, 19)), // cbz, cbnz
             _ if is(0x7e00_0000, 0x3600_0000) => Flow::Branch(target(5, 14)), // tbz, tbnz
-            _ if is(0xfeff_f000, 0xd61f_0000) => {
-                slot.take().map_or(Flow::ComputedJump, Flow::JumpThrough)
-            } // br, braa
-            _ if is(0xffff_f000, 0xd65f_0000) => Flow::Stop,                // ret, retaa
+            _ if is(0xfeff_f000, 0xd61f_0000) => match std::mem::take(&mut loaded_slot) {
+                true => Flow::JumpThroughSlot, // br, braa
+                false => Flow::ComputedJump,
+            },
+            _ if is(0xffff_f000, 0xd65f_0000) => Flow::Stop, // ret, retaa
             _ if is(0xffe0_001f, 0xd420_0000) || is(0xffff_0000, 0) => Flow::Stop, // brk, udf
             _ => Flow::Next,
         };

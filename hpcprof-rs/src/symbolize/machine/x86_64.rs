@@ -12,9 +12,7 @@ pub fn decode(bytes: &[u8], address: u64) -> Vec<Instruction> {
             FlowControl::Call if it.is_call_near() => Flow::Call(it.near_branch_target()),
             FlowControl::ConditionalBranch => Flow::Branch(it.near_branch_target()),
             FlowControl::UnconditionalBranch => Flow::Jump(it.near_branch_target()),
-            FlowControl::IndirectBranch if it.is_ip_rel_memory_operand() => {
-                Flow::JumpThrough(it.ip_rel_memory_address())
-            }
+            FlowControl::IndirectBranch if it.is_ip_rel_memory_operand() => Flow::JumpThroughSlot,
             FlowControl::IndirectBranch => Flow::ComputedJump,
             FlowControl::Return | FlowControl::Exception => Flow::Stop,
             _ => Flow::Next,
