@@ -17,7 +17,7 @@ Read the result with `hpcprof-rs DIR`.";
 #[derive(Debug, Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Write the profile here [default: a new directory named after the program]
+    /// Write the profile here; %j is the batch job's ID and %h the host [default: a new directory named after the program]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
 

@@ -1,9 +1,9 @@
 //! The profile's directory, which belongs to exactly one job.
 
-use anyhow::{Context, Result, ensure};
 use libsampler::format::{CHECKPOINT_EXTENSION, CLAIM_FILE, PROFILE_EXTENSION};
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,37 +12,35 @@ const CLAIM_PATIENCE: Duration = Duration::from_secs(10);
 const CLAIM_PAUSE: Duration = Duration::from_millis(10);
 
 const LATER_JOB_PREFIX: &str = "job-";
+/// About a node's worth, so that few nodes write to one file and there are few files.
+const RANKS_PER_FILE: u32 = 64;
 
-/// Makes the directory this job's, or finds that it already is. Ranks may race to do so.
-pub fn claim(directory: &Path, job_key: &str) -> Result<()> {
-    let unwritable = || format!("cannot write to {directory:?}; name another directory with -o");
-    fs::create_dir_all(directory).with_context(unwritable)?;
+/// Makes the directory this job's, or finds that it already is. Ranks may race to do so. Returns
+/// false if it is another job's.
+pub fn claim(directory: &Path, job_key: &str) -> io::Result<bool> {
+    fs::create_dir_all(directory)?;
     let claim = directory.join(CLAIM_FILE);
     // In this order, since our own job's files only appear after its claim.
     let unclaimed_profile = holds_profile(directory) && !claim.exists();
-    let ours = !unclaimed_profile && race_for(&claim, job_key).with_context(unwritable)?;
-    require_ours(ours, directory)
+    Ok(!unclaimed_profile && race_for(&claim, job_key)?)
 }
 
-/// A launcher's key can recur by chance, as Hydra's port does. But a job has only one rank 0, whose
-/// refusal ends the job.
-pub fn claim_for_first_rank(directory: &Path, job_key: &str, parent: &str) -> Result<()> {
-    require_ours(
-        race_for(&directory.join(format!(".rank-0-{job_key}")), parent).unwrap_or(true),
-        directory,
-    )
-}
-
-fn require_ours(ours: bool, directory: &Path) -> Result<()> {
-    ensure!(
-        ours,
-        "{directory:?} holds another job's profile; remove it, or name a new directory with -o"
-    );
-    Ok(())
+/// A key can recur, as Hydra's port does. So each rank marks a byte of its own, and returns false
+/// if it finds the mark of an earlier job.
+pub fn claim_rank(directory: &Path, job_key: &str, rank: u32) -> bool {
+    let path = directory.join(format!(".ranks-{job_key}-{}", rank / RANKS_PER_FILE));
+    let offset = u64::from(rank % RANKS_PER_FILE);
+    let mut mark = [0];
+    let _ = File::open(&path).and_then(|file| file.read_at(&mut mark, offset));
+    if mark == [0] {
+        let file = File::options().write(true).create(true).truncate(false).open(path);
+        let _ = file.and_then(|file| file.write_at(&[1], offset));
+    }
+    mark == [0]
 }
 
 /// Whether this is the first parallel job that the directory's command started, on any node.
-pub fn claim_first_job(directory: &Path, job_key: &str) -> std::io::Result<bool> {
+pub fn claim_first_job(directory: &Path, job_key: &str) -> io::Result<bool> {
     let owner = fs::read_to_string(directory.join(CLAIM_FILE))?;
     // Named after the owner, so that one left by an emptied directory's last command is ignored.
     race_for(&directory.join(format!(".first-job-{}", owner.trim_end())), job_key)
@@ -64,7 +62,7 @@ pub fn later_jobs(directory: &Path) -> Vec<PathBuf> {
 }
 
 /// Creates the file with this key in it, unless it exists. Returns whether it has this key.
-fn race_for(claim: &Path, job_key: &str) -> std::io::Result<bool> {
+fn race_for(claim: &Path, job_key: &str) -> io::Result<bool> {
     let line = format!("{job_key}\n");
     match File::create_new(claim) {
         Ok(mut file) => {
@@ -78,7 +76,7 @@ fn race_for(claim: &Path, job_key: &str) -> std::io::Result<bool> {
     }
 }
 
-fn read_claim(claim: &Path) -> std::io::Result<Vec<u8>> {
+fn read_claim(claim: &Path) -> io::Result<Vec<u8>> {
     for _ in 0..CLAIM_PATIENCE.as_millis() / CLAIM_PAUSE.as_millis() {
         match fs::read(claim)? {
             line if line.is_empty() => std::thread::sleep(CLAIM_PAUSE),

@@ -4,6 +4,7 @@ mod arguments;
 mod collector;
 mod descriptors;
 mod directory;
+mod dynamic_symbols;
 mod events;
 mod job;
 mod launch;

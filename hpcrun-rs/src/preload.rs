@@ -1,8 +1,8 @@
 //! Tells from an executable's file why the loader would not preload the agent into it.
 
 use nix::unistd::{getegid, geteuid};
-use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
-use object::{FileKind, NativeEndian, Object, ObjectSymbol, ReadCache, elf};
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{FileKind, NativeEndian, ReadCache, elf};
 use std::ffi::OsStr;
 use std::fs::{File, Metadata};
 use std::os::unix::ffi::OsStrExt;
@@ -51,8 +51,5 @@ fn changes_identity(file: &Metadata) -> bool {
 }
 
 fn is_glibc_loader(path: &Path) -> Option<bool> {
-    let data = &ReadCache::new(File::open(path).ok()?);
-    let binary = ElfFile64::<NativeEndian, _>::parse(data).ok()?;
-    let mut defined = binary.dynamic_symbols().filter(ObjectSymbol::is_definition);
-    Some(defined.any(|symbol| symbol.name() == Ok(GLIBC_LOADER_SYMBOL)))
+    crate::dynamic_symbols::defines_any(path, &[GLIBC_LOADER_SYMBOL])
 }

@@ -28,7 +28,7 @@ pub struct Companion {
 impl Companion {
     /// The socket listens before this returns. The caller must have only one thread.
     pub fn start(socket: &str, settings: &str) -> Result<Self> {
-        let listener = super::door::listen(socket.as_bytes())?;
+        let listener = super::listener::listen(socket.as_bytes())?;
         let (line, theirs) = UnixStream::pair()?;
         // SAFETY: there is no other thread.
         if let ForkResult::Parent { child } = unsafe { fork() }? {
@@ -43,7 +43,7 @@ impl Companion {
         unsafe { libc::_exit(if matches!(served, Ok(Ok(()))) { 0 } else { 1 }) }
     }
 
-    /// Waits until all that has been measured is written. Returns the troubles, one a line.
+    /// Waits until all that has been measured is written. Returns the warnings, one a line.
     pub fn finish(mut self) -> String {
         let mut answer = Vec::new();
         let _ = self.line.shutdown(std::net::Shutdown::Write);

@@ -1,12 +1,12 @@
 //! A collector's two files, on a disk that may fill up or vanish at any moment.
 
-use super::trouble::Troubles;
+use super::warnings::Warnings;
 use crate::messages::shell_word;
 use crate::names::digest;
 use anyhow::Result;
 use libsampler::format::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -16,8 +16,10 @@ pub struct Files {
     host: String,
     /// Differs between collectors, even on hosts of the same name.
     stem: String,
-    troubles: Troubles,
+    warnings: Warnings,
     claimed: bool,
+    /// How many profile files have reached the size limit (`ulimit -f`).
+    full_files: u32,
     /// The length of the whole records in the profile file.
     appended: u64,
     has_checkpoint: bool,
@@ -27,7 +29,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(directory: PathBuf, job_key: String, host: &str, troubles: Troubles) -> Self {
+    pub fn new(directory: PathBuf, job_key: String, host: &str, warnings: Warnings) -> Self {
         let unique = digest((std::process::id(), std::time::SystemTime::now()));
         let stem = format!("{}-{}", host.replace('/', "_"), &unique[..8]);
         let host = host.into();
@@ -36,8 +38,9 @@ impl Files {
             job_key,
             host,
             stem,
-            troubles,
+            warnings,
             claimed: false,
+            full_files: 0,
             appended: 0,
             has_checkpoint: false,
             refuge: None,
@@ -69,14 +72,15 @@ impl Files {
 
     fn complain(&self, error: &anyhow::Error, outcome: &str) {
         let cause = error.root_cause();
-        self.troubles.report(&format!("cannot write to {:?}: {cause}; {outcome}", self.directory));
+        self.warnings.report(&format!("cannot write to {:?}: {cause}; {outcome}", self.directory));
     }
 
     /// A directory removed after its first use is not made again: it may be another job's by now.
     pub fn own_directory(&mut self) -> Result<&PathBuf> {
         if !std::mem::replace(&mut self.claimed, true) {
             // This node may have a disk of its own at that path.
-            crate::directory::claim(&self.directory, &self.job_key)?;
+            let is_ours = crate::directory::claim(&self.directory, &self.job_key)?;
+            anyhow::ensure!(is_ours, "it holds another job's profile");
         }
         anyhow::ensure!(
             crate::directory::is_claimed_by(&self.directory, &self.job_key),
@@ -86,7 +90,10 @@ impl Files {
     }
 
     fn try_append(&mut self, records: &[u8]) -> Result<()> {
-        let name = format!("{}.{PROFILE_EXTENSION}", self.stem);
+        let name = match self.full_files {
+            0 => format!("{}.{PROFILE_EXTENSION}", self.stem),
+            count => format!("{}-{count}.{PROFILE_EXTENSION}", self.stem),
+        };
         let path = self.own_directory()?.join(name);
         let file = File::options().write(true).create(true).truncate(false).open(&path)?;
         if let Err(error) = file.write_all_at(records, self.appended) {
@@ -95,6 +102,10 @@ impl Files {
             } else {
                 file.set_len(self.appended)
             };
+            if error.kind() == ErrorKind::FileTooLarge && self.appended != 0 {
+                (self.full_files, self.appended) = (self.full_files + 1, 0);
+                return self.try_append(records);
+            }
             return Err(error.into());
         }
         // Network file systems write, and report a full disk, on closing.

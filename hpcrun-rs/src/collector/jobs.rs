@@ -3,7 +3,7 @@
 //! The first shares the directory with the command itself. Each later one gets a subdirectory.
 
 use super::files::Files;
-use super::trouble::Troubles;
+use super::warnings::Warnings;
 use crate::directory;
 use libsampler::format::Record;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ pub struct Jobs {
     directory: PathBuf,
     command_key: String,
     host: String,
-    troubles: Troubles,
+    warnings: Warnings,
     /// The job that shares the command's directory, once we know it to be one of ours.
     first: Option<String>,
     /// By the key that their records carry.
@@ -27,10 +27,10 @@ struct Shelf {
 }
 
 impl Jobs {
-    pub fn new(directory: PathBuf, command_key: String, host: String, troubles: Troubles) -> Self {
-        let files = Files::new(directory.clone(), command_key.clone(), &host, troubles.clone());
+    pub fn new(directory: PathBuf, command_key: String, host: String, warnings: Warnings) -> Self {
+        let files = Files::new(directory.clone(), command_key.clone(), &host, warnings.clone());
         let shelves = [(command_key.clone(), Shelf { files, pending: Vec::new() })].into();
-        Self { directory, command_key, host, troubles, first: None, shelves }
+        Self { directory, command_key, host, warnings, first: None, shelves }
     }
 
     /// Encodes a record for the next `append` or `checkpoint`. Returns its size.
@@ -72,7 +72,7 @@ impl Jobs {
             return self.command_key.clone();
         }
         let place = directory::of_later_job(&self.directory, job);
-        let files = Files::new(place, job.into(), &self.host, self.troubles.clone());
+        let files = Files::new(place, job.into(), &self.host, self.warnings.clone());
         self.shelves.insert(job.into(), Shelf { files, pending: Vec::new() });
         job.into()
     }

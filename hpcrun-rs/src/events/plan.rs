@@ -3,7 +3,7 @@
 use super::Flags;
 use super::measurement::{Measurement, Sampler};
 use super::request::Request;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use libsampler::event::MOST_EVENTS;
 use libsampler::settings::{self, Field, Settings};
 use serde::{Deserialize, Serialize};
@@ -36,9 +36,15 @@ impl Plan {
         for request in &flags.events {
             let request = &request.counted(flags.count.as_deref())?;
             let typed = &request.typed;
-            let (new, fallback) = Measurement::new(request).map_err(|obstacle| {
-                anyhow!("cannot sample {typed}: {obstacle}. `hpcrun-rs -L` lists what works here")
-            })?;
+            let (new, fallback) = match Measurement::new(request) {
+                Ok(found) => found,
+                Err(obstacle) => {
+                    notices.push(format!(
+                        "{typed} is left out: {obstacle}. `hpcrun-rs -L` lists what works here"
+                    ));
+                    continue;
+                }
+            };
             let is_namesake =
                 |old: &&Measurement| old.metric.name.eq_ignore_ascii_case(&new.metric.name);
             if let Some(old) = measurements.iter().find(is_namesake) {

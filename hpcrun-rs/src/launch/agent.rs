@@ -1,6 +1,7 @@
 //! Puts the embedded agent in a file that every node can load and no other user can replace.
 
 use anyhow::{Context, Result, bail, ensure};
+use libsampler::launchers::preload::AGENT_PREFIX;
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{Group, User, geteuid};
 use std::fs::{self, DirBuilder, Metadata, Permissions};
@@ -10,7 +11,6 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 const BYTES: &[u8] = include_bytes!(env!("AGENT_PATH"));
-pub const NAME_PREFIX: &str = "libsampler-";
 const OVERRIDE: &str = "HPCRUN_RS_AGENT_DIR";
 /// The loader splits or expands paths at these, and has no way to escape them.
 const LOADER_SYNTAX: &[u8] = b":;$";
@@ -27,10 +27,6 @@ pub fn unpack() -> Result<PathBuf> {
         "cannot unpack the library to preload ({}); set {OVERRIDE} to a directory of your own that every node can read",
         reasons.join("; ")
     )
-}
-
-pub fn has_chosen_folder() -> bool {
-    variable(OVERRIDE).is_some()
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
@@ -69,7 +65,7 @@ fn unpack_in(folder: &Path) -> Result<PathBuf> {
         ensure!(is_safe(&fs::metadata(step)?, height > 0), "another user can write to {step:?}");
     }
 
-    let agent = folder.join(format!("{NAME_PREFIX}{}.so", env!("AGENT_HASH")));
+    let agent = folder.join(format!("{AGENT_PREFIX}{}.so", env!("AGENT_HASH")));
     let is_intact = || {
         fs::symlink_metadata(&agent).is_ok_and(|found| found.is_file() && is_safe(&found, false))
             && fs::read(&agent).is_ok_and(|bytes| bytes == BYTES)

@@ -1,5 +1,8 @@
 //! Finds the command's file, and the user's program behind launchers and wrappers.
 
+use crate::dynamic_symbols::imports_any;
+use crate::job::Placement;
+use libsampler::launchers::programs::Evidence;
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
@@ -8,8 +11,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 const DEFAULT_PATH: &str = "/bin:/usr/bin";
+/// Many other programs can start one that they are given, and yet do the work themselves.
 const WRAPPERS: &str = "chrt env hwloc-bind ionice likwid-pin nice nohup numactl prlimit setarch \
                         stdbuf taskset time timeout";
+const EXEC_FUNCTIONS: &[&str] = &["execvp", "execvpe", "execve", "execv"];
 
 /// A command that cannot be run.
 #[derive(Debug, thiserror::Error)]
@@ -64,13 +69,24 @@ pub fn find(name: &OsStr) -> Result<PathBuf, Refusal> {
 }
 
 pub fn is_launcher(program: &Path) -> bool {
-    program.file_name().is_some_and(|name| libsampler::launchers::is_launcher(name.as_bytes()))
+    let evidence = |path: &Path| Evidence::for_name(path.file_name()?.as_bytes());
+    // `oshrun` may be a link to `orterun`, and `mpiexec` one to nearly anything.
+    let names = [program.canonicalize().ok(), Some(program.into())];
+    let mut wanted = names.iter().flatten().filter_map(|name| evidence(name));
+    wanted.any(|evidence| std::fs::read(program).is_ok_and(|contents| evidence.is_in(&contents)))
+}
+
+/// Our own place in a parallel job, unless the program starts a job of its own.
+pub fn place(program: &Path) -> Option<Placement> {
+    Placement::own().filter(|placement| placement.has_peers() && !is_launcher(program))
 }
 
 /// Whether it only starts the program that a later word names.
 fn passes_on(program: &Path) -> bool {
+    let is_named = |name| WRAPPERS.split(' ').any(|known| name == known);
     is_launcher(program)
-        || program.file_name().is_some_and(|name| WRAPPERS.split(' ').any(|known| name == known))
+        || program.file_name().is_some_and(is_named)
+            && imports_any(program, EXEC_FUNCTIONS) != Some(false)
 }
 
 /// The program that the user means to profile: the first word that names one and does not pass on.

@@ -1,135 +1,169 @@
-//! Starts the user's command with the agent preloaded.
+//! Starts the user's command with the agent preloaded, or without it if profiling cannot work.
 //!
 //! As one of a launcher's many ranks, hpcrun-rs becomes the program. Otherwise, and for a static
 //! program, it stays as the parent, so that the profile is complete when it returns.
 
 mod agent;
+mod destination;
 mod environment;
 mod executable;
+mod group_probe;
 mod inherited;
+mod limits;
 mod supervisor;
-mod witness;
 
 use crate::arguments::Arguments;
 use crate::events::Plan;
 use crate::job::Placement;
-use crate::messages::{say, shell_word};
+use crate::messages::say;
 use crate::outside::StaticProgram;
 use crate::preload::{self, Obstacle};
 use crate::{collector, directory, names};
 use anyhow::{Context, Result};
+use destination::{Destination, reader};
 use libsampler::settings::{self, Field};
-use std::ffi::OsString;
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::{CommandExt, parent_id};
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus};
 
-pub use executable::{Refusal, is_launcher};
+pub use executable::{Refusal, find, is_launcher, place};
 
+/// Fails only for a request that is mistyped.
 pub fn profile(arguments: &Arguments) -> Result<ExitCode> {
-    let words = &arguments.command;
-    let program = executable::find(&words[0])?;
-    let placement = Placement::find(|name| std::env::var(name).ok(), parent_id())
-        .filter(|placement| placement.ranks != Some(1) && !executable::is_launcher(&program));
-    let speaks = placement.as_ref().is_none_or(|placement| placement.rank == 0);
-    let application = executable::application(&program, words);
-    let (plan, mut notices) = Plan::new(&arguments.events)?;
-    let is_chosen = placement.as_ref().is_none_or(|placement| plan.includes(placement.rank));
-    let obstacle = preload::obstacle(&application);
-    let outside = (obstacle == Some(Obstacle::Static)).then(|| StaticProgram::prepare(&plan));
-    let outcome =
-        outside.as_ref().map_or(", so it runs unprofiled".into(), StaticProgram::prospect);
-    notices.extend(obstacle.map(|obstacle| format!("{application:?} {obstacle}{outcome}")));
-    notices.iter().filter(|_| speaks).for_each(|notice| say(notice));
-    let outside = outside.and_then(Result::ok).filter(|_| is_chosen);
+    let name = &arguments.command[0];
+    let program = executable::find(name)?;
+    let (plan, notices) = Plan::new(&arguments.events)?;
+    let launch = Launch { arguments, placement: place(&program), program, plan };
+    notices.iter().for_each(|notice| launch.say_once(notice));
+    launch.profiled().or_else(|reason| {
+        if reason.is::<Refusal>() {
+            return Err(reason);
+        }
+        // A job that has waited in a queue is worth more than its profile. The cause may be on
+        // one node only, so each node tells its own.
+        if launch.placement.as_ref().is_none_or(|placement| placement.leads_node) {
+            say(&format!("{name:?} runs unprofiled: {reason:#}"));
+        }
+        Err(Refusal::new(name, launch.command().exec()).into())
+    })
+}
 
-    let agent = match agent::unpack() {
-        Err(reason) if !agent::has_chosen_folder() => return unprofiled(&program, words, &reason),
-        unpacked => unpacked?,
-    };
-    let job_key = names::job_key(placement.as_ref(), arguments.output.as_deref())?;
-    // The ranks of one job may run different programs, and must still agree on the name.
-    let namesake = if placement.is_some() { Path::new("job") } else { &application };
-    let shown = arguments.output.clone().unwrap_or_else(|| names::directory(namesake, &job_key));
-    let output = std::path::absolute(&shown).context("name the profile's directory with -o")?;
-    directory::claim(&output, &job_key)?;
-    if placement.is_some() && speaks {
-        directory::claim_for_first_rank(&output, &job_key, &names::parent_identity())?;
+struct Launch<'a> {
+    arguments: &'a Arguments,
+    program: PathBuf,
+    placement: Option<Placement>,
+    plan: Plan,
+}
+
+impl Launch<'_> {
+    fn say_once(&self, message: &str) {
+        if self.placement.as_ref().is_none_or(|placement| placement.rank == 0) {
+            say(message);
+        }
     }
 
-    let socket = names::socket(&job_key, &output);
-    let collector =
-        std::env::current_exe().context("cannot find hpcrun-rs itself; is /proc mounted?")?;
-    let fields = [
-        Field(settings::SOCKET, socket.as_bytes()),
-        Field(settings::COLLECTOR, collector.as_os_str().as_bytes()),
-        Field(settings::OUTPUT, output.as_os_str().as_bytes()),
-        Field(settings::JOB, job_key.as_bytes()),
-    ];
-    let settings = [&fields.map(|field| field.to_string())[..], &plan.fields()].concat().join(",");
-    let mut command = environment::command(&program, words, &agent, &settings);
-    inherited::hand_down(&mut command);
-
-    if placement.is_some() {
-        if speaks {
-            say(&format!("profiling; when the job has ended, run: {}", reader(&shown)));
-        }
-        if outside.is_none() {
-            return Err(Refusal::new(&words[0], command.exec()).into());
-        }
-        return Ok(supervisor::end_like(run(command, &words[0], outside, &settings)?));
+    /// The command as the user gave it.
+    fn command(&self) -> Command {
+        let (mut command, words) = (Command::new(&self.program), &self.arguments.command);
+        inherited::hand_down(command.arg0(&words[0]).args(&words[1..]));
+        command
     }
-    let collector = match collector::Companion::start(&socket, &settings) {
-        Ok(collector) => collector,
-        Err(reason) => {
-            directory::abandon(&output, &job_key);
-            let advice = "cannot start a collector; check ulimit -n and ulimit -u";
-            return unprofiled(&program, words, &reason.context(advice));
+
+    /// An error means that the command has not started.
+    fn profiled(&self) -> Result<ExitCode> {
+        limits::require_room()?;
+        let collector =
+            std::env::current_exe().context("hpcrun-rs cannot find itself (is /proc mounted?)")?;
+        let agent = agent::unpack()?;
+        let application = executable::application(&self.program, &self.arguments.command);
+        let (output, placement) = (self.arguments.output.as_deref(), self.placement.as_ref());
+        let destination = Destination::claim(output, &application, placement)?;
+        let socket = names::socket(&destination.job_key, &destination.path);
+        let settings = self.settings(&socket, &collector, &destination);
+        let mut command = self.command();
+        environment::add_agent(&mut command, &agent, &settings);
+        let obstacle = preload::obstacle(&application);
+        let outside = obstacle.and_then(|obstacle| self.work_around(obstacle, &application));
+
+        if placement.is_some() {
+            let (detour, reader) = (destination.detour(), reader(&destination.shown));
+            self.say_once(&format!("{detour}profiling; when the job has ended, run: {reader}"));
+            return match outside {
+                None => Err(self.failed_start(command.exec())),
+                outside => self.run(command, outside, &settings).map(supervisor::end_like),
+            };
         }
-    };
-    let ending = run(command, &words[0], outside, &settings);
-    collector.finish().lines().for_each(say);
-    if directory::holds_profile(&output) && directory::is_claimed_by(&output, &job_key) {
-        say(&format!("profile written; to read it, run: {}", reader(&shown)));
-        for later in directory::later_jobs(&shown) {
-            say(&format!("a further parallel job was kept apart: {}", reader(&later)));
+        let collector = collector::Companion::start(&socket, &settings);
+        let ending = collector.context("cannot start a collector").and_then(|collector| {
+            let ending = self.run(command, outside, &settings);
+            let warnings = collector.finish();
+            ending.inspect(|_| warnings.lines().for_each(say))
+        });
+        self.conclude(&destination, ending.is_ok() && obstacle.is_none());
+        ending.map(supervisor::end_like)
+    }
+
+    fn settings(&self, socket: &str, collector: &Path, destination: &Destination) -> String {
+        let fields = [
+            Field(settings::SOCKET, socket.as_bytes()),
+            Field(settings::COLLECTOR, collector.as_os_str().as_bytes()),
+            Field(settings::OUTPUT, destination.path.as_os_str().as_bytes()),
+            Field(settings::JOB, destination.job_key.as_bytes()),
+        ];
+        [&fields.map(|field| field.to_string())[..], &self.plan.fields()].concat().join(",")
+    }
+
+    /// Says what becomes of a program that takes no agent. A static one can be sampled from outside.
+    fn work_around(&self, obstacle: Obstacle, application: &Path) -> Option<StaticProgram> {
+        let outside = (obstacle == Obstacle::Static).then(|| StaticProgram::prepare(&self.plan));
+        let outcome =
+            outside.as_ref().map_or(", so it runs unprofiled".into(), StaticProgram::prospect);
+        self.say_once(&format!("{application:?} {obstacle}{outcome}"));
+        outside?
+            .ok()
+            .filter(|_| self.placement.as_ref().is_none_or(|it| self.plan.includes(it.rank)))
+    }
+
+    fn run(
+        &self,
+        command: Command,
+        outside: Option<StaticProgram>,
+        settings: &str,
+    ) -> Result<ExitStatus> {
+        let following = outside.map(|program| program.follow(settings)).transpose();
+        let following = following.context("cannot start a thread")?;
+        let ending = supervisor::run(command);
+        following.into_iter().for_each(|following| following.finish().lines().for_each(say));
+        ending.map_err(|error| self.failed_start(error))
+    }
+
+    /// The command may still start once it needs no process and no variables of ours.
+    fn failed_start(&self, error: io::Error) -> anyhow::Error {
+        match error.raw_os_error() {
+            Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE | libc::ENFILE | libc::E2BIG) => {
+                anyhow::Error::new(error).context("there is no room for a profiler beside it")
+            }
+            _ => Refusal::new(&self.arguments.command[0], error).into(),
         }
-    } else {
-        directory::abandon(&output, &job_key);
-        if ending.is_ok() {
-            let hint = if plan.includes(0) { "" } else { "; does the job have the chosen ranks?" };
+    }
+
+    fn conclude(&self, destination: &Destination, expects_profile: bool) {
+        let Destination { path, job_key, shown, .. } = destination;
+        if directory::holds_profile(path) && directory::is_claimed_by(path, job_key) {
+            let detour = destination.detour();
+            say(&format!("{detour}profile written; to read it, run: {}", reader(shown)));
+            for later in directory::later_jobs(shown) {
+                say(&format!("a further parallel job was kept apart: {}", reader(&later)));
+            }
+            return;
+        }
+        directory::abandon(path, job_key);
+        if expects_profile {
+            let hint =
+                if self.plan.includes(0) { "" } else { "; does the job have the chosen ranks?" };
             say(&format!("no profile was written to {shown:?}{hint}"));
         }
     }
-    Ok(supervisor::end_like(ending?))
-}
-
-/// The command that reads a profile.
-fn reader(profile: &Path) -> String {
-    let name = profile.as_os_str().as_bytes();
-    let is_misread = name.starts_with(b"-")
-        || ["report", "diff", "html", "export", "merge", "help"].map(str::as_bytes).contains(&name);
-    let prefix = if is_misread { "./" } else { "" };
-    format!("hpcprof-rs {prefix}{}", shell_word(profile))
-}
-
-/// A job that has waited in a queue is worth more than its profile.
-fn unprofiled(program: &Path, words: &[OsString], reason: &anyhow::Error) -> Result<ExitCode> {
-    say(&format!("{:?} runs unprofiled: {reason:#}", words[0]));
-    let mut command = Command::new(program);
-    inherited::hand_down(command.arg0(&words[0]).args(&words[1..]));
-    Err(Refusal::new(&words[0], command.exec()).into())
-}
-
-fn run(
-    command: Command,
-    name: &OsString,
-    outside: Option<StaticProgram>,
-    settings: &str,
-) -> Result<std::process::ExitStatus> {
-    let following = outside.map(|program| program.follow(settings)).transpose()?;
-    let ending = supervisor::run(command);
-    following.into_iter().for_each(|following| following.finish().lines().for_each(say));
-    Ok(ending.map_err(|error| Refusal::new(name, error))?)
 }

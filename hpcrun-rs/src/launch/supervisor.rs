@@ -1,6 +1,6 @@
 //! Stands in for the command: signals sent to us reach it, and we stop and end as it does.
 
-use super::witness::Witness;
+use super::group_probe::GroupProbe;
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid, getppid};
 use std::io;
@@ -8,8 +8,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode, ExitStatus};
 use std::time::Duration;
 
-/// Commands that end sooner than this are spared the cost of a witness.
-const WITNESS_DELAY: Duration = Duration::from_millis(25);
+/// Commands that end sooner than this are spared the cost of a probe.
+const PROBE_DELAY: Duration = Duration::from_millis(25);
 const STOPS: [i32; 3] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
 
 /// Leaves all signals blocked, so that none cuts short the writing of the profile.
@@ -26,11 +26,11 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
     // Whoever is at the other end of a pipe must notice when the command closes it.
     let _ = crate::descriptors::silence(&[0, 1]);
 
-    let (mut witness, mut patience) = (None, Some(WITNESS_DELAY));
+    let (mut probe, mut patience) = (None, Some(PROBE_DELAY));
     let (mut stop_asked, mut stopped) = (None, false);
     loop {
         match next_signal(SigSet::all().as_ref(), patience) {
-            None if patience.take().is_some() => witness = Witness::start().ok(),
+            None if patience.take().is_some() => probe = GroupProbe::start().ok(),
             None => {}
             Some(libc::SIGCHLD) => {
                 while let Some(status) = next_change(child)? {
@@ -41,7 +41,7 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
                 }
             }
             Some(signal) => {
-                let to_group = witness.as_mut().is_some_and(|witness| witness.also_got(signal));
+                let to_group = probe.as_mut().is_some_and(|probe| probe.also_got(signal));
                 if !to_group || getpgid(Some(child)) != Ok(getpgrp()) {
                     // SAFETY: `kill` touches no memory, and the child has not been reaped.
                     unsafe { libc::kill(child.as_raw(), signal) };

@@ -8,7 +8,7 @@ mod trial;
 
 use crate::arguments::Arguments;
 use crate::events::Plan;
-use crate::job::Placement;
+use crate::launch;
 use crate::messages::say;
 use account::Account;
 use anyhow::{Context, Result, ensure};
@@ -19,7 +19,6 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
-use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -48,10 +47,8 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (flags, command) = (&arguments.overhead, &arguments.command);
-    let placement = Placement::find(|name| std::env::var(name).ok(), parent_id());
     ensure!(
-        placement.is_none_or(|it| it.ranks == Some(1))
-            || libsampler::launchers::is_launcher(file_name(&command[0])),
+        launch::find(&command[0]).ok().and_then(|program| launch::place(&program)).is_none(),
         "--overhead runs a whole job many times, so put it before the launcher: \
          hpcrun-rs --overhead mpirun ..."
     );
@@ -73,10 +70,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         std::fs::write(path, json).with_context(|| unwritable(path))?;
     }
     Ok(shown?)
-}
-
-fn file_name(program: &OsString) -> &[u8] {
-    Path::new(program).file_name().unwrap_or_default().as_encoded_bytes()
 }
 
 /// So that a bad path costs no runs. It changes nothing, since there may never be a result.

@@ -3,7 +3,7 @@
 //! Its spawners put no rank in the environment, so that is read from GASNet's own variables.
 
 use crate::outside::{LiveMemory, Memory};
-use libsampler::launchers::GASNET_SPAWNERS;
+use libsampler::launchers::conventions::GASNET_SPAWNERS;
 use object::{Object, ObjectSymbol, ReadCache};
 use std::collections::HashMap;
 use std::fs::File;

@@ -9,6 +9,7 @@ mod elf;
 mod glibc;
 mod handler;
 mod interpose;
+pub(crate) mod launcher;
 mod link_map;
 mod mappings;
 mod memory_lock;

@@ -1,34 +1,71 @@
-//! Keeps our list of variables to forward from aborting Open MPI's launcher.
+//! Has the `mpirun` of Open MPI 4 send the agent to other nodes.
 //!
-//! It refuses that list beside the user's own. A script can set the latter after hpcrun-rs has
-//! looked, so only the launcher's process can tell.
+//! It sends only its own variables and those that the user lists. There are many ways to list
+//! them, and each one hides or refuses some other, so none is left for us. But every way ends in
+//! `opal_setenv`, which builds the ranks' environment, so the agent stands in front of that.
 
-use super::text::Text;
-use crate::launchers::open_mpi::{DELIMITER, OUR_LIST, USERS_LIST, USERS_PARAMETER};
-use core::ffi::CStr;
+use super::launcher::{self, PRELOAD, definition, lasting, variable};
+use crate::launchers::preload;
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-const LIST_BYTES: usize = 32 << 10;
+/// `mpirun` copies this into each application's environment, for its prefix alone.
+const MARKER: &CStr = c"OMPI_HPCRUN_RS";
+const SETTINGS: &CStr = c"HPCRUN_RS_SETTINGS";
+const SEARCH_PATH: &CStr = c"LD_LIBRARY_PATH";
+/// The variables that jobs get which `MPI_Comm_spawn` starts.
+const FOR_SPAWNED: &CStr = c"orte_forwarded_envars";
+const OPAL_ERROR: i32 = -1;
 
-/// Moves our entries to the user's list if that is in the environment. Runs before `main`.
-#[inline(never)]
-pub fn merge_lists(arguments: &[u8]) {
-    // SAFETY: there is no other thread yet, and the values are copied before anything is changed.
-    let variable = |name: &CStr| unsafe {
-        libc::getenv(name.as_ptr()).as_ref().map(|value| CStr::from_ptr(value).to_bytes())
-    };
-    let Some(ours) = variable(OUR_LIST) else { return };
-    if let Some(theirs) = variable(USERS_LIST) {
-        let delimiter = *variable(DELIMITER).and_then(<[u8]>::first).unwrap_or(&b';');
-        let added =
-            b";".iter().chain(ours).map(|&byte| if byte == b';' { delimiter } else { byte });
-        let merged = Text::<LIST_BYTES>::of(theirs.iter().copied().chain(added));
-        if merged.as_bytes().len() > theirs.len() + ours.len() {
-            // SAFETY: as above.
-            unsafe { libc::setenv(USERS_LIST.as_ptr(), merged.as_c_str().as_ptr(), 1) };
-        }
-    } else if !arguments.split(|&byte| byte == 0).any(|word| word == USERS_PARAMETER.as_bytes()) {
-        return;
+type Environment = *mut *mut *mut c_char;
+type Set = unsafe extern "C" fn(*const c_char, *const c_char, bool, Environment) -> i32;
+
+static IS_FORWARDING: AtomicBool = AtomicBool::new(false);
+
+pub fn merge_lists(_: &[u8]) {
+    launcher::pass_agent_on();
+}
+
+/// Runs before `main`, in any launcher.
+pub fn start_forwarding() {
+    if definition(FOR_SPAWNED).is_some() {
+        launcher::set_variable(MARKER, "1".bytes());
+        IS_FORWARDING.store(true, Relaxed);
     }
-    // SAFETY: as above.
-    unsafe { libc::unsetenv(OUR_LIST.as_ptr()) };
+}
+
+/// # Safety
+/// As for Open MPI's own: `name` is a C string, `value` one or null, and the list is its own kind.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn opal_setenv(
+    name: *const c_char,
+    value: *const c_char,
+    overwrite: bool,
+    environment: Environment,
+) -> i32 {
+    // The library may be unloaded and loaded again, so its address is not kept.
+    let Some(original) = definition(c"opal_setenv") else { return OPAL_ERROR };
+    // SAFETY: that is its type, and the rest is the caller's promise.
+    unsafe {
+        let set = core::mem::transmute::<usize, Set>(original);
+        let agent = IS_FORWARDING.load(Relaxed).then(|| preload::agent_in(variable(PRELOAD)?));
+        let Some(agent) = agent.flatten().filter(|_| !value.is_null()) else {
+            return set(name, value, overwrite, environment);
+        };
+        let mut both = None;
+        if CStr::from_ptr(name) == PRELOAD {
+            both = lasting(preload::with_agent(agent, CStr::from_ptr(value).to_bytes()));
+        } else if CStr::from_ptr(name) == MARKER {
+            let search_path = launcher::needs_search_path(agent).then_some(SEARCH_PATH);
+            let for_spawned = definition(FOR_SPAWNED).map(|address| address as Environment);
+            for ours in [PRELOAD, SETTINGS].into_iter().chain(search_path) {
+                // A NUL follows each value in the environment.
+                let Some(value) = variable(ours) else { continue };
+                for list in [environment].into_iter().chain(for_spawned) {
+                    set(ours.as_ptr(), value.as_ptr().cast(), false, list);
+                }
+            }
+        }
+        set(name, both.map_or(value, CStr::as_ptr), overwrite, environment)
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::process;
 use super::text::Text;
-use crate::launchers::CONVENTIONS;
+use crate::launchers::conventions::Numbers;
 use crate::settings;
 
 /// `environment` has `NAME=value` entries, each ended by NUL. A process with no rank is chosen.
@@ -15,9 +15,8 @@ pub fn is_chosen(environment: impl Iterator<Item = &'static [u8]> + Clone) -> bo
         })?)
     };
     let fraction = process::settings().number(settings::FRACTION);
-    let rank = (ranges.peek().is_some() || fraction.is_some())
-        .then(|| CONVENTIONS.iter().find_map(|launcher| value(launcher.rank)))
-        .flatten();
+    let rank =
+        (ranges.peek().is_some() || fraction.is_some()).then(|| Numbers(&value).rank()).flatten();
     if let Some((fraction, rank)) = fraction.zip(rank) {
         return settings::fraction_includes(fraction as u32, rank);
     }

@@ -1,5 +1,5 @@
 // Uses so many seconds of CPU time, as a rank if built with -DRANK, and then does as told:
-//   busy SECONDS [crash | quick | daemon | wait FILE | linger FILE | run COMMAND]
+//   busy SECONDS [crash | quick | daemon | wait FILE | linger FILE | run COMMAND | spawn]
 // `wait` creates FILE and sleeps until it is removed. `linger` also counts SIGINT and SIGTERM.
 
 #include <signal.h>
@@ -55,6 +55,13 @@ int main(int argc, char **argv)
             usleep(10000);
     }
 #ifdef RANK
+    MPI_Comm others;
+    MPI_Comm_get_parent(&others);
+    if (!strcmp(then, "spawn"))
+        MPI_Comm_spawn(argv[0], (char *[]){argv[1], NULL}, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &others,
+                       MPI_ERRCODES_IGNORE);
+    if (others != MPI_COMM_NULL)
+        MPI_Comm_disconnect(&others);
     MPI_Finalize();
 #endif
     return signals;

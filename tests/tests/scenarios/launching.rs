@@ -1,10 +1,11 @@
-//! hpcrun-rs stands in for a command without changing it, and refuses early what cannot work.
+//! hpcrun-rs stands in for a command without changing it, and refuses only what is mistyped.
 
 use libsampler::format::{Ending, Metric};
-use scenarios::{Run, Running, Scratch, hpcrun_path};
+use scenarios::{Outcome, Run, Running, Scratch, hpcrun_path};
 use scenarios::{eventually, processes, total};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 pub fn busy(scratch: &Scratch) -> PathBuf {
@@ -124,39 +125,122 @@ fn stopping_and_termination_reach_the_program() {
 }
 
 #[test]
-fn what_cannot_work_is_refused_before_the_command_starts() {
+fn what_is_mistyped_is_refused_before_the_command_starts() {
     let scratch = Scratch::default();
     fs::write(scratch.path().join("file"), "").unwrap();
     fs::copy("/bin/true", scratch.path().join("local")).unwrap();
-    scratch.hpcrun().args(["-o", "used", "true"]).succeed();
-    let earlier = processes(&scratch.path().join("used"));
     for (line, status, advice) in [
         ("-o p no-such-program", 127, "PATH"),
         ("-o p local", 127, "./"),
         ("-o p ./file", 126, "chmod"),
         ("--outptu p touch ran", 2, "--output"),
-        ("-o file/p touch ran", 1, "-o"),
-        ("-o used touch ran", 1, "-o"),
+        ("-o p -e CPUTIME@1000,CPUTIME@2000 touch ran", 1, "choose one"),
     ] {
         let outcome = scratch.hpcrun().args(line.split(' ')).finish();
         assert!(outcome.status == status && outcome.stderr.contains(advice), "{line}: {outcome:?}");
     }
     assert!(!scratch.path().join("ran").exists() && !scratch.path().join("p").exists());
-    assert_eq!(processes(&scratch.path().join("used")), earlier);
+}
+
+/// The command prints `ran` and exits with 7.
+#[track_caller]
+fn assert_runs_unprofiled(outcome: &Outcome, cause: &str) {
+    assert_eq!((outcome.status, &*outcome.stdout), (7, "ran\n"), "{cause}: {outcome:?}");
+    let [line] = Vec::from_iter(outcome.stderr.lines())[..] else { panic!("{cause}: {outcome:?}") };
+    assert!(line.contains("runs unprofiled") && line.contains(cause), "{cause}: {outcome:?}");
 }
 
 #[test]
 fn a_command_that_cannot_be_profiled_still_runs_and_is_told_why() {
-    let scratch = Scratch::default();
-    for (limit, cause) in [("-n 5", "ulimit -n"), ("-f 1", "unpack")] {
-        let line = format!("ulimit {limit}; HOME=$PWD exec \"$0\" sh -c 'echo ran; exit 7'");
-        let run = script_with_mounts(&scratch, &format!("mount -t tmpfs none /var/tmp; {line}"));
-        let outcome = run.env("TMPDIR", "/var/tmp").finish();
-        assert_eq!((outcome.status, &*outcome.stdout), (7, "ran\n"), "{outcome:?}");
-        let first = outcome.stderr.lines().next().unwrap();
-        assert!(first.contains("runs unprofiled") && first.contains(cause), "{outcome:?}");
-        fs::remove_dir_all(scratch.path().join(".cache")).unwrap();
+    for (before, flags, cause) in [
+        ("touch file", "-o file/p", "Not a directory"),
+        ("mount -t tmpfs -o ro none here; cd here", "", "Read-only"),
+        ("mount -t tmpfs -o size=4k none here; echo > here/all", "-o here/p", "No space"),
+        ("cd here; rmdir ../here", "", "working directory"),
+        ("mount -t tmpfs none /proc", "", "/proc"),
+        ("export HPCRUN_RS_AGENT_DIR=$PWD/here; ulimit -f 1", "", "unpack"),
+        ("export PMIX_RANK=0", "", "-o"),
+        ("ulimit -n 4", "", "ulimit -n"),
+        ("ulimit -v 20000", "", "ulimit -v"),
+        ("ulimit -d 2000", "", "ulimit -d"),
+        ("ulimit -s 64", "", "ulimit -s"),
+    ] {
+        let scratch = Scratch::default();
+        let source = "int puts(const char *); int main(void) { puts(\"ran\"); return 7; }";
+        let program = compile_text(&scratch, "cc", source, "program");
+        let line = format!("mkdir here; {before}; exec \"$0\" {flags} {}", program.display());
+        assert_runs_unprofiled(&script_with_mounts(&scratch, &line).finish(), cause);
     }
+}
+
+fn compile_text(scratch: &Scratch, compiler: &str, source: &str, name: &str) -> PathBuf {
+    fs::write(scratch.path().join("source.c"), source).unwrap();
+    scratch.command(compiler).args(["source.c", "-o", name]).succeed();
+    scratch.path().join(name)
+}
+
+#[test]
+fn the_command_keeps_the_few_processes_that_it_is_allowed() {
+    let scratch = Scratch::default();
+    let limit = libc::rlimit { rlim_cur: 2, rlim_max: 2 };
+    // SAFETY: the kernel only reads the limit.
+    let set_limit = move || Ok(_ = unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &limit) });
+    let run = scratch.unprivileged_hpcrun().args(["sh", "-c", "echo ran; exit 7"]);
+    // SAFETY: it makes one system call.
+    let outcome = run.with(|command| unsafe { command.pre_exec(set_limit) }).finish();
+    assert_runs_unprofiled(&outcome, "ulimit -u");
+}
+
+#[test]
+fn a_musl_program_is_named_as_such() {
+    let scratch = Scratch::default();
+    let program = compile_text(&scratch, "musl-gcc", "int main(void) { return 0; }", "program");
+    let said = scratch.hpcrun().arg(program).finish().stderr;
+    assert!(said.lines().next().unwrap().contains("linked against musl"), "{said}");
+}
+
+#[test]
+fn an_earlier_profile_is_left_alone_and_the_new_one_goes_beside_it() {
+    let scratch = Scratch::default();
+    scratch.hpcrun().args(["-o", "used", "true"]).succeed();
+    let files = || fs::read_dir(scratch.path().join("used")).unwrap().count();
+    let earlier = (processes(&scratch.path().join("used")), files());
+    let said = scratch.hpcrun().args(["-o", "used/", "printenv"]).succeed().stderr;
+    assert!(said.contains("another job") && said.lines().count() == 1, "{said}");
+    let [process] = &processes(&named_profile(&scratch, &said))[..] else { panic!("{said}") };
+    assert!(process.executable.ends_with(b"printenv"));
+    assert_eq!((processes(&scratch.path().join("used")), files()), earlier);
+}
+
+/// The directory that hpcrun-rs's last line tells the user to read.
+pub fn named_profile(scratch: &Scratch, said: &str) -> PathBuf {
+    scratch.path().join(said.split_whitespace().last().unwrap())
+}
+
+#[test]
+fn the_directorys_name_can_hold_the_job_and_the_host() {
+    let scratch = Scratch::default();
+    let line = r#"hostname n7.example; SLURM_JOB_ID=42 "$0" -o %j/%h-%%j-5%x% true"#;
+    let unshare = scratch.command("unshare").args(["--map-root-user", "--uts", "sh", "-ec", line]);
+    unshare.arg(hpcrun_path()).succeed();
+    assert_eq!(processes(&scratch.path().join("42/n7-%j-5%x%")).len(), 1);
+}
+
+#[test]
+fn a_program_with_the_name_of_a_launcher_or_loader_is_profiled_with_its_own_arguments() {
+    let scratch = Scratch::default();
+    let source = "int puts(const char *); int main(int n, char **words) { puts(words[2]); }";
+    for name in ["flux", "prun", "ssh.x", "srun", "mpirun", "nice"] {
+        let program = compile_text(&scratch, "cc", source, name);
+        let run = scratch.hpcrun().arg(&program).args(["-x", "LD_PRELOAD=mine.so", "true"]);
+        let outcome = run.succeed();
+        assert_eq!(outcome.stdout, "LD_PRELOAD=mine.so\n");
+        assert!(outcome.stderr.contains(&format!("hpcrun-{name}-")), "{outcome:?}");
+        assert_eq!(processes(&named_profile(&scratch, &outcome.stderr)).len(), 1, "{name}");
+    }
+    scratch.command("cc").args(["-static", "source.c", "-o", "ld-sim"]).succeed();
+    let said = scratch.hpcrun().args(["./ld-sim", "a", "b"]).succeed().stderr;
+    assert!(said.contains("statically linked"), "{said}");
 }
 
 #[test]
@@ -183,8 +267,8 @@ fn the_agent_is_never_put_where_it_is_unsafe_or_useless() {
     for (folder, reason) in
         [("open", "another user"), ("open/mine", "another user"), ("a:b", "`:`")]
     {
-        let outcome = scratch.hpcrun().env("HPCRUN_RS_AGENT_DIR", folder).arg("true").finish();
-        assert!(outcome.status == 1 && outcome.stderr.contains(reason), "{outcome:?}");
+        let run = scratch.hpcrun().env("HPCRUN_RS_AGENT_DIR", folder);
+        assert_runs_unprofiled(&run.args(["sh", "-c", "echo ran; exit 7"]).finish(), reason);
     }
     let line = r#"mkdir home; mount -t tmpfs -o noexec,mode=700 none home
         HOME=$PWD/home TMPDIR=$PWD "$0" -o p printenv LD_PRELOAD"#;

@@ -22,6 +22,7 @@ mod reading;
 mod real_programs;
 mod reports;
 mod signal_path;
+mod slurm;
 mod soak;
 mod static_programs;
 mod traces;

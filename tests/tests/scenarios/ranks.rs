@@ -1,5 +1,6 @@
 //! Ranks are found under both MPIs, in both launch orders, on one node and on several.
 
+use crate::launching::{busy, named_profile, script};
 use libsampler::format::{Ending, Metric};
 use scenarios::{Mpi, Run, Scratch, hpcrun_path, source};
 use scenarios::{eventually, processes, total};
@@ -7,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 const BOTH: [Mpi; 2] = [Mpi::Open, Mpi::Mpich];
 
-fn rank_program(scratch: &Scratch, mpi: Mpi) -> String {
+pub fn rank_program(scratch: &Scratch, mpi: Mpi) -> String {
     scratch.compile(&mpi.tool("mpicc"), "run/busy.c", &["-DRANK"]).display().to_string()
 }
 
@@ -27,7 +28,7 @@ fn ranks(profile: &Path, program: &str) -> Vec<(u32, String)> {
 }
 
 #[track_caller]
-fn assert_two_ranks(profile: &Path, program: &str) {
+pub fn assert_two_ranks(profile: &Path, program: &str) {
     assert_eq!(ranks(profile, program).iter().map(|(rank, _)| *rank).collect::<Vec<_>>(), [0, 1]);
 }
 
@@ -41,7 +42,7 @@ fn launchers_wrappers_and_children_are_not_ranks() {
     for mpi in BOTH {
         let scratch = Scratch::default();
         let program = rank_program(&scratch, mpi);
-        let child = crate::launching::busy(&scratch).display().to_string();
+        let child = busy(&scratch).display().to_string();
         for wrapper in [
             format!("{child} 0.2; {program} 0.1; true"),
             format!("exec {program} 0.1 run '{child} 0.3'"),
@@ -77,14 +78,15 @@ fn under_a_launcher_ranks_agree_on_a_directory_that_no_other_job_gets() {
         let [first, second] = [(); 2].map(|()| {
             let said = launched(&scratch, mpi).args([&program, "0.1"]).succeed().stderr;
             assert_eq!(said.lines().count(), 1, "{said}");
-            scratch.path().join(said.split_whitespace().last().unwrap())
+            named_profile(&scratch, &said)
         });
         assert_ne!(first, second);
-        let refused =
-            launched(&scratch, mpi).arg("-o").arg(&first).args([&program, "0.1"]).finish();
-        assert!(refused.status != 0 && refused.stderr.contains("another job"), "{refused:?}");
-        assert_two_ranks(&first, &program);
-        assert_two_ranks(&second, &program);
+        let again = launched(&scratch, mpi).arg("-o").arg(&first).args([&program, "0.1"]);
+        let said = again.succeed().stderr;
+        assert!(said.contains("another job") && said.lines().count() == 1, "{said}");
+        for profile in [first, second, named_profile(&scratch, &said)] {
+            assert_two_ranks(&profile, &program);
+        }
     }
 }
 
@@ -110,14 +112,62 @@ fn a_script_that_starts_two_jobs_gets_two_profiles() {
 #[test]
 fn a_key_that_recurs_does_not_mix_two_jobs() {
     let scratch = Scratch::default();
-    let rank = || {
-        crate::launching::script(
-            &scratch,
-            r#"PMIX_RANK=0 PMIX_NAMESPACE=same "$0" -o p true; exit"#,
-        )
-    };
-    rank().succeed();
-    assert!(rank().finish().stderr.contains("another job"));
+    let program = busy(&scratch).display().to_string();
+    let line = format!(
+        r#"for rank in 1 0; do PMI_RANK=$rank PMI_SIZE=2 PMI_JOBID=same "$0" -o p {program} 0.1; done"#
+    );
+    let profiles =
+        [(); 3].map(|()| named_profile(&scratch, &script(&scratch, &line).succeed().stderr));
+    profiles.iter().for_each(|profile| assert_two_ranks(profile, &program));
+}
+
+#[test]
+fn the_inner_of_two_launchers_gives_the_rank() {
+    for (outer, inner) in [(Mpi::Open, Mpi::Mpich), (Mpi::Mpich, Mpi::Open)] {
+        let scratch = Scratch::default();
+        let program = busy(&scratch).display().to_string();
+        let words = [outer.launcher(1), inner.launcher(2), vec![program.clone(), "0.1".into()]];
+        assert_two_ranks(&scratch.profile(words.concat()), &program);
+    }
+}
+
+#[test]
+fn a_wrapper_is_known_by_what_it_does() {
+    let scratch = Scratch::default();
+    let program = busy(&scratch).display().to_string();
+    let [wrapper, shell] = ["wrapper", "bash"].map(|name| scratch.path().join(name));
+    let [wrapper, shell] = [wrapper, shell].map(|copy| {
+        std::fs::copy(&program, &copy).unwrap();
+        copy.display().to_string()
+    });
+    for (parent, seconds, rank) in [(&wrapper, "0", &program), (&shell, "0.15", &shell)] {
+        let words = [parent, seconds, "run", &format!("{program} 0.3")].map(String::from);
+        assert_two_ranks(&scratch.profile(Mpi::Mpich.launcher(2).into_iter().chain(words)), rank);
+    }
+}
+
+#[test]
+fn torchruns_workers_are_the_ranks_of_each_run_and_restart() {
+    let scratch = Scratch::default();
+    let program = busy(&scratch).display().to_string();
+    let torchrun = source("run/like_torchrun.py");
+    let line = format!("{0} 1 0 2 2 {program} 0.1; {0} 1 0 2 1 {program} 0.1", torchrun.display());
+    let said = scratch.hpcrun().args(["sh", "-c", &line]).succeed().stderr;
+    assert_eq!(said.lines().count(), 3, "{said}");
+    said.lines().for_each(|line| assert_two_ranks(&named_profile(&scratch, line), &program));
+}
+
+#[test]
+fn a_task_that_starts_torchrun_is_no_rank() {
+    let scratch = Scratch::default();
+    let program = busy(&scratch).display().to_string();
+    let torchrun = source("run/like_torchrun.py");
+    let line = format!("date; {} 2 $PMI_RANK 1 1 {program} 0.1; date", torchrun.display());
+    let task = ["sh", "-c", &line].map(String::from);
+    let profile = scratch.profile(Mpi::Mpich.launcher(2).into_iter().chain(task.clone()));
+    assert_two_ranks(&profile, &program);
+    let said = launched(&scratch, Mpi::Mpich).args(task).succeed().stderr;
+    assert_two_ranks(&named_profile(&scratch, &said), &program);
 }
 
 #[test]
@@ -151,33 +201,82 @@ fn without_a_supervisor_a_lost_directory_is_reported_through_a_rank() {
     std::fs::remove_dir_all(refuge).unwrap();
 }
 
+const OPEN_MPI_ON_NODES: &str = "mpirun.openmpi --mca plm_rsh_agent $PWD/remote-shell \
+    --mca plm_rsh_no_tree_spawn 1 --mca btl self,tcp --host 10.77.0.2,10.77.0.3";
+const MPICH_ON_NODES: &str = "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote-shell \
+    -iface fabric -genv UCX_TLS self,tcp -hosts 10.77.0.2,10.77.0.3";
+
+/// Runs a shell command on the head of a cluster, with hpcrun-rs as `$0`. It must leave the profile
+/// `p`, with a rank on each node. Returns its output.
+#[track_caller]
+fn profile_on_nodes(scratch: &Scratch, line: &str, program: &str) -> String {
+    let namespaces = scratch.command("unshare").args(["--map-root-user", "--net", "--uts"]);
+    let cluster =
+        namespaces.arg(source("run/cluster.sh")).args(["sh", "-c", line]).arg(hpcrun_path());
+    let outcome =
+        cluster.with(|command| command.env_remove("OMPI_MCA_oob_tcp_if_include")).succeed();
+    let found = ranks(&scratch.path().join("p"), program);
+    assert_eq!(found, [(0, "node2".into()), (1, "node3".into())], "{line}: {outcome:?}");
+    outcome.stdout
+}
+
 #[test]
 fn ranks_on_other_nodes_are_profiled() {
-    let open = "mpirun.openmpi --mca plm_rsh_agent $PWD/remote-shell --mca plm_rsh_no_tree_spawn 1 \
-                --mca btl self,tcp --host 10.77.0.2,10.77.0.3 -np 2";
-    let mpich = "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote-shell -iface fabric \
-                 -genv UCX_TLS self,tcp -hosts 10.77.0.2,10.77.0.3 -np 2";
-    for (mpi, line) in [
-        (Mpi::Open, format!("$0 -o p {open} -x HOME")),
-        (Mpi::Open, format!("$0 -o p env OMPI_MCA_mca_base_env_list=HOME {open}")),
-        (Mpi::Open, format!("$0 -o p {open} -x LD_PRELOAD=libm.so.6")),
-        (Mpi::Open, format!("$0 -o p {open} --mca mca_base_env_list HOME")),
-        (Mpi::Open, format!("{open} $0 -o p")),
-        (Mpi::Mpich, format!("$0 -o p {mpich}")),
-        (Mpi::Mpich, format!("{mpich} $0 -o p")),
+    for (mpi, launcher) in [(Mpi::Open, OPEN_MPI_ON_NODES), (Mpi::Mpich, MPICH_ON_NODES)] {
+        for line in [format!("$0 -o p {launcher} -np 2"), format!("{launcher} -np 2 $0 -o p")] {
+            let scratch = Scratch::default();
+            let program = rank_program(&scratch, mpi);
+            profile_on_nodes(&scratch, &format!("{line} {program} 0.1"), &program);
+        }
+    }
+}
+
+#[test]
+fn every_way_to_pass_variables_reaches_other_nodes_beside_the_agent() {
+    let (open, list) = (OPEN_MPI_ON_NODES, "A=1;LD_PRELOAD=libm.so.6");
+    for launch in [
+        format!("A=1 {open} -x A -x LD_PRELOAD=libm.so.6 -np 2 ./rank"),
+        format!("{open} --tune tune -np 2 ./rank"),
+        format!("{open} --tune only_preload -x A=1 -np 2 ./rank"),
+        format!("{open} --tune parameters -np 2 ./rank"),
+        format!("{open} -am unrelated --tune tune -np 2 ./rank"),
+        format!("OMPI_MCA_mca_base_param_files=$PWD/parameters {open} -np 2 ./rank"),
+        format!("OMPI_MCA_mca_base_env_list='{list}' {open} -np 2 ./rank"),
+        format!("{open} --mca mca_base_env_list '{list}' -np 2 ./rank"),
+        format!(
+            "{open} --mca mca_base_env_list_delimiter , --mca mca_base_env_list {} -np 2 ./rank",
+            list.replace(';', ",")
+        ),
+        format!("{open} --app applications"),
+        format!("{MPICH_ON_NODES} -genv A 1 -genv LD_PRELOAD libm.so.6 -np 2 ./rank"),
     ] {
         let scratch = Scratch::default();
-        let program = rank_program(&scratch, mpi);
-        let cluster = scratch
-            .command("unshare")
-            .args(["--map-root-user", "--net", "--uts"])
-            .arg(source("run/cluster.sh"));
-        let cluster = cluster.with(|command| command.env_remove("OMPI_MCA_oob_tcp_if_include"));
-        let outcome = cluster
-            .args(["sh", "-c", &format!("{line} {program} 0.1")])
-            .arg(hpcrun_path())
-            .succeed();
-        let found = ranks(&scratch.path().join("p"), &program);
-        assert_eq!(found, [(0, "node2".into()), (1, "node3".into())], "{line}: {outcome:?}");
+        let program = busy(&scratch).display().to_string();
+        let application =
+            |node| format!("--host 10.77.0.{node} -x A=1 -x LD_PRELOAD=libm.so.6 -np 1 ./rank");
+        for (name, text) in [
+            ("job", launch.clone()),
+            ("rank", format!("#!/bin/sh\necho $A ${{LD_PRELOAD#*:}}; exec {program} 0.1")),
+            ("tune", "-x A=1\n-x LD_PRELOAD=libm.so.6".into()),
+            ("only_preload", "-x LD_PRELOAD=libm.so.6".into()),
+            ("parameters", format!("mca_base_env_list = {list}")),
+            ("unrelated", "mpi_yield_when_idle = 1".into()),
+            ("applications", [2, 3].map(application).join("\n")),
+        ] {
+            std::fs::write(scratch.path().join(name), text + "\n").unwrap();
+        }
+        let printed = profile_on_nodes(&scratch, "chmod +x rank; $0 -o p sh job", &program);
+        assert_eq!(printed, "1 libm.so.6\n".repeat(2), "{launch}");
     }
+}
+
+/// Debian's MPICH is built without `MPI_Comm_spawn`.
+#[test]
+fn processes_that_are_spawned_on_other_nodes_are_a_job_of_their_own() {
+    let scratch = Scratch::default();
+    let program = rank_program(&scratch, Mpi::Open);
+    let launcher = format!("{OPEN_MPI_ON_NODES} --oversubscribe --map-by node -np 2");
+    let line = format!("$0 -o p {launcher} {program} 0.1 spawn && mv p/job-*/ spawned");
+    profile_on_nodes(&scratch, &line, &program);
+    assert_two_ranks(&scratch.path().join("spawned"), &program);
 }

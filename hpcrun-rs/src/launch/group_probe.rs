@@ -16,12 +16,12 @@ use std::time::Duration;
 const SPREAD: Duration = Duration::from_millis(20);
 const ANSWER_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Witness {
+pub struct GroupProbe {
     pid: Pid,
     line: UnixStream,
 }
 
-impl Witness {
+impl GroupProbe {
     /// All signals must be blocked.
     pub fn start() -> io::Result<Self> {
         let (line, mut theirs) = UnixStream::pair()?;
@@ -31,7 +31,7 @@ impl Witness {
             return Ok(Self { pid: child, line });
         }
         // Under another name, `killall hpcrun-rs` does not look like a signal to the group.
-        let _ = nix::sys::prctl::set_name(c"signal-witness");
+        let _ = nix::sys::prctl::set_name(c"signal-probe");
         let _ = crate::descriptors::keep_only(&[theirs.as_raw_fd()]);
         let mut signal = [0];
         while theirs.read_exact(&mut signal).is_ok() {
@@ -50,7 +50,7 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for GroupProbe {
     fn drop(&mut self) {
         let _ = kill(self.pid, Signal::SIGKILL);
         let _ = nix::sys::wait::waitpid(self.pid, None);

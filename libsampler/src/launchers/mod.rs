@@ -1,0 +1,10 @@
+//! What is known of job launchers: which programs they are, how they tell a process its rank and
+//! job, and how they pass on `LD_PRELOAD`.
+
+pub mod conventions;
+pub mod preload;
+pub mod programs;
+
+#[cfg(agent)]
+pub(crate) use crate::agent::launcher::is_launcher;
+pub use conventions::describes_job;
