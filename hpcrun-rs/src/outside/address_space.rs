@@ -5,6 +5,7 @@ use libsampler::format::{Identity, Module, ModuleRole};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -46,8 +47,6 @@ impl Mapping {
 pub struct Binaries {
     by_file: HashMap<(u64, Vec<u8>), Option<u16>>,
     loaded: Vec<Rc<Binary>>,
-    #[cfg(target_arch = "x86_64")]
-    pub cache: super::arch::Cache,
 }
 
 /// An address inside a binary. Frames use `module`, an index into [`Binaries`].
@@ -77,11 +76,17 @@ fn read_file(mapping: &Mapping) -> Option<Binary> {
     let path = OsStr::from_bytes(&mapping.path);
     let status =
         std::fs::metadata(path).ok().filter(|s| s.is_file() && s.ino() == mapping.inode)?;
+    // The collector needs its descriptors for the ranks, so each new page of code opens the file.
+    let (name, inode) = (path.to_owned(), mapping.inode);
+    let fetch = move |offset, page: &mut [u8]| {
+        std::fs::metadata(&name).ok().filter(|status| status.ino() == inode)?;
+        File::open(&name).ok()?.read_at(page, offset).ok()
+    };
     let modified_unix_ns = (status.mtime() * 1_000_000_000 + status.mtime_nsec()) as u64;
     let identity = Identity::File { size: status.size(), modified_unix_ns };
     let file = object::ReadCache::new(File::open(path).ok()?);
     let role = if mapping.is_agent() { ModuleRole::Agent } else { ModuleRole::Library };
-    Binary::parse(&file, mapping.path.clone(), role, identity)
+    Binary::parse(&file, mapping.path.clone(), role, identity, Box::new(fetch))
 }
 
 /// Every process of one kernel has the same vDSO, so ours will do.
@@ -90,7 +95,9 @@ fn read_vdso() -> Option<Binary> {
     let addresses = Mapping::all_executable(&maps).find(|ours| ours.path == VDSO)?.addresses;
     let mut image = vec![0; (addresses.end - addresses.start) as usize];
     File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, addresses.start).ok()?;
-    Binary::parse(&*image, VDSO.to_vec(), ModuleRole::Vdso, Identity::Unknown)
+    let copy = image.clone();
+    let fetch = move |offset, page: &mut [u8]| copy.get(offset as usize..)?.read(page).ok();
+    Binary::parse(&*image, VDSO.to_vec(), ModuleRole::Vdso, Identity::Unknown, Box::new(fetch))
 }
 
 #[derive(Clone, Default)]

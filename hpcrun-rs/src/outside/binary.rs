@@ -1,33 +1,35 @@
 //! An executable or library, as much of it as unwinding needs. Addresses are link-time ones.
 
-use super::arch::{self, Row};
-use gimli::{BaseAddresses, CieOrFde, EhFrame, EndianSlice, NativeEndian, UnwindSection};
+use super::memory::Pages;
+use gimli::{
+    BaseAddresses, CieOrFde, EhFrame, EndianSlice, FrameDescriptionEntry, NativeEndian,
+    UnwindSection,
+};
 use libsampler::format::{Identity, Module, ModuleRole};
+use libsampler::unwind::build::{self, Source};
+use libsampler::unwind::{Key, Memory, Row, Rule};
 use object::{Object, ObjectSection, ObjectSegment, ReadRef};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ops::Range;
-use std::rc::Rc;
 
-/// Sections of jumps to other functions, for which a static link has no unwind table.
-const STUB_SECTIONS: [&str; 3] = [".plt", ".iplt", ".plt.sec"];
-
-pub type Table<'a> = EhFrame<EndianSlice<'a, NativeEndian>>;
+type Bytes<'a> = EndianSlice<'a, NativeEndian>;
+type Table<'a> = EhFrame<Bytes<'a>>;
+/// Fills a page from an offset in the file, and says how far it got.
+pub type Fetch = Box<dyn Fn(u64, &mut [u8]) -> Option<usize>>;
 
 pub struct Binary {
     pub module: Module,
-    #[cfg(target_arch = "x86_64")]
-    pub unwinder: arch::Unwinder,
-    #[cfg(target_arch = "aarch64")]
-    pub bare_code: arch::BareCode,
     /// The bytes of the file that each segment holds, and its address.
     segments: Vec<(Range<u64>, u64)>,
-    stubs: Vec<Range<u64>>,
-    eh_frame: Rc<[u8]>,
+    fetch: Fetch,
+    /// The pages of the file that rules have needed.
+    pages: Pages,
+    eh_frame: Vec<u8>,
     bases: BaseAddresses,
-    /// Each function's start and its place in `eh_frame`, sorted.
+    /// Each function's start and its place in `eh_frame`, sorted. A static link has no such index.
     functions: Vec<(u64, usize)>,
-    rows: RefCell<HashMap<u64, Option<Row>>>,
+    rules: RefCell<HashMap<(Key, Source), (u64, Rule)>>,
 }
 
 impl Binary {
@@ -37,18 +39,15 @@ impl Binary {
         path: Vec<u8>,
         role: ModuleRole,
         fallback: Identity,
+        fetch: Fetch,
     ) -> Option<Self> {
         let file = object::read::elf::ElfFile64::<object::Endianness, _>::parse(data).ok()?;
         let build_id = file.build_id().ok().flatten();
         let identity = build_id.map_or(fallback, |id| Identity::BuildId(id.to_vec()));
-        let range = |name: &str| {
-            let section = file.section_by_name(name)?;
-            Some(section.address()..section.address().saturating_add(section.size()))
-        };
-        let eh_frame = file.section_by_name(".eh_frame").and_then(|section| section.data().ok());
-        let eh_frame: Rc<[u8]> = eh_frame.unwrap_or_default().into();
-        let eh_frame_range = range(".eh_frame").unwrap_or_default();
-        let bases = BaseAddresses::default().set_eh_frame(eh_frame_range.start);
+        let section = file.section_by_name(".eh_frame");
+        let section = section.and_then(|section| Some((section.address(), section.data().ok()?)));
+        let (address, eh_frame) = section.unwrap_or_default();
+        let bases = BaseAddresses::default().set_eh_frame(address);
         let segments = file.segments().map(|segment| {
             let (offset, size) = segment.file_range();
             (offset..offset.saturating_add(size), segment.address())
@@ -56,16 +55,13 @@ impl Binary {
 
         Some(Self {
             module: Module { path, role, identity, symbols: Vec::new() },
-            #[cfg(target_arch = "x86_64")]
-            unwinder: arch::unwinder(eh_frame.clone(), eh_frame_range),
-            #[cfg(target_arch = "aarch64")]
-            bare_code: arch::BareCode::of(&file, role),
             segments: segments.collect(),
-            stubs: STUB_SECTIONS.into_iter().filter_map(range).collect(),
-            functions: index_functions(&Table::new(&eh_frame, NativeEndian), &bases),
-            eh_frame,
+            fetch,
+            pages: Pages::default(),
+            functions: index_functions(&table(eh_frame), &bases),
+            eh_frame: eh_frame.to_vec(),
             bases,
-            rows: RefCell::default(),
+            rules: RefCell::default(),
         })
     }
 
@@ -74,23 +70,47 @@ impl Binary {
         Some(address.wrapping_add(file_offset - bytes.start))
     }
 
-    /// What the unwind table says of an instruction. framehop guesses where there is no table, so
-    /// this decides whether to believe it.
-    pub fn row(&self, address: u64) -> Option<Row> {
-        *self.rows.borrow_mut().entry(address).or_insert_with(|| {
-            let is_stub = || self.stubs.iter().any(|stubs| stubs.contains(&address));
-            self.read_row(address).or_else(|| is_stub().then_some(Row::Stub))
+    /// The address that names the key's frame, and its rule.
+    pub fn rule(&self, key: Key, source: Source) -> (u64, Rule) {
+        *self.rules.borrow_mut().entry((key, source)).or_insert_with(|| {
+            let address = key.address();
+            let interval = build::in_module(key, address, source, Some(self), || self.row(address));
+            (interval.frame(key), interval.rule)
         })
     }
 
-    fn read_row(&self, address: u64) -> Option<Row> {
+    /// The addresses of the function around one, according to the table.
+    pub fn function(&self, address: u64) -> Option<Range<u64>> {
+        self.entry(address).map(|entry| entry.initial_address()..entry.end_address())
+    }
+
+    fn row(&self, address: u64) -> Option<Row> {
+        Some(Row::of_entry(&table(&self.eh_frame), &self.bases, &self.entry(address)?, address))
+    }
+
+    fn entry(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
         let after = self.functions.partition_point(|&(start, _)| start <= address);
         let (_, offset) = self.functions[after.checked_sub(1)?];
-        let table = Table::new(&self.eh_frame, NativeEndian);
-        let entry =
-            table.fde_from_offset(&self.bases, offset.into(), Table::cie_from_offset).ok()?;
-        Row::read(&table, &self.bases, &entry, address)
+        let table = table(&self.eh_frame);
+        let entry = table.fde_from_offset(&self.bases, offset.into(), Table::cie_from_offset);
+        entry.ok().filter(|entry| entry.contains(address))
     }
+}
+
+impl Memory for Binary {
+    fn bytes<'a>(&'a self, address: u64, spare: &'a mut [u8]) -> &'a [u8] {
+        let offset = self.segments.iter().find_map(|(bytes, start)| {
+            let offset = bytes.start.checked_add(address.checked_sub(*start)?)?;
+            bytes.contains(&offset).then_some(offset)
+        });
+        offset.map_or(&[], |offset| self.pages.bytes(offset, spare, &self.fetch))
+    }
+}
+
+fn table(eh_frame: &[u8]) -> Table<'_> {
+    let mut table = Table::new(eh_frame, NativeEndian);
+    table.set_vendor(libsampler::arch::DWARF_VENDOR);
+    table
 }
 
 fn index_functions(table: &Table, bases: &BaseAddresses) -> Vec<(u64, usize)> {

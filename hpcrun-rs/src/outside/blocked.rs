@@ -1,10 +1,11 @@
 //! Sees where a thread is blocked without waking it, so that no wait is ever cut short.
 
 use super::address_space::{AddressSpace, Binaries};
-use super::arch::Registers;
 use super::memory::LiveMemory;
-use super::walk::Walker;
+use super::unwinder::{Start, Unwinder};
 use libsampler::format::Frame;
+use libsampler::unwind::Registers;
+use std::cell::RefCell;
 use std::io;
 
 pub struct Task {
@@ -23,10 +24,11 @@ impl Task {
         let mut words = str::from_utf8(&line).unwrap_or_default().split_whitespace().rev();
         let mut number = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
         let registers = number().zip(number()).filter(|&(pc, _)| pc != 0);
-        Ok(registers.map(|(pc, sp)| Registers::blocked(pc, sp)))
+        Ok(registers.map(|(pc, sp)| Registers::at(pc, sp)))
     }
 
     pub fn path(&self, at: Registers, space: &AddressSpace, binaries: &mut Binaries) -> Vec<Frame> {
-        Walker { space, binaries, memory: LiveMemory::new(self.tid) }.path(at)
+        let (binaries, memory) = (&RefCell::new(binaries), &LiveMemory::new(self.tid));
+        Unwinder { space, binaries, memory, start: Start::Blocked }.path(&at)
     }
 }

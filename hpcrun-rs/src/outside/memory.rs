@@ -1,68 +1,88 @@
-//! Another thread's memory: a copy of its stack, or the living process.
+//! Memory that is not ours: a copy of a thread's stack, a living process, or a file.
 
-use libsampler::format::Partial;
+use libsampler::unwind::{Mapped, Memory};
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::io::IoSliceMut;
 
 const PAGE: u64 = 4096;
 
-pub trait Memory {
-    /// The eight bytes at any address, or why an unwind that needs them must end.
-    fn word(&mut self, address: u64) -> Result<u64, Partial>;
-}
-
 pub struct CopiedStack<'a> {
-    pub start: u64,
-    pub bytes: &'a [u8],
-    /// Whether the stack went on beyond the copy.
-    pub cut: bool,
+    copy: Mapped<'a>,
+    /// Whether any read has wanted more than the copy holds.
+    pub was_outrun: Cell<bool>,
 }
 
-impl Memory for CopiedStack<'_> {
-    fn word(&mut self, address: u64) -> Result<u64, Partial> {
-        let offset = address.checked_sub(self.start).ok_or(Partial::UnreadableStack)?;
-        match self.bytes.get(offset as usize..).and_then(<[u8]>::first_chunk) {
-            Some(bytes) => Ok(u64::from_ne_bytes(*bytes)),
-            None if self.cut => Err(Partial::StackCopyEnded),
-            None => Err(Partial::UnreadableStack),
-        }
+impl<'a> CopiedStack<'a> {
+    pub fn new(address: u64, bytes: &'a [u8]) -> Self {
+        Self { copy: Mapped { address, bytes }, was_outrun: Cell::new(false) }
     }
 }
 
-/// Reads each page once, without stopping the process.
+impl Memory for CopiedStack<'_> {
+    fn bytes<'a>(&'a self, address: u64, spare: &'a mut [u8]) -> &'a [u8] {
+        self.copy.bytes(address, spare)
+    }
+
+    fn word(&self, address: u64) -> Option<u64> {
+        let word = self.copy.word(address);
+        self.was_outrun.update(|was| was || word.is_none() && address >= self.copy.address);
+        word
+    }
+}
+
+/// Bytes that are dear to fetch, so that each page is fetched once.
+#[derive(Default)]
+pub struct Pages(RefCell<HashMap<u64, Vec<u8>>>);
+
+impl Pages {
+    /// As [`Memory::bytes`]. `fetch` fills the start of a page, and says how far it got.
+    pub fn bytes<'a>(
+        &self,
+        address: u64,
+        spare: &'a mut [u8],
+        fetch: impl Fn(u64, &mut [u8]) -> Option<usize>,
+    ) -> &'a [u8] {
+        let (mut pages, mut done) = (self.0.borrow_mut(), 0);
+        while done < spare.len() {
+            let at = address.wrapping_add(done as u64);
+            let page = pages.entry(at / PAGE).or_insert_with(|| {
+                let mut page = [0; PAGE as usize];
+                let len = fetch(at - at % PAGE, &mut page).unwrap_or(0);
+                page[..len].to_vec()
+            });
+            let Some(rest @ [_, ..]) = page.get((at % PAGE) as usize..) else { break };
+            let len = rest.len().min(spare.len() - done);
+            spare[done..][..len].copy_from_slice(&rest[..len]);
+            done += len;
+        }
+        &spare[..done]
+    }
+}
+
+/// A process that is read without stopping it.
 pub struct LiveMemory {
     tid: Pid,
-    pages: HashMap<u64, Option<Vec<u8>>>,
+    pages: Pages,
 }
 
 impl LiveMemory {
     pub fn new(tid: u32) -> Self {
-        Self { tid: Pid::from_raw(tid as i32), pages: HashMap::new() }
+        Self { tid: Pid::from_raw(tid as i32), pages: Pages::default() }
     }
 
-    /// From `address` to the end of its page.
-    fn rest_of_page(&mut self, address: u64) -> Result<&[u8], Partial> {
-        let page = self.pages.entry(address / PAGE).or_insert_with(|| {
-            let mut bytes = vec![0; PAGE as usize];
-            let remote = RemoteIoVec { base: (address / PAGE * PAGE) as usize, len: bytes.len() };
-            process_vm_readv(self.tid, &mut [IoSliceMut::new(&mut bytes)], &[remote]).ok()?;
-            Some(bytes)
-        });
-        Ok(&page.as_ref().ok_or(Partial::UnreadableStack)?[(address % PAGE) as usize..])
+    pub fn word(&mut self, address: u64) -> Result<u64, ()> {
+        Memory::word(self, address).ok_or(())
     }
 }
 
 impl Memory for LiveMemory {
-    fn word(&mut self, address: u64) -> Result<u64, Partial> {
-        let (mut bytes, mut done) = ([0; 8], 0);
-        while done < bytes.len() {
-            let rest = self.rest_of_page(address.wrapping_add(done as u64))?;
-            let len = rest.len().min(bytes.len() - done);
-            bytes[done..][..len].copy_from_slice(&rest[..len]);
-            done += len;
-        }
-        Ok(u64::from_ne_bytes(bytes))
+    fn bytes<'a>(&'a self, address: u64, spare: &'a mut [u8]) -> &'a [u8] {
+        self.pages.bytes(address, spare, |start, page| {
+            let remote = RemoteIoVec { base: start as usize, len: page.len() };
+            process_vm_readv(self.tid, &mut [IoSliceMut::new(page)], &[remote]).ok()
+        })
     }
 }

@@ -16,11 +16,12 @@ mod record;
 mod ring;
 mod static_program;
 mod tally;
-mod walk;
+mod unwinder;
 
 pub use address_space::{AddressSpace, Binaries, Mapping};
 pub use blocked::Task;
-pub use memory::{LiveMemory, Memory};
+pub use libsampler::unwind::Memory;
+pub use memory::LiveMemory;
 pub use record::What;
 pub use ring::Ring;
 pub use static_program::StaticProgram;

@@ -1,11 +1,14 @@
 //! The records in a [`super::ring::Ring`], laid out as perf_event_open(2) says.
 
 use super::address_space::{AddressSpace, Binaries, Mapping};
-use super::arch::Registers;
+use super::arch::PERF_REGISTERS;
 use super::memory::CopiedStack;
 use super::ring::STACK_COPY_BYTES;
-use super::walk::Walker;
-use libsampler::format::Frame;
+use super::unwinder::{Start, Unwinder};
+use libsampler::arch::PC;
+use libsampler::frame::{Frame, Partial};
+use libsampler::unwind::Registers;
+use std::cell::RefCell;
 
 const LOST: u32 = 2;
 const COMM: u32 = 3;
@@ -48,15 +51,23 @@ pub enum What {
 pub struct Sample {
     pub period: Option<u64>,
     pub in_kernel: bool,
-    registers: Registers,
+    registers: Box<Registers>,
     stack: Vec<u8>,
 }
 
 impl Sample {
     pub fn path(&self, space: &AddressSpace, binaries: &mut Binaries) -> Vec<Frame> {
-        let cut = self.stack.len() == STACK_COPY_BYTES;
-        let memory = CopiedStack { start: self.registers.sp, bytes: &self.stack, cut };
-        Walker { space, binaries, memory }.path(self.registers)
+        let memory = &CopiedStack::new(self.registers.sp(), &self.stack);
+        let binaries = &RefCell::new(binaries);
+        let unwinder = Unwinder { space, binaries, memory, start: Start::Sampled };
+        let mut path = unwinder.path(&self.registers);
+        if let [Frame::Partial(reason @ Partial::UnreadableStack), ..] = &mut *path
+            && self.stack.len() == STACK_COPY_BYTES
+            && memory.was_outrun.get()
+        {
+            *reason = Partial::StackCopyEnded;
+        }
+        path
     }
 }
 
@@ -121,7 +132,13 @@ impl<'a> Fields<'a> {
     fn sample(&mut self, has_period: bool, in_kernel: bool) -> Option<Sample> {
         let period = if has_period { Some(self.u64()?) } else { None };
         self.u64().filter(|&abi| abi == REGISTERS_64_BIT)?;
-        let registers = Registers::from_perf(|| self.u64())?;
+        let mut registers = Box::new(Registers::at(0, 0));
+        for register in PERF_REGISTERS {
+            match self.u64()? {
+                pc if u16::from(register) == PC => registers.pc = pc,
+                value => registers.set(register, value),
+            }
+        }
         let reserved = self.u64()? as usize;
         let copy = self.0.split_off(..reserved)?;
         let stack = copy.get(..self.u64()? as usize)?.to_vec();

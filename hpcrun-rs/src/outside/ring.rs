@@ -1,6 +1,6 @@
 //! A perf event whose samples carry a copy of the stack, and the ring that they arrive in.
 
-use super::arch::Registers;
+use super::arch::PERF_MASK;
 use super::record::Record;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
@@ -39,7 +39,7 @@ impl Ring {
     pub fn open(mut event: Builder, bytes: usize) -> io::Result<Self> {
         let has_periods = event.attrs().freq() != 0;
         event.attrs_mut().sample_type = SAMPLE_FIELDS | if has_periods { SAMPLE_PERIOD } else { 0 };
-        event.sample_regs_user(Registers::PERF_MASK).sample_stack_user(STACK_COPY_BYTES as u32);
+        event.sample_regs_user(PERF_MASK).sample_stack_user(STACK_COPY_BYTES as u32);
         event.sample_id_all(true).clockid(Clock::MONOTONIC);
         let counter = event.build()?;
         // SAFETY: the counter gives up its descriptor.

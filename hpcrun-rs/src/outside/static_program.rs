@@ -7,11 +7,11 @@
 use super::descendants::Descendants;
 use super::record::Record;
 use super::ring::Ring;
-use crate::collector::{Jobs, Troubles, Writer};
+use crate::collector::{Jobs, Warnings, Writer};
 use crate::events::Plan;
 use crate::events::probe;
 use crate::job::Placement;
-use crate::snapshot::{Shared, monotonic_ns};
+use crate::snapshot::{SnapshotContext, monotonic_ns};
 use anyhow::{Context, Result};
 use libsampler::event::{PerfEvent, Rate, SOFTWARE};
 use libsampler::format::{Metric, Process, Unit};
@@ -43,7 +43,7 @@ pub struct StaticProgram {
 }
 
 /// Closing the pipe tells the thread that the command has ended.
-pub struct Following(PipeWriter, JoinHandle<Result<()>>, Troubles);
+pub struct Following(PipeWriter, JoinHandle<Result<()>>, Warnings);
 
 impl StaticProgram {
     /// Whatever the calling thread starts from now on is sampled.
@@ -89,13 +89,14 @@ impl StaticProgram {
     /// Writes profiles from a thread of its own, which takes no signals.
     pub fn follow(self, settings: &str) -> Result<Following> {
         let (ended, running) = std::io::pipe()?;
-        let (settings, troubles) = (settings.to_owned(), Troubles::new(true));
+        let (settings, warnings) = (settings.to_owned(), Warnings::new(true));
         nix::sys::signal::SigSet::all().thread_block()?;
-        let theirs = troubles.clone();
+        let theirs = warnings.clone();
         let thread = std::thread::Builder::new().spawn(move || {
             let settings = Settings(settings.as_bytes());
             let setting = |key| settings.get(key).into_iter().flatten().collect::<Vec<_>>();
-            let shared = Shared::new(String::from_utf8(setting(settings::JOB))?, settings)?;
+            let shared =
+                SnapshotContext::new(String::from_utf8(setting(settings::JOB))?, settings)?;
             let output = std::ffi::OsString::from_vec(setting(settings::OUTPUT));
             let jobs = Jobs::new(
                 output.into(),
@@ -106,10 +107,10 @@ impl StaticProgram {
             self.collect(&ended, &shared, &Writer::start(jobs, theirs)?);
             Ok(())
         })?;
-        Ok(Following(running, thread, troubles))
+        Ok(Following(running, thread, warnings))
     }
 
-    fn collect(mut self, ended: &PipeReader, shared: &Shared, writer: &Writer) {
+    fn collect(mut self, ended: &PipeReader, shared: &SnapshotContext, writer: &Writer) {
         let template = self.template();
         let describe = |pid, start_ns| describe(pid, start_ns, shared, template.clone());
         let mut descendants = Descendants::new(describe, self.period_ns);
@@ -182,7 +183,7 @@ impl StaticProgram {
 }
 
 /// If the process is gone already, our own variables are the best guess at its rank.
-fn describe(pid: u32, start_ns: u64, shared: &Shared, template: Process) -> Process {
+fn describe(pid: u32, start_ns: u64, shared: &SnapshotContext, template: Process) -> Process {
     let read = |process: &str, file| {
         let bytes =
             std::fs::read(format!("/proc/{process}/{file}")).ok().filter(|it| !it.is_empty())?;
@@ -201,13 +202,13 @@ fn describe(pid: u32, start_ns: u64, shared: &Shared, template: Process) -> Proc
 }
 
 impl Following {
-    /// Waits until all is written. Returns the troubles, one a line.
+    /// Waits until all is written. Returns the warnings, one a line.
     pub fn finish(self) -> String {
-        let Self(running, thread, troubles) = self;
+        let Self(running, thread, warnings) = self;
         drop(running);
         if let Ok(Err(error)) = thread.join() {
-            troubles.report(&format!("cannot write the profile: {error:#}"));
+            warnings.report(&format!("cannot write the profile: {error:#}"));
         }
-        troubles.hand_over()
+        warnings.hand_over()
     }
 }

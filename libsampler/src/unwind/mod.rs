@@ -1,16 +1,25 @@
-//! Unwind rules: how to find a frame's caller, from `.eh_frame` or from the code itself.
+//! Finds the callers on a stack, with rules from `.eh_frame` or from the code itself.
 //!
-//! All of this runs in the signal handler. It has no state and touches only what it is handed, so
-//! tests can also run it on files.
+//! All of this runs in the signal handler, and the collector runs it too. It has no state and
+//! touches only what it is handed, so tests can run it on files and on made-up stacks.
 
+pub mod build;
+mod compact;
 mod copied_entry;
 pub mod derive;
 mod eh_frame;
 mod expression;
+mod interval;
 mod memory;
+mod path;
 mod rule;
+mod walk;
 
+use compact::CompactRule;
 pub use copied_entry::copied_row_at;
 pub use eh_frame::Tables;
+pub use interval::{Interval, Key};
 pub use memory::{Mapped, Memory, Window};
+pub use path::{Path, Step};
 pub use rule::{Cfa, Place, Registers, Row, Rule, Shape};
+pub use walk::{Detour, Rules, Stack, Walker};

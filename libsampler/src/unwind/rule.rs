@@ -38,7 +38,7 @@ pub enum Shape {
     /// There is no caller.
     Outermost,
     /// A return address that no call pushed. Fibers start with one.
-    Planted,
+    WithoutCall,
     Missing,
     Unsupported,
 }
@@ -93,6 +93,13 @@ pub struct Registers {
 }
 
 impl Registers {
+    /// A frame of which nothing else is known.
+    pub fn at(pc: u64, sp: u64) -> Self {
+        let mut registers = Self { pc, values: [0; REGISTERS], known: 0 };
+        registers.set(SP, sp);
+        registers
+    }
+
     pub fn get(&self, register: u8) -> Result<u64, Partial> {
         let value = self.values.get(usize::from(register));
         value.filter(|_| self.known >> register & 1 != 0).copied().ok_or(Partial::UnknownRegister)
@@ -183,7 +190,7 @@ impl Rule {
             Shape::Indirect => load(sum()?)?.wrapping_add_signed(addend.into()),
             Shape::Signal => return arch::interrupted_registers(frame.sp(), load),
             Shape::Unsupported => return Err(Partial::UnsupportedRule),
-            Shape::Outermost | Shape::Planted | Shape::Missing => return Err(Partial::NoRule),
+            Shape::Outermost | Shape::WithoutCall | Shape::Missing => return Err(Partial::NoRule),
         };
         let mut fetch = |place: Place, same: Result<u64, Partial>| match place {
             Place::Same => same,
@@ -195,8 +202,7 @@ impl Rule {
             Place::InRegister(register) => frame.get(register),
         };
         let pc = arch::plain_address(fetch(self.return_address, Err(Partial::NoProgress))?);
-        let mut caller = Registers { pc, values: [0; REGISTERS], known: 0 };
-        caller.set(SP, fetch(self.stack_pointer, Ok(cfa))?);
+        let mut caller = Registers::at(pc, fetch(self.stack_pointer, Ok(cfa))?);
         for (register, place) in CALLEE_SAVED.into_iter().zip(self.saved) {
             if let Ok(value) = fetch(place, frame.get(register)) {
                 caller.set(register, value);

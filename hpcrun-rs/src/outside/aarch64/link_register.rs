@@ -4,12 +4,11 @@
 //! has saved its own, and the call before that one names the caller. A candidate counts if it calls
 //! the leaf, and its table says that it keeps its return address just where that was found.
 
-use super::Row;
-use crate::outside::memory::Memory;
-use crate::outside::walk::Walker;
-use libsampler::arch::{SP, plain_address};
+use crate::outside::unwinder::Unwinder;
+use libsampler::arch::{LINK, SP, plain_address};
 use libsampler::format::ModuleRole;
-use libsampler::unwind::{Place, Rule};
+use libsampler::unwind::build::Source;
+use libsampler::unwind::{Key, Memory, Place, Registers, Rule, Rules};
 use std::ops::Range;
 
 /// How far into the caller's frame its return address may be.
@@ -19,13 +18,22 @@ const LONGEST_FUNCTION: u64 = 64 << 10;
 const CALL: u32 = 0b10_0101;
 const JUMP: u32 = 0b00_0101;
 
-impl<M: Memory> Walker<'_, M> {
-    pub(super) fn find_link(&mut self, leaf: u64, caller_sp: u64) -> Option<u64> {
+impl<M: Memory> Unwinder<'_, M> {
+    pub fn search_for_register(&self, key: Key, rule: &Rule, at: &Registers) -> Option<(u8, u64)> {
+        let is_leaf = rule.return_address == Place::InRegister(LINK) && !key.is_call();
+        let leaf = self.function(key.address()).filter(|_| is_leaf)?;
+        Some((
+            LINK,
+            self.find_link(leaf.start, at.sp().wrapping_add_signed(rule.cfa.offset.into()))?,
+        ))
+    }
+
+    fn find_link(&self, leaf: u64, caller_sp: u64) -> Option<u64> {
         (caller_sp..caller_sp + SEARCHED_BYTES).step_by(8).find_map(|slot| {
-            let saved = plain_address(self.memory.word(slot).ok()?);
+            let saved = plain_address(self.memory.word(slot)?);
             let call = saved.checked_sub(4).filter(|&call| self.space.is_code(call))?;
             let called = self.target(call, CALL)?;
-            let (body, _) = self.function(called)?;
+            let body = self.function(called)?;
             // That function may have jumped to the caller.
             let jumps = body.clone().step_by(4).filter_map(|jump| self.target(jump, JUMP));
             let others: Vec<_> = jumps.filter(|target| !body.contains(target)).collect();
@@ -36,13 +44,15 @@ impl<M: Memory> Walker<'_, M> {
 
     /// The return address of the first call from `caller` to `leaf` at which `caller` has its own
     /// `height` bytes above the stack pointer.
-    fn call_of(&mut self, leaf: u64, caller: u64, height: u64) -> Option<u64> {
-        let (body, _) = self.function(caller)?;
+    fn call_of(&self, leaf: u64, caller: u64, height: u64) -> Option<u64> {
+        let body = self.function(caller)?;
         let mut calls = Vec::new();
         for call in body.step_by(4) {
             if let Some(target) = self.target(call, CALL)
                 && (target == leaf || self.is_in_agent(target))
-                && self.function(call).is_some_and(|(_, rule)| saves_link_at(&rule, height))
+                && self
+                    .find(Key::running(call), Source::Tables)
+                    .is_ok_and(|it| saves_link_at(&it.rule, height))
             {
                 calls.push((target != leaf, call + 4));
             }
@@ -51,40 +61,38 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The agent stands in for some of libc's functions, `syscall` among them, and jumps on.
-    fn is_in_agent(&mut self, address: u64) -> bool {
-        let place = self.space.place(address, self.binaries);
+    fn is_in_agent(&self, address: u64) -> bool {
+        let place = self.place(address);
         place.is_some_and(|place| place.binary.module.role == ModuleRole::Agent)
     }
 
-    /// The function around an address, and the rule there.
-    fn function(&mut self, address: u64) -> Option<(Range<u64>, Rule)> {
-        let place = self.space.place(address, self.binaries)?;
-        let Row::InFunction { start, end, rule } = place.binary.row(place.address)? else {
-            return None;
-        };
+    /// The function around an address.
+    fn function(&self, address: u64) -> Option<Range<u64>> {
+        let place = self.place(address)?;
+        let Range { start, end } = place.binary.function(place.address)?;
         let bias = address - place.address;
-        (end - start <= LONGEST_FUNCTION).then(|| (bias + start..bias + end, rule))
+        (end - start <= LONGEST_FUNCTION).then(|| bias + start..bias + end)
     }
 
     /// Where the instruction leads if it is of that kind, behind any PLT entry.
-    fn target(&mut self, address: u64, kind: u32) -> Option<u64> {
+    fn target(&self, address: u64, kind: u32) -> Option<u64> {
         let instruction = self.instruction(address).filter(|word| word >> 26 == kind)?;
         let target = address.wrapping_add_signed(((instruction << 6) as i32 >> 4).into());
         Some(self.behind_stub(target).unwrap_or(target))
     }
 
     /// A PLT entry starts with `adrp x16` and `ldr x17, [x16, #offset]`, after `bti c` or not.
-    fn behind_stub(&mut self, stub: u64) -> Option<u64> {
+    fn behind_stub(&self, stub: u64) -> Option<u64> {
         let first = stub + if self.instruction(stub)? == 0xd503_245f { 4 } else { 0 };
         let adrp = self.instruction(first).filter(|word| word & 0x9f00_001f == 0x9000_0010)?;
         let load = self.instruction(first + 4).filter(|word| word & 0xffc0_03ff == 0xf940_0211)?;
         let pages = i64::from((adrp << 8) as i32 >> 13) << 2 | i64::from(adrp >> 29 & 3);
         let page = (first & !0xfff).wrapping_add_signed(pages << 12);
-        self.memory.word(page + 8 * u64::from(load >> 10 & 0xfff)).ok()
+        self.memory.word(page + 8 * u64::from(load >> 10 & 0xfff))
     }
 
-    fn instruction(&mut self, address: u64) -> Option<u32> {
-        self.memory.word(address).ok().map(|word| word as u32)
+    fn instruction(&self, address: u64) -> Option<u32> {
+        self.memory.array(address).map(u32::from_le_bytes)
     }
 }
 

@@ -4,9 +4,9 @@
 //! prologue says how far above rsp that is, unless the function has moved rsp since, as `alloca`
 //! does. Old records linger on a stack, so a search further up accepts only an unambiguous one.
 
-use super::Registers;
-use crate::outside::memory::Memory;
-use crate::outside::walk::Walker;
+use crate::outside::unwinder::{Start, Unwinder};
+use libsampler::arch::FP;
+use libsampler::unwind::{Key, Memory, Place, Registers, Rule, Shape};
 
 const PROLOGUE_BYTES: u64 = 96;
 const SEARCHED_BYTES: u64 = 1 << 20;
@@ -23,19 +23,34 @@ enum Call {
 
 /// The function whose record is sought.
 #[derive(Clone, Copy)]
-pub struct Owner {
-    pub start: u64,
+struct Owner {
+    start: u64,
     /// The bytes of registers that it pushes below its record.
-    pub pushed: u64,
+    pushed: u64,
     /// If it realigns the stack, where it keeps its caller's rsp, from the record.
-    pub saved_sp: Option<i64>,
+    saved_sp: Option<i64>,
 }
 
-impl<M: Memory> Walker<'_, M> {
-    pub(super) fn find_frame_pointer(&mut self, at: Registers, owner: Owner) -> Option<u64> {
+impl<M: Memory> Unwinder<'_, M> {
+    pub fn search_for_register(&self, key: Key, rule: &Rule, at: &Registers) -> Option<(u8, u64)> {
+        let place = self.place(key.address()).filter(|_| rule.cfa.base == FP)?;
+        let start = key.address() - (place.address - place.binary.function(place.address)?.start);
+        let offset = i64::from(rule.cfa.offset);
+        let below_record = rule.saved.iter().filter_map(|place| match *place {
+            Place::AtCfa(slot) => u64::try_from(-offset - i64::from(slot)).ok(),
+            _ => None,
+        });
+        let owner = match rule.shape {
+            Shape::Indirect => Owner { start, pushed: 0, saved_sp: Some(offset) },
+            _ => Owner { start, pushed: below_record.max().unwrap_or(0), saved_sp: None },
+        };
+        Some((FP, self.find_frame_pointer(at, owner)?))
+    }
+
+    fn find_frame_pointer(&self, at: &Registers, owner: Owner) -> Option<u64> {
         // A compiler may keep the stack aligned by pushing a register that it never restores.
         let reserved = owner.pushed + self.reserved_by_prologue(owner.start, at.pc);
-        let expected = (at.sp + reserved).next_multiple_of(RECORD_ALIGNMENT);
+        let expected = (at.sp() + reserved).next_multiple_of(RECORD_ALIGNMENT);
         let call = self.call_in(expected, owner.start);
         let call = call.filter(|_| self.callers(expected, owner).is_some());
         match call {
@@ -45,10 +60,10 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The lowest record of a call to the owner, if every other such record is one of its callers.
-    fn search(&mut self, from: u64, owner: Owner) -> Option<u64> {
+    fn search(&self, from: u64, owner: Owner) -> Option<u64> {
         let mut lowest: Option<(u64, Vec<u64>)> = None;
         for record in (from..from + SEARCHED_BYTES).step_by(8) {
-            if self.memory.word(record + 8).is_err() {
+            if self.memory.word(record + 8).is_none() {
                 break;
             }
             if self.call_in(record, owner.start) != Some(Call::ToThisFunction) {
@@ -66,23 +81,29 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The stack pointers of the frames above a record, if they lead to the thread's start.
-    fn callers(&mut self, record: u64, owner: Owner) -> Option<Vec<u64>> {
-        let (rbp, pc) = (self.memory.word(record).ok()?, self.memory.word(record + 8).ok()?);
+    fn callers(&self, record: u64, owner: Owner) -> Option<Vec<u64>> {
+        let (rbp, pc) = (self.memory.word(record)?, self.memory.word(record + 8)?);
         let sp = match owner.saved_sp {
             None => record + 16,
             // Such a record holds a copy of the return address, which lies further up.
             Some(offset) => {
-                let sp = self.memory.word(record.wrapping_add_signed(offset)).ok()?;
-                (sp > record + 16 && self.memory.word(sp - 8) == Ok(pc)).then_some(sp)?
+                let sp = self.memory.word(record.wrapping_add_signed(offset))?;
+                (sp > record + 16 && self.memory.word(sp - 8) == Some(pc)).then_some(sp)?
             }
         };
-        let mut callers = Vec::new();
-        let caller = Registers { pc, sp, frame_pointer: Some(rbp) };
-        self.climb(caller, true, |_, sp| callers.push(sp)).ok().map(|()| callers)
+        let mut caller = Registers::at(pc, sp);
+        caller.set(FP, rbp);
+        let trial = Unwinder { start: Start::Guessed, ..*self };
+        let (path, ending) = trial.with_enough_room(|walker, path| {
+            walker.walk_once(path, Key::returning_to(pc), &caller)
+        });
+        let whole_sp =
+            |low: u32| sp.wrapping_add_signed((low.wrapping_sub(sp as u32) as i32).into());
+        ending.ok().map(|()| path.steps().map(|step| whole_sp(step.sp)).collect())
     }
 
     /// The constant of the function's first `sub $N, %rsp`.
-    fn reserved_by_prologue(&mut self, function: u64, pc: u64) -> u64 {
+    fn reserved_by_prologue(&self, function: u64, pc: u64) -> u64 {
         let constant = |address| match self.code(address)? {
             [0x48, 0x83, 0xec, size @ 0..0x80, ..] => Some(size.into()),
             [0x48, 0x83, 0xc4, 0x80, ..] => Some(0x80),
@@ -93,11 +114,11 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// The call that a record's return address follows.
-    fn call_in(&mut self, record: u64, function: u64) -> Option<Call> {
-        let pc = self.memory.word(record + 8).ok().filter(|&pc| self.space.is_code(pc))?;
+    fn call_in(&self, record: u64, function: u64) -> Option<Call> {
+        let pc = self.memory.word(record + 8).filter(|&pc| self.space.is_code(pc))?;
         let target = match self.code(pc - 8)? {
             [.., 0xe8, a, b, c, d] => relative(pc, [a, b, c, d]),
-            [.., 0xff, 0x15, a, b, c, d] => self.memory.word(relative(pc, [a, b, c, d])).ok()?,
+            [.., 0xff, 0x15, a, b, c, d] => self.memory.word(relative(pc, [a, b, c, d]))?,
             before => {
                 let is_call = |pair: &[u8]| pair[0] == 0xff && pair[1] & 0x38 == 0x10;
                 return before.windows(2).any(is_call).then_some(Call::ThroughRegister);
@@ -108,18 +129,18 @@ impl<M: Memory> Walker<'_, M> {
     }
 
     /// Where a PLT entry jumps to.
-    fn behind_stub(&mut self, stub: u64) -> Option<u64> {
+    fn behind_stub(&self, stub: u64) -> Option<u64> {
         let jump = stub + if self.code(stub)?.starts_with(&ENDBR64) { 4 } else { 0 };
         let slot = match self.code(jump)? {
             [0xff, 0x25, a, b, c, d, ..] => relative(jump + 6, [a, b, c, d]),
             [0xf2, 0xff, 0x25, a, b, c, d, _] => relative(jump + 7, [a, b, c, d]),
             _ => return None,
         };
-        self.memory.word(slot).ok()
+        self.memory.word(slot)
     }
 
-    fn code(&mut self, address: u64) -> Option<[u8; 8]> {
-        self.memory.word(address).ok().map(u64::to_le_bytes)
+    fn code(&self, address: u64) -> Option<[u8; 8]> {
+        self.memory.array(address)
     }
 }
 

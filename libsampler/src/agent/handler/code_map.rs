@@ -30,7 +30,7 @@ pub struct Segment<'a> {
 
 /// What the map keeps of a [`Segment`]: addresses, which may lead nowhere by the time they are used.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Placed {
+pub struct Entry {
     /// The module's number, and the flags below.
     module: u32,
     bias: u64,
@@ -40,7 +40,7 @@ pub struct Placed {
     eh_frame: [u64; 2],
 }
 
-impl Placed {
+impl Entry {
     const UNLOADABLE: u32 = 1 << 16;
     const EXECUTE_ONLY: u32 = 1 << 17;
 
@@ -76,7 +76,7 @@ impl Placed {
     }
 }
 
-impl Words<7> for Placed {
+impl Words<7> for Entry {
     fn to_words(self) -> (u32, [u64; 7]) {
         let ([a, b], [c, d], [e, f]) = (self.code, self.eh_frame_hdr, self.eh_frame);
         (self.module, [self.bias, a, b, c, d, e, f])
@@ -104,7 +104,7 @@ static RANGES: [[AtomicU64; 2]; SLOTS] = [const { [const { AtomicU64::new(0) }; 
 /// For each group of slots, a range that includes all of theirs.
 static HULLS: [[AtomicU64; 2]; SLOTS / GROUP_SLOTS] =
     [const { [const { AtomicU64::new(0) }; 2] }; _];
-static SEGMENTS: [SeqLock<Placed, 7>; SLOTS] = [const { SeqLock::new() }; _];
+static SEGMENTS: [SeqLock<Entry, 7>; SLOTS] = [const { SeqLock::new() }; _];
 static CACHE_PARTS: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; _];
 static LEN: AtomicUsize = AtomicUsize::new(0);
 
@@ -128,13 +128,13 @@ pub fn len() -> usize {
 }
 
 /// The slot and segment of an address.
-pub fn find(address: u64) -> Option<(usize, Placed)> {
+pub fn find(address: u64) -> Option<(usize, Entry)> {
     let mut groups = RANGES[..len()].chunks(GROUP_SLOTS).zip(&HULLS).enumerate();
     let slot = groups.find_map(|(group, (ranges, hull))| {
         let holds = |range| load(range).contains(&address);
         Some(group * GROUP_SLOTS + holds(hull).then(|| ranges.iter().position(holds))??)
     })?;
-    let holds = |Placed { code: [start, len], .. }: &Placed| address.wrapping_sub(*start) < *len;
+    let holds = |Entry { code: [start, len], .. }: &Entry| address.wrapping_sub(*start) < *len;
     Some((slot, SEGMENTS[slot].read().filter(holds)?))
 }
 
@@ -145,10 +145,10 @@ pub fn find(address: u64) -> Option<(usize, Placed)> {
 pub unsafe fn insert(slot: usize, segment: Segment) {
     let extent = |mapped: Mapped| [mapped.address, mapped.bytes.len() as u64];
     let flag = |is_set: bool, flag: u32| if is_set { flag } else { 0 };
-    SEGMENTS[slot].try_write(Placed {
+    SEGMENTS[slot].try_write(Entry {
         module: u32::from(segment.module)
-            | flag(segment.unloadable, Placed::UNLOADABLE)
-            | flag(segment.code.is_none(), Placed::EXECUTE_ONLY),
+            | flag(segment.unloadable, Entry::UNLOADABLE)
+            | flag(segment.code.is_none(), Entry::EXECUTE_ONLY),
         bias: segment.bias,
         code: [segment.start, segment.end - segment.start],
         eh_frame_hdr: segment.tables.map_or([0; 2], |tables| extent(tables.eh_frame_hdr)),
@@ -172,8 +172,8 @@ pub fn remove(slot: usize) -> Option<Removed> {
 }
 
 /// Notes that a part of the rule cache has a rule of the segment. False if that has been removed.
-pub fn note_cached(slot: usize, segment: &Placed, part: u64) -> bool {
-    segment.module & Placed::UNLOADABLE == 0 || {
+pub fn note_cached(slot: usize, segment: &Entry, part: u64) -> bool {
+    segment.module & Entry::UNLOADABLE == 0 || {
         CACHE_PARTS[slot].fetch_or(part, SeqCst);
         RANGES[slot][1].load(SeqCst) != 0 && SEGMENTS[slot].read() == Some(*segment)
     }
@@ -185,7 +185,7 @@ pub fn before_hiding(hidden: Range<u64>) {
     // The modules from start-up come first.
     let mut lasting = SEGMENTS[..len()]
         .iter()
-        .map_while(|segment| segment.read().filter(|it| it.module & Placed::UNLOADABLE == 0));
+        .map_while(|segment| segment.read().filter(|it| it.module & Entry::UNLOADABLE == 0));
     if !COPY_ALL.load(Relaxed)
         && lasting.any(|it| [it.code, it.eh_frame_hdr, it.eh_frame].into_iter().any(overlaps))
     {

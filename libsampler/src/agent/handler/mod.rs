@@ -18,8 +18,8 @@ mod trace;
 mod tree;
 mod walk;
 
+pub use crate::unwind::Stack;
 pub use seqlock::SeqLock;
-pub use stack::Stack;
 
 use super::thread::{self, Thread};
 use super::{signals, store, switch, sys};

@@ -5,25 +5,11 @@
 
 use crate::agent::sys;
 use crate::arch::RED_ZONE;
-use crate::unwind::{Memory, Window};
+use crate::unwind::{Memory, Stack, Window};
 
 const WORD: u64 = 8;
 /// Enough for a dozen usual frames, and little enough that the handler's frame stays within a page.
 const WINDOW_BYTES: usize = 3072;
-
-/// The addresses that a thread's stack may occupy. All from its stack pointer to `top` are mapped.
-#[derive(Clone, Copy, Default)]
-pub struct Stack {
-    pub bottom: u64,
-    pub top: u64,
-}
-
-impl Stack {
-    #[inline(always)]
-    pub fn contains(self, sp: u64) -> bool {
-        sp > self.bottom && sp <= self.top
-    }
-}
 
 type CopyFrom = fn(u64, &mut [u8]) -> usize;
 

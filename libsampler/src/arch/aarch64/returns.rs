@@ -26,6 +26,6 @@ pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
         _ if at(-4).is_some_and(is_call) => None,
         [START_CONTEXT, _] | [BRANCH_TARGET | NOP, START_CONTEXT] => Some(Shape::Outermost),
         _ if resuming_return(code, address).is_some() => Some(Shape::Missing),
-        _ => Some(Shape::Planted),
+        _ => Some(Shape::WithoutCall),
     }
 }

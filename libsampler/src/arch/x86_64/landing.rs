@@ -25,7 +25,7 @@ pub fn skip_to_landing(
     callers_rule: &Rule,
     read: impl Fn(u64) -> Option<u64>,
 ) -> bool {
-    if callers_rule.shape == Shape::Planted {
+    if callers_rule.shape == Shape::WithoutCall {
         return true;
     }
     let mut frame = (thrower.sp()..caller.sp()).step_by(8).take(MOST_FRAME_BYTES as usize / 8);

@@ -31,6 +31,6 @@ pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
     match follows_call {
         true => None,
         false if after.starts_with(START_CONTEXT) => Some(Shape::Outermost),
-        false => Some(Shape::Planted),
+        false => Some(Shape::WithoutCall),
     }
 }

@@ -1,10 +1,12 @@
 //! What a sample adds in an OpenMP thread: whether it waits, or for whose waiting it is to blame.
 //! `agent::openmp` writes the state that this reads.
 
+mod link;
 mod member;
 mod origin;
 mod roster;
 
+pub use link::{REGION_FRAME, link_to_creator};
 pub use member::{Member, RegionId};
 pub use origin::{Origin, linked_return_address};
 pub use roster::Status;
@@ -60,7 +62,7 @@ impl Sampler {
     /// A waiting thread may be given work that we did not see coming, such as a reduction, a signal
     /// handler, or a region that was opened in a way that we do not follow.
     fn is_in_runtime(&self, site: Site) -> bool {
-        let callers = self.path.previous.iter().take(self.path.previous_len).rev();
+        let callers = self.path.frames.previous().iter().rev();
         let frames = [site.frame].into_iter().chain(callers.map(|step| step.frame));
         let mut sides = frames.filter_map(|frame| match Frame::unpack(frame)? {
             Frame::Code { module, .. } => Some(SIDES[usize::from(module)].load(Relaxed)),

@@ -1,6 +1,6 @@
 //! The two ends of the link from a thread in a region to the thread that opened it.
 
-use crate::arch::{CALLEE_SAVED, REGISTERS, SP};
+use crate::arch::CALLEE_SAVED;
 use crate::unwind::Registers;
 
 /// A caller's registers, as they will be when its call returns. `observe_with_origin!` writes it.
@@ -14,8 +14,7 @@ pub struct Origin {
 
 impl Origin {
     pub fn registers(&self) -> Registers {
-        let mut registers = Registers { pc: self.pc, values: [0; REGISTERS], known: 0 };
-        registers.set(SP, self.sp);
+        let mut registers = Registers::at(self.pc, self.sp);
         CALLEE_SAVED.into_iter().zip(self.saved).for_each(|(at, value)| registers.set(at, value));
         registers
     }

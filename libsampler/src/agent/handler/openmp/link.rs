@@ -1,0 +1,31 @@
+//! Continues a path from the call that opened its region, in whichever thread that was. This leaves
+//! out the frames by which the runtime came to run the region's function, or a task.
+
+use super::RegionId;
+use crate::arch::{self, machine::linked_call::LINK_SLOTS};
+use crate::frame::{Frame, Marker};
+use crate::unwind::{Detour, Key, Memory};
+
+/// The frame from which a thread runs its share of an OpenMP region, or a task.
+pub const REGION_FRAME: u64 = Frame::Marker(Marker::OpenMpRegion).pack();
+const TASK_FRAME: u64 = Frame::Marker(Marker::OpenMpTask).pack();
+
+/// `fp` is that of a [`REGION_FRAME`], and `name` gives the frame of a call.
+pub fn link_to_creator(
+    memory: &impl Memory,
+    fp: u64,
+    name: impl FnOnce(Key) -> Option<u64>,
+) -> Option<Detour> {
+    let [region, task_site] = LINK_SLOTS.map(|slot| memory.word(fp.wrapping_add_signed(slot)));
+    let task_site = Some(arch::plain_address(task_site?)).filter(|&site| site != 0);
+    let Some((origin, stack)) = RegionId(region?).origin() else {
+        return task_site.map(|_| Detour::Rename(TASK_FRAME));
+    };
+    let inner = match task_site.map(Key::returning_to).map(name) {
+        Some(Some(site)) => Some([TASK_FRAME, site]),
+        // The code that created the task has been unloaded.
+        Some(None) => return Some(Detour::Rename(TASK_FRAME)),
+        None => None,
+    };
+    Some(Detour::Link { inner, caller: origin.registers(), stack })
+}

@@ -1,0 +1,62 @@
+//! Builds the rule for an address: from a table if there is one, and else from the instructions.
+
+use super::derive::derive_row;
+use super::{Interval, Key, Memory, Row, Rule, Shape};
+use crate::arch;
+use crate::frame::{Frame, Marker, Partial};
+
+/// How many instructions a derivation may follow. Generated code can change at any time, so its
+/// rules are never cached, and it gets less.
+const MODULE_BUDGET: u32 = 16_384;
+const GENERATED_BUDGET: u32 = 1024;
+
+pub const GENERATED_FRAME: u64 = Frame::Marker(Marker::GeneratedCode).pack();
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source {
+    Tables,
+    /// For a frame whose table has just led nowhere.
+    Instructions,
+}
+
+/// `frame` names the key's address, and `from_tables` gives the row that covers it.
+pub fn in_module(
+    key: Key,
+    frame: u64,
+    source: Source,
+    code: Option<&impl Memory>,
+    from_tables: impl FnOnce() -> Option<Row>,
+) -> Interval {
+    let address = key.address();
+    let row = || {
+        let from_tables = (source == Source::Tables).then(from_tables).flatten();
+        let missing = Row { start: address, end: address + 1, rule: Rule::of(Shape::Missing) };
+        from_tables.or_else(|| derived(code?, key, MODULE_BUDGET)).unwrap_or(missing)
+    };
+    if !key.is_call() {
+        return Interval::around(key, frame, row());
+    }
+    let readable = code.filter(|code| code.array::<1>(address).is_some());
+    match readable.and_then(|code| arch::return_shape(code, address + 1)) {
+        // No call lies before this address, so the frame is named by the address itself.
+        Some(shape) => Interval::single(key, frame + 1, Rule::of(shape)),
+        None => Interval::single(key, frame, row().rule),
+    }
+}
+
+/// For an address in no module. An error says that it is no frame at all.
+pub fn in_generated_code(key: Key, code: &impl Memory) -> Result<Interval, Partial> {
+    let shape = key.is_call().then(|| arch::return_shape(code, key.address() + 1)).flatten();
+    let rule = match shape {
+        None => {
+            derived(code, key, GENERATED_BUDGET).map_or(Rule::of(Shape::Missing), |row| row.rule)
+        }
+        Some(Shape::Signal) => Rule::of(Shape::Signal),
+        Some(_) => return Err(Partial::BadReturnAddress),
+    };
+    Ok(Interval::single(key, GENERATED_FRAME, rule))
+}
+
+fn derived(code: &impl Memory, key: Key, budget: u32) -> Option<Row> {
+    derive_row(code, key.address() + u64::from(key.is_call()), key.is_call(), budget)
+}
