@@ -73,7 +73,7 @@ impl LiveMemory {
         Self { tid: Pid::from_raw(tid as i32), pages: Pages::default() }
     }
 
-    pub fn word(&mut self, address: u64) -> Result<u64, ()> {
+    pub fn word(&self, address: u64) -> Result<u64, ()> {
         Memory::word(self, address).ok_or(())
     }
 }

@@ -64,8 +64,8 @@ pub struct Simulation {
     changed: u32,
 }
 
-impl Simulation {
-    fn new() -> Self {
+impl Default for Simulation {
+    fn default() -> Self {
         Self {
             registers: core::array::from_fn(|register| Value::Sum(register as u8, 0)),
             stores: [(Value::Unknown, Value::Unknown); MOST_STORES],
@@ -73,7 +73,9 @@ impl Simulation {
             changed: 0,
         }
     }
+}
 
+impl Simulation {
     pub fn get(&self, register: u8) -> Value {
         self.registers[usize::from(register) % REGISTERS]
     }
@@ -166,7 +168,7 @@ fn follow(
     attempt: u32,
     budget: u32,
 ) -> Option<Rule> {
-    let mut state = Simulation::new();
+    let mut state = Simulation::default();
     // How far above its first value the stack pointer has been at any call.
     let mut highest_call = after_call.then_some(0);
     // The first attempt takes every forward branch and the second none, until they find a loop.
@@ -214,7 +216,7 @@ fn row_end(code: &impl Memory, pc: u64, rule: &Rule) -> u64 {
             Place::AtRegister(other, _) | Place::InRegister(other) => read | 1 << other,
             Place::AtCfa(_) | Place::Unknown => read,
         });
-    let (mut state, mut last) = (Simulation::new(), pc);
+    let (mut state, mut last) = (Simulation::default(), pc);
     while let Some((next, Flow::Next | Flow::Padding | Flow::Branch(_))) =
         arch::simulate(code, last, &mut state)
     {

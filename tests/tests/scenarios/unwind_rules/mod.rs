@@ -1,4 +1,7 @@
-//! Our rules against gimli's own evaluation, over every function of real libraries.
+//! Our rules and our walker against gimli, framehop and objdump, on real libraries.
+
+#[cfg(target_arch = "x86_64")]
+mod second_opinions;
 
 use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EhFrame, EvaluationResult, NativeEndian, Register,
@@ -6,17 +9,24 @@ use gimli::{
 };
 use libsampler::arch::{CALLEE_SAVED, PC, REGISTERS, SP};
 use libsampler::unwind::derive::derive_row;
-use libsampler::unwind::{Mapped, Registers, Shape, Tables};
+use libsampler::unwind::{Mapped, Registers, Shape, Tables, copied_row_at};
 use object::{Object, ObjectSection};
 use scenarios::Scratch;
 
 type Reader<'a> = gimli::EndianSlice<'a, NativeEndian>;
 type TableRow = gimli::UnwindTableRow<usize>;
 
+fn library_path(name: &str) -> String {
+    let found = Scratch::default().command("cc").arg(format!("-print-file-name={name}")).succeed();
+    found.stdout.trim().to_owned()
+}
+
 fn library(name: &str) -> Vec<u8> {
-    let path =
-        Scratch::default().command("cc").arg(format!("-print-file-name={name}")).succeed().stdout;
-    std::fs::read(path.trim()).unwrap_or_else(|error| panic!("{name}: {error}"))
+    std::fs::read(library_path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+fn tables<'a>(file: &object::File<'a>) -> Tables<'a> {
+    Tables { eh_frame_hdr: section(file, ".eh_frame_hdr"), eh_frame: section(file, ".eh_frame") }
 }
 
 fn section<'a>(file: &object::File<'a>, name: &str) -> Mapped<'a> {
@@ -132,10 +142,9 @@ fn each_row(file: &object::File, mut visit: impl FnMut(&Reference)) {
 fn agrees_with_gimli(name: &str) {
     let bytes = library(name);
     let file = object::File::parse(&*bytes).unwrap();
-    let tables = Tables {
-        eh_frame_hdr: section(&file, ".eh_frame_hdr"),
-        eh_frame: section(&file, ".eh_frame"),
-    };
+    let tables = tables(&file);
+    // In these libraries, the segment that holds the tables has its offset in the file as its address.
+    let image = Mapped { address: 0, bytes: &bytes };
     let mut compared = 0;
     each_row(&file, |reference| {
         let (start, end) = (
@@ -147,6 +156,9 @@ fn agrees_with_gimli(name: &str) {
         let stride = if is_expression { 1 } else { (end - start - 1).max(1) as usize };
         for pc in (start..end).step_by(stride) {
             let row = tables.row_at(pc).unwrap_or_else(|| panic!("no row at {pc:#x}"));
+            if pc + 1 == reference.entry.end_address() {
+                assert_eq!(copied_row_at(&image, tables.eh_frame_hdr.address, pc), Some(row));
+            }
             assert!(
                 start <= row.start && row.start <= pc && pc < row.end && row.end <= end,
                 "{pc:#x}: {row:x?}"
