@@ -2,6 +2,7 @@
 
 use super::address_space::Binaries;
 use super::image::{CPU, Image, KERNEL};
+use super::module_names::ModuleNames;
 use super::record::{Record, Sample, What};
 use super::tally::Context;
 use libsampler::format::{Ending, Process};
@@ -12,14 +13,15 @@ pub struct Descendants<D> {
     describe: D,
     period_ns: u64,
     binaries: Binaries,
+    names: ModuleNames,
     images: HashMap<u32, Image>,
     finished: Vec<Process>,
 }
 
 impl<D: Fn(u32, u64) -> Process> Descendants<D> {
     pub fn new(describe: D, period_ns: u64) -> Self {
-        let (binaries, images, finished) = Default::default();
-        Self { describe, period_ns, binaries, images, finished }
+        let (binaries, names, images, finished) = Default::default();
+        Self { describe, period_ns, binaries, names, images, finished }
     }
 
     /// Records must come in order of time.
@@ -63,6 +65,7 @@ impl<D: Fn(u32, u64) -> Process> Descendants<D> {
             return None;
         }
         let path = sample.path(&image.space, &mut self.binaries);
+        self.names.learn(&path, &self.binaries, pid);
         let thread = image.thread(tid)?;
         let context = Context::of(&path, &mut thread.tree);
         let metrics: &[u16] = if sample.in_kernel { &[CPU, KERNEL] } else { &[CPU] };
@@ -98,7 +101,7 @@ impl<D: Fn(u32, u64) -> Process> Descendants<D> {
 
     fn finish(&mut self, mut image: Image, ending: Ending, time_ns: u64) {
         if !image.has_agent {
-            self.finished.push(image.snapshot(&self.binaries, ending, time_ns));
+            self.finished.push(image.snapshot(&self.binaries, &self.names, ending, time_ns));
         }
     }
 
@@ -118,6 +121,7 @@ impl<D: Fn(u32, u64) -> Process> Descendants<D> {
 
     pub fn running(&mut self, now_ns: u64) -> Vec<Process> {
         let ours = self.images.values_mut().filter(|image| !image.has_agent);
-        ours.map(|image| image.snapshot(&self.binaries, Ending::Running, now_ns)).collect()
+        ours.map(|image| image.snapshot(&self.binaries, &self.names, Ending::Running, now_ns))
+            .collect()
     }
 }

@@ -1,11 +1,12 @@
 //! One process image that is sampled from outside, from its `fork` or `exec` to its end.
 
 use super::address_space::{AddressSpace, Binaries};
+use super::module_names::ModuleNames;
 use super::tally::Tally;
 use crate::procfs;
 use crate::snapshot::Tree;
 use libsampler::format::{self, Ending, Frame, Marker, ModuleRole, Process, Usage};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// The places of the metrics in the process's list.
 pub const CPU: u16 = 0;
@@ -69,7 +70,13 @@ impl Image {
         (self.running == 0).then(|| self.threads.iter().filter_map(|thread| thread.end_ns).max())?
     }
 
-    pub fn snapshot(&mut self, binaries: &Binaries, ending: Ending, now_ns: u64) -> Process {
+    pub fn snapshot(
+        &mut self,
+        binaries: &Binaries,
+        names: &ModuleNames,
+        ending: Ending,
+        now_ns: u64,
+    ) -> Process {
         self.process.revision += 1;
         let (pid, wall_ns) = (self.process.id.pid, now_ns.saturating_sub(self.start_ns));
         let mut process = Process { ending, wall_ns, ..self.process.clone() };
@@ -101,7 +108,7 @@ impl Image {
             thread.tally.add_counts_to(&mut profile.sampling);
             process.threads.push(profile);
         }
-        list_modules(&mut process, binaries);
+        list_modules(&mut process, binaries, names);
         process
     }
 
@@ -119,18 +126,23 @@ impl Image {
 }
 
 /// Gives the process the modules that its frames use, and renumbers the frames.
-fn list_modules(process: &mut Process, binaries: &Binaries) {
-    let mut numbers = HashMap::new();
+fn list_modules(process: &mut Process, binaries: &Binaries, names: &ModuleNames) {
+    let (mut numbers, mut used) = (HashMap::new(), Vec::new());
     for node in process.threads.iter_mut().flat_map(|thread| &mut thread.nodes) {
-        if let Frame::Code { module, .. } = &mut node.frame {
-            *module = *numbers.entry(*module).or_insert_with(|| {
-                let mut used = binaries.module(*module).clone();
-                if used.path == process.executable {
-                    used.role = ModuleRole::Executable;
-                }
-                process.modules.push(used);
-                process.modules.len() as u16 - 1
+        if let Frame::Code { module, address } = &mut node.frame {
+            let number = *numbers.entry(*module).or_insert_with(|| {
+                used.push((*module, BTreeSet::new()));
+                used.len() - 1
             });
+            used[number].1.insert(*address);
+            *module = number as u16;
         }
+    }
+    for (binary, addresses) in used {
+        let mut module = names.describe(binary, binaries, &addresses);
+        if module.path == process.executable {
+            module.role = ModuleRole::Executable;
+        }
+        process.modules.push(module);
     }
 }

@@ -12,6 +12,7 @@ mod blocked;
 mod descendants;
 mod image;
 mod memory;
+mod module_names;
 mod record;
 mod ring;
 mod static_program;

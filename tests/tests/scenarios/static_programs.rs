@@ -89,3 +89,20 @@ fn a_wrapper_hides_nothing_and_the_kernels_counts_are_there() {
     assert!(ours.peak_memory_bytes > 0 && ours.threads[0].usage.minor_faults > 0);
     assert!(ours.threads.iter().all(|thread| !thread.affinity.is_empty()));
 }
+
+#[test]
+fn names_outlast_the_executable() {
+    let scratch = Scratch::default();
+    let program = family(&scratch, "-static");
+    let profile = scratch.profile([&program]);
+    std::fs::remove_file(program).unwrap();
+    assert_paths(&scratch, &profile, &[]);
+}
+
+#[test]
+fn code_without_tables_has_whole_paths() {
+    let scratch = Scratch::default();
+    let flags = ["-static", "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"];
+    let profile = scratch.profile([scratch.compile("cc", "events/static_family.c", &flags)]);
+    scratch.folded(&profile, &[]).assert_share("start_thread;in_thread;spin", 0.1);
+}
