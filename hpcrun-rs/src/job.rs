@@ -142,7 +142,11 @@ impl Process<'_> {
         self.ancestors().find_map(|pid| {
             let line = read(pid, "cmdline")?;
             let after = |flag| line.split('\0').skip_while(|word| *word != flag).nth(1);
-            Some(format!("{}.{}", after("--control-port")?, after("--pgid")?))
+            let (address, group) = (after("--control-port")?, after("--pgid")?);
+            // A proxy that takes this flag may serve later spawns too, so its group is only that of
+            // the first job on its node, and differs between the nodes of a spawned job.
+            let is_reused = after("--gpu-subdevs-per-proc").is_some();
+            Some(format!("{address}.{}", if is_reused { "" } else { group }))
         })
     }
 

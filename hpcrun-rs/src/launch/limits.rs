@@ -15,6 +15,7 @@ const LEAST: [(Resource, &str, u64); 4] = [
 ];
 /// The same for processes and threads, of which hpcrun-rs and the collector take four.
 const LEAST_SPARE_TASKS: u64 = 32;
+const LEAST_FILE_BYTES: u64 = 1 << 20;
 
 pub fn require_room() -> Result<()> {
     for (resource, what, least) in LEAST {
@@ -23,6 +24,11 @@ pub fn require_room() -> Result<()> {
             "the limit on {what} leaves no room for a profiler"
         );
     }
+    // The agent's shared memory is a file too. It lifts the soft limit while it makes that.
+    ensure!(
+        getrlimit(Resource::RLIMIT_FSIZE)?.1 >= LEAST_FILE_BYTES,
+        "the limit on file size (ulimit -f) leaves no room for a profiler"
+    );
     // The limit does not bind root, and the user has no more tasks than the whole machine.
     let most_in_use = getrlimit(Resource::RLIMIT_NPROC)?.0.saturating_sub(LEAST_SPARE_TASKS);
     ensure!(

@@ -72,10 +72,6 @@ impl LiveMemory {
     pub fn new(tid: u32) -> Self {
         Self { tid: Pid::from_raw(tid as i32), pages: Pages::default() }
     }
-
-    pub fn word(&self, address: u64) -> Result<u64, ()> {
-        Memory::word(self, address).ok_or(())
-    }
 }
 
 impl Memory for LiveMemory {

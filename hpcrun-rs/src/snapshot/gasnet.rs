@@ -25,8 +25,8 @@ impl Executables {
         let file = File::open(format!("/proc/{pid}/exe")).ok()?;
         let key = file.metadata().map(|status| (status.dev(), status.ino())).ok()?;
         let distances = (*self.0.entry(key).or_insert_with(|| distances(file)))?;
-        let (entry, mut memory) = (entry_point(pid)?, LiveMemory::new(pid));
-        let [rank, ranks] = distances.map(|it| memory.word(entry.wrapping_add(it)).ok());
+        let (entry, memory) = (entry_point(pid)?, LiveMemory::new(pid));
+        let [rank, ranks] = distances.map(|it| memory.word(entry.wrapping_add(it)));
         Some((rank? as u32, ranks? as u32)).filter(|(rank, ranks)| rank < ranks)
     }
 }

@@ -5,6 +5,7 @@
 //! `opal_setenv`, which builds the ranks' environment, so the agent stands in front of that.
 
 use super::launcher::{self, PRELOAD, definition, lasting, variable};
+use super::recovery::guarded;
 use crate::launchers::preload;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -44,28 +45,40 @@ unsafe extern "C" fn opal_setenv(
     environment: Environment,
 ) -> i32 {
     // The library may be unloaded and loaded again, so its address is not kept.
-    let Some(original) = definition(c"opal_setenv") else { return OPAL_ERROR };
+    let Some(original) = guarded(|| definition(c"opal_setenv")).flatten() else {
+        return OPAL_ERROR;
+    };
     // SAFETY: that is its type, and the rest is the caller's promise.
     unsafe {
         let set = core::mem::transmute::<usize, Set>(original);
-        let agent = IS_FORWARDING.load(Relaxed).then(|| preload::agent_in(variable(PRELOAD)?));
-        let Some(agent) = agent.flatten().filter(|_| !value.is_null()) else {
-            return set(name, value, overwrite, environment);
-        };
-        let mut both = None;
-        if CStr::from_ptr(name) == PRELOAD {
-            both = lasting(preload::with_agent(agent, CStr::from_ptr(value).to_bytes()));
-        } else if CStr::from_ptr(name) == MARKER {
-            let search_path = launcher::needs_search_path(agent).then_some(SEARCH_PATH);
-            let for_spawned = definition(FOR_SPAWNED).map(|address| address as Environment);
-            for ours in [PRELOAD, SETTINGS].into_iter().chain(search_path) {
-                // A NUL follows each value in the environment.
-                let Some(value) = variable(ours) else { continue };
-                for list in [environment].into_iter().chain(for_spawned) {
-                    set(ours.as_ptr(), value.as_ptr().cast(), false, list);
-                }
+        let both = (IS_FORWARDING.load(Relaxed) && !value.is_null()).then(|| {
+            guarded(|| forward(CStr::from_ptr(name), CStr::from_ptr(value), environment, set))
+        });
+        set(name, both.flatten().flatten().map_or(value, CStr::as_ptr), overwrite, environment)
+    }
+}
+
+/// Adds our variables beside the marker. Returns what is to be set in place of `value`, if anything.
+///
+/// # Safety
+/// `set` must be able to take `environment`.
+unsafe fn forward(
+    name: &CStr,
+    value: &CStr,
+    environment: Environment,
+    set: Set,
+) -> Option<&'static CStr> {
+    let agent = preload::agent_in(variable(PRELOAD)?)?;
+    if name == MARKER {
+        let search_path = launcher::needs_search_path(agent).then_some(SEARCH_PATH);
+        let for_spawned = definition(FOR_SPAWNED).map(|address| address as Environment);
+        for ours in [PRELOAD, SETTINGS].into_iter().chain(search_path) {
+            let Some(value) = variable(ours) else { continue };
+            for list in [environment].into_iter().chain(for_spawned) {
+                // SAFETY: both lists are Open MPI's, and a NUL follows a value in the environment.
+                unsafe { set(ours.as_ptr(), value.as_ptr().cast(), false, list) };
             }
         }
-        set(name, both.map_or(value, CStr::as_ptr), overwrite, environment)
     }
+    (name == PRELOAD).then(|| lasting(preload::with_agent(agent, value.to_bytes())))?
 }
