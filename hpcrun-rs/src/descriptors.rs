@@ -28,7 +28,15 @@ pub fn keep_only(kept: &[RawFd]) -> io::Result<()> {
 
 /// Whether this descriptor can be kept for long, and still leave enough for passing needs.
 pub fn can_spare(descriptor: &impl AsRawFd) -> bool {
+    leaves(descriptor, limit() / 2)
+}
+
+/// Whether more than `count` numbers above this descriptor are allowed.
+pub fn leaves(descriptor: &impl AsRawFd, count: usize) -> bool {
+    descriptor.as_raw_fd() as usize + count < limit()
+}
+
+fn limit() -> usize {
     use nix::sys::resource::{Resource, getrlimit};
-    getrlimit(Resource::RLIMIT_NOFILE)
-        .is_ok_and(|(limit, _)| (descriptor.as_raw_fd() as u64) < limit / 2)
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft as usize)
 }

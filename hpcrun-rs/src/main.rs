@@ -8,6 +8,7 @@ mod dynamic_symbols;
 mod events;
 mod job;
 mod launch;
+mod limits;
 mod messages;
 mod names;
 mod outside;

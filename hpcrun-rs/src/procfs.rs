@@ -2,6 +2,7 @@
 
 use libsampler::format::Usage;
 use std::fmt::Display;
+use std::io::Read;
 use std::sync::LazyLock;
 
 /// `USER_HZ` is 100 on every architecture that we run on.
@@ -9,7 +10,11 @@ const TICK_NS: u64 = 10_000_000;
 
 /// Thread names need not be UTF-8.
 fn read(task: impl Display, file: &str) -> Option<String> {
-    Some(String::from_utf8_lossy(&std::fs::read(format!("/proc/{task}/{file}")).ok()?).into_owned())
+    let mut bytes = Vec::with_capacity(2048);
+    // Through `take`, no system calls are spent on asking for a size that `/proc` does not tell.
+    let file = std::fs::File::open(format!("/proc/{task}/{file}")).ok()?;
+    file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
@@ -22,6 +27,8 @@ pub struct Stat {
     pub start_ticks: u64,
     /// A main thread that left early is a zombie too, so this needs the others to be gone.
     pub ended: bool,
+    /// That of the children that it has waited for.
+    pub children_cpu_ns: u64,
     name: String,
     minor_faults: u64,
     major_faults: u64,
@@ -40,6 +47,7 @@ impl Stat {
             parent: number(4)? as u32,
             start_ticks: number(22)?,
             ended: rest.starts_with(['Z', 'X']) && number(20)? <= 1,
+            children_cpu_ns: (number(16)? + number(17)?) * TICK_NS,
             name: name.to_owned(),
             minor_faults: number(10)?,
             major_faults: number(12)?,
@@ -104,7 +112,12 @@ impl Task {
 }
 
 pub fn peak_memory_bytes(pid: u32) -> Option<u64> {
-    Some(field(&read(pid, "status")?, "VmHWM")?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+    size_bytes(pid, "VmHWM")
+}
+
+/// One of the sizes in a process's `status`.
+pub fn size_bytes(process: impl Display, name: &str) -> Option<u64> {
+    Some(field(&read(process, "status")?, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 
 pub fn cpu_ns(pid: u32) -> Option<u64> {

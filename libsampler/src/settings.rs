@@ -29,6 +29,8 @@ pub const FRACTION: &str = "fraction";
 pub const TRACE: &str = "trace";
 pub const DELAY: &str = "delay";
 pub const WATCHED: &str = "watched";
+/// Present if the command's processes that take no agent are sampled from outside.
+pub const OUTSIDE: &str = "outside";
 
 /// The only argument of a collector that the agent starts.
 pub const COLLECTOR_FLAG: &core::ffi::CStr = c"--collect";

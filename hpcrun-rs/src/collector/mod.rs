@@ -15,8 +15,6 @@ mod schedule;
 mod warnings;
 mod writer;
 
-use {listener as door, warnings as trouble};
-
 pub use daemon::{Companion, serve_node, was_started_by_agent};
 pub use warnings::Warnings;
 pub use {jobs::Jobs, writer::Writer};

@@ -5,7 +5,7 @@ use super::exit_watch::is_readable;
 use super::jobs::Jobs;
 use super::listener::{Listener, Message};
 use super::processes::Processes;
-use super::schedule::Looks;
+use super::schedule::Schedule;
 use super::warnings::Warnings;
 use super::writer::Writer;
 use crate::snapshot::SnapshotContext;
@@ -19,14 +19,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
 
-/// How often new contexts are read, so that their libraries can be opened while they still exist.
-const SURVEY_PERIOD: Duration = Duration::from_secs(1);
 /// How often to look for what no descriptor announces.
 const POLLING_PERIOD: Duration = Duration::from_millis(100);
-/// At most 5 s or 5% of a run may be lost. These leave time for the writing itself.
-const FIRST_CHECKPOINT: Duration = Duration::from_secs(2);
-const SHORTEST_CHECKPOINT_PERIOD: Duration = Duration::from_secs(4);
-const CHECKPOINTS_PER_AGE: u32 = 25;
 /// The agent that starts a collector may connect only afterwards.
 const FIRST_HELLO_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -35,9 +29,7 @@ pub struct Node {
     processes: Processes,
     warnings: Warnings,
     awaits_first: bool,
-    /// When the job last began afresh, which is what checkpoints are paced by.
-    young_since: Instant,
-    next_checkpoint: Instant,
+    schedule: Schedule,
 }
 
 impl Node {
@@ -46,6 +38,7 @@ impl Node {
         supervisor: Option<UnixStream>,
         settings: Settings,
     ) -> Result<()> {
+        crate::limits::economize();
         let setting = |key| {
             settings.get(key).map(Vec::from_iter).with_context(|| format!("no setting {key}"))
         };
@@ -56,22 +49,21 @@ impl Node {
         let context = SnapshotContext::new(job_key.clone(), settings)?;
         let (mut listener, started) = (Listener::new(listener)?, Instant::now());
         let jobs = Jobs::new(output.into(), job_key, context.host.clone(), warnings.clone());
-        let (writer, mut looks) =
-            (Writer::start(jobs, warnings.clone())?, Looks::new(&context.plan));
+        let writer = Writer::start(jobs, warnings.clone());
         let mut node = Self {
             awaits_first: supervisor.is_none(),
             supervisor,
+            schedule: Schedule::new(&context.plan),
             processes: Processes::new(context, writer, warnings.clone()),
             warnings,
-            young_since: started,
-            next_checkpoint: started + FIRST_CHECKPOINT,
         };
 
-        let (mut next_survey, mut next_poll) = (started + SURVEY_PERIOD, started);
+        let mut next_poll = started;
         loop {
             let polls = !listener.is_open() || !node.processes.are_all_watched();
-            let deadline = next_survey.min(node.next_checkpoint);
-            let deadline = looks.as_ref().map_or(deadline, |looks| looks.next.min(deadline));
+            // A process that began to exit during the last pass will not wake us again.
+            let is_awaited = !node.processes.exiting().is_empty();
+            let deadline = if is_awaited { started } else { node.schedule.deadline() };
             let mut dead =
                 node.wait(&listener, if polls { deadline.min(next_poll) } else { deadline });
             let command_ended =
@@ -81,18 +73,14 @@ impl Node {
                 dead = node.processes.dead();
                 next_poll = now + POLLING_PERIOD;
             }
-            // After seeing deaths and before acting on them, so that no last image is missed.
-            listener.admit(|message| node.receive(message));
-            node.processes.release_exiting();
-            dead.into_iter().for_each(|pid| node.processes.finish_if_dead(pid));
+            let exiting = node.processes.exiting();
+            // After seeing ends and before acting on them, so that no last image or child is missed.
+            listener.receive(|message| node.receive(message));
+            exiting.into_iter().chain(dead).for_each(|pid| node.processes.finish_if_ended(pid));
             if command_ended {
-                node.processes
-                    .dead()
-                    .into_iter()
-                    .for_each(|pid| node.processes.finish_if_dead(pid));
+                let ended = node.processes.exiting().into_iter().chain(node.processes.dead());
+                ended.for_each(|pid| node.processes.finish_if_ended(pid));
             }
-
-            looks.iter_mut().for_each(|looks| looks.run(|writes| node.processes.look(writes)));
 
             node.awaits_first &= now < started + FIRST_HELLO_PATIENCE;
             let is_needed = node.awaits_first || node.supervisor.is_some() && !command_ended;
@@ -106,17 +94,11 @@ impl Node {
                 listener.reopen(&socket);
             }
             if command_ended {
-                node.checkpoint();
+                node.processes.checkpoint();
                 node.processes.writer.flush();
                 node.answer(STAYING);
-            } else if now >= node.next_checkpoint && !node.processes.writer.is_behind() {
-                node.checkpoint();
-            } else if now >= node.next_checkpoint {
-                node.next_checkpoint = now + SURVEY_PERIOD;
-            } else if now >= next_survey {
-                node.processes.survey();
-                next_survey = now + SURVEY_PERIOD;
             }
+            node.schedule.run(&mut node.processes);
         }
     }
 
@@ -143,18 +125,9 @@ impl Node {
     fn receive(&mut self, message: Message) {
         let Message::Hello { pid, memory } = message else { return };
         self.awaits_first = false;
-        if self.processes.receive(pid, &memory) {
-            self.young_since = Instant::now();
-            self.next_checkpoint =
-                self.next_checkpoint.min(self.young_since + SHORTEST_CHECKPOINT_PERIOD);
+        if self.processes.receive(pid, memory) {
+            self.schedule.begin_job();
         }
-    }
-
-    fn checkpoint(&mut self) {
-        let period =
-            SHORTEST_CHECKPOINT_PERIOD.max(self.young_since.elapsed() / CHECKPOINTS_PER_AGE);
-        self.next_checkpoint = Instant::now() + period;
-        self.processes.checkpoint();
     }
 
     fn answer(&mut self, last_byte: u8) {

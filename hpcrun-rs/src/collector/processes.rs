@@ -4,11 +4,15 @@ use super::exit_watch::ExitWatch;
 use super::ranks::Ranks;
 use super::warnings::Warnings;
 use super::writer::Writer;
-use crate::snapshot::{Image, Memory, SnapshotContext};
+use crate::procfs::Stat;
+use crate::snapshot::{Image, Memory, Probing, SnapshotContext};
 use anyhow::Result;
 use libsampler::format::{Ending, Record};
 use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
+
+/// More than the unprofiled processes that ever stand between two profiled ones.
+const MOST_GENERATIONS: usize = 16;
 
 pub struct Processes {
     live: BTreeMap<u32, LiveProcess>,
@@ -21,6 +25,16 @@ pub struct Processes {
 struct LiveProcess {
     image: Image,
     exit_watch: ExitWatch,
+    ancestor: Ancestor,
+}
+
+/// The nearest profiled process that the kernel will charge with a process's CPU time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ancestor {
+    Live(u32),
+    None,
+    /// A process between them was gone before we could ask for its parent.
+    Unknown,
 }
 
 impl Processes {
@@ -34,7 +48,7 @@ impl Processes {
 
     /// The pids whose death makes a descriptor readable.
     pub fn watched(&self) -> impl Iterator<Item = (u32, BorrowedFd<'_>)> {
-        self.live.iter().filter_map(|(pid, member)| Some((*pid, member.exit_watch.descriptor()?)))
+        self.live.iter().filter_map(|(pid, live)| Some((*pid, live.exit_watch.descriptor()?)))
     }
 
     pub fn are_all_watched(&self) -> bool {
@@ -42,94 +56,179 @@ impl Processes {
     }
 
     pub fn dead(&self) -> Vec<u32> {
-        let dead = self.live.iter().filter(|(_, member)| member.exit_watch.is_over());
-        dead.map(|(pid, _)| *pid).collect()
+        self.pids(|live| live.exit_watch.is_over())
+    }
+
+    pub fn exiting(&self) -> Vec<u32> {
+        self.pids(|live| live.image.memory().is_exiting())
+    }
+
+    fn pids(&self, is_wanted: impl Fn(&LiveProcess) -> bool) -> Vec<u32> {
+        self.live.iter().filter(|(_, live)| is_wanted(live)).map(|(pid, _)| *pid).collect()
     }
 
     /// Takes in a new process image. Returns whether it is the first of a parallel job.
-    pub fn receive(&mut self, pid: u32, memory: &OwnedFd) -> bool {
-        self.welcome(pid, memory).unwrap_or_else(|error| {
-            let warning = format!("a process on {} was not profiled: {error:#}", self.context.host);
-            if self.warnings.report(&warning) {
-                self.writer.append(self.context.job_key.clone(), Record::Warning(warning), None);
-            }
+    pub fn receive(&mut self, pid: u32, memory: Result<OwnedFd>) -> bool {
+        memory.and_then(|memory| self.register(pid, &memory)).unwrap_or_else(|error| {
+            self.warn(format!("a process on {} was not profiled: {error:#}", self.context.host));
             false
         })
     }
 
-    fn welcome(&mut self, pid: u32, memory: &OwnedFd) -> Result<bool> {
+    /// Tells the user now, and whoever reads the profile.
+    fn warn(&self, warning: String) {
+        if self.warnings.report(&warning) {
+            self.writer.append(self.context.job_key.clone(), Record::Warning(warning), None);
+        }
+    }
+
+    fn register(&mut self, pid: u32, memory: &OwnedFd) -> Result<bool> {
         anyhow::ensure!(
             pid != 0,
             "it is in another pid namespace; run hpcrun-rs inside the container"
         );
-        let relative = |pid| self.live.get(&pid).map(|member| &member.image);
-        let mut image = Image::new(pid, Memory::map(memory)?, &self.context, relative);
+        let relative = |pid| self.live.get(&pid).map(|live| &live.image);
+        let mut image = Image::new(pid, Memory::map(memory)?, &self.context, relative)?;
+        let mut ancestor = None;
         if let Some(mut earlier) = self.live.remove(&pid) {
-            let replaced = image.follow(&mut earlier.image);
-            let ending = if replaced { Ending::Replaced } else { earlier.image.last_ending() };
-            self.finish(&mut earlier.image, ending, Some(&image));
+            if image.follow(&earlier.image) {
+                ancestor = Some(earlier.ancestor);
+                let record = self.last_record(&mut earlier.image, Ending::Replaced, Some(&image));
+                image.inherit_children(&mut earlier.image);
+                self.writer.append_process(record, Some(earlier.image.into_memory()));
+            } else {
+                self.finish(pid, earlier);
+            }
         }
+        let ancestor = ancestor.unwrap_or_else(|| self.ancestor(image.facts().parent_pid));
         let starts_job = self.ranks.join(&image);
         self.warnings.offer_stderr(pid);
-        self.live.insert(pid, LiveProcess { image, exit_watch: ExitWatch::of(pid) });
+        self.live.insert(pid, LiveProcess { image, exit_watch: ExitWatch::of(pid), ancestor });
         Ok(starts_job)
     }
 
-    pub fn release_exiting(&mut self) {
-        let exiting = self.live.iter().filter(|(_, member)| member.image.memory().is_exiting());
-        for pid in exiting.map(|(pid, _)| *pid).collect::<Vec<_>>() {
-            if let Some(mut member) = self.live.remove(&pid) {
-                self.finish(&mut member.image, Ending::Exited, None);
+    fn ancestor(&self, mut pid: u32) -> Ancestor {
+        for _ in 0..MOST_GENERATIONS {
+            if self.live.contains_key(&pid) {
+                return Ancestor::Live(pid);
+            } else if pid <= 1 || self.live.is_empty() {
+                break;
+            }
+            let Some(stat) = Stat::of(pid) else { return Ancestor::Unknown };
+            pid = stat.parent;
+        }
+        Ancestor::None
+    }
+
+    /// It checks first, since the pid may be a new process's by now.
+    pub fn finish_if_ended(&mut self, pid: u32) {
+        let has_ended =
+            |live: &LiveProcess| live.image.memory().is_exiting() || live.exit_watch.is_over();
+        if self.live.get(&pid).is_some_and(has_ended) {
+            // Its children come first, so that their CPU time is not taken for missing.
+            for child in self.pids(|live| live.ancestor == Ancestor::Live(pid)) {
+                self.finish_if_ended(child);
+            }
+            self.live.remove(&pid).into_iter().for_each(|ended| self.finish(pid, ended));
+        }
+    }
+
+    fn finish(&mut self, pid: u32, LiveProcess { mut image, ancestor, .. }: LiveProcess) {
+        let ending = image.last_ending();
+        image.observe_successor();
+        let mut record = self.last_record(&mut image, ending, None);
+        let (cpu_ns, mut children) = (image.facts().cpu_ns, image.take_children());
+        children.end_process(cpu_ns, record.peak_memory_bytes);
+        for live in self.live.values_mut() {
+            if live.ancestor == Ancestor::Live(pid) {
+                live.ancestor = Ancestor::None;
+            } else if ancestor == Ancestor::Unknown {
+                live.image.children().add_stray(children.total_ns());
             }
         }
-    }
-
-    pub fn finish_if_dead(&mut self, pid: u32) {
-        // The pid may be a new process's by now.
-        if self.live.get(&pid).is_some_and(|member| member.exit_watch.is_over())
-            && let Some(mut member) = self.live.remove(&pid)
-        {
-            let ending = member.image.last_ending();
-            self.finish(&mut member.image, ending, None);
+        let heir = if let Ancestor::Live(pid) = ancestor { self.live.get_mut(&pid) } else { None };
+        match heir.map(|live| &mut live.image) {
+            Some(heir) if heir.facts().job.key == image.facts().job.key => {
+                heir.children().absorb(children);
+            }
+            // Another job may be kept in another directory, so the notes stay here.
+            heir => {
+                heir.into_iter().for_each(|it| it.children().add_accounted(children.total_ns()));
+                record.notes.extend(self.context.notes_on(&children, &record));
+            }
         }
+        self.writer.append_process(record, Some(image.into_memory()));
     }
 
-    fn finish(&mut self, image: &mut Image, ending: Ending, successor: Option<&Image>) {
-        image.look(&mut self.context);
+    fn last_record(
+        &mut self,
+        image: &mut Image,
+        ending: Ending,
+        successor: Option<&Image>,
+    ) -> Box<libsampler::format::Process> {
+        image.drain_rings(&mut self.context);
+        image.watch(Probing::Last, &mut self.context);
         write_trace(image, &self.context, &self.writer);
-        let mut process = image.snapshot(ending, &mut self.context);
-        let others = self.live.values().map(|member| &member.image).chain(successor);
-        if let Some(displaced) = self.ranks.judge(&mut process, image, &others.collect::<Vec<_>>())
-        {
+        self.writer.wait_for_room();
+        let mut record = Box::new(image.snapshot(ending, &mut self.context));
+        self.live.values_mut().for_each(|live| live.image.catch_up(&mut self.context));
+        let others: Vec<_> = self.live.values().map(|live| &live.image).chain(successor).collect();
+        if let Some(displaced) = self.ranks.judge(&mut record, image, &others) {
             self.writer.append_process(displaced, None);
         }
-        self.writer.append_process(Box::new(process), Some(image.memory().clone()));
+        record
     }
 
-    pub fn look(&mut self, writes_traces: bool) {
-        for LiveProcess { image, .. } in self.live.values_mut() {
-            image.look(&mut self.context);
-            if writes_traces {
-                write_trace(image, &self.context, &self.writer);
-            }
+    fn each(&mut self, mut work: impl FnMut(&mut Image, &mut SnapshotContext)) {
+        self.live.values_mut().for_each(|live| work(&mut live.image, &mut self.context));
+    }
+
+    pub fn drain_rings(&mut self) {
+        self.each(Image::drain_rings);
+    }
+
+    pub fn write_traces(&mut self) {
+        for live in self.live.values_mut() {
+            write_trace(&mut live.image, &self.context, &self.writer);
         }
+    }
+
+    /// `is_hurried` says that the collector is short of time.
+    pub fn watch(&mut self, is_hurried: bool) {
+        let probing = if is_hurried { Probing::Hurried } else { Probing::Usual };
+        self.each(|image, context| image.watch(probing, context));
     }
 
     pub fn survey(&mut self) {
-        self.live.values_mut().for_each(|member| member.image.survey(&mut self.context));
+        self.each(Image::survey);
     }
 
+    /// Prepares for a time in which nothing but arrivals and ends will be handled.
+    pub fn stop_watching(&mut self, reason: &str) {
+        self.warn(format!("the collector on {} {reason}", self.context.host));
+        self.context.has_stopped_watching = true;
+        self.checkpoint();
+    }
+
+    /// Makes one record at a time, so that the node's trees are never all held twice.
     pub fn checkpoint(&mut self) {
-        let images = self.live.values_mut().map(|member| &mut member.image);
-        let mut processes: Vec<_> =
-            images.map(|image| image.snapshot(image.present_ending(), &mut self.context)).collect();
-        let images: Vec<_> = self.live.values().map(|member| &member.image).collect();
-        for (process, image) in processes.iter_mut().zip(&images) {
-            if let Some(displaced) = self.ranks.judge_running(process, image, &images) {
-                self.writer.append_process(displaced, None);
-            }
-        }
-        self.writer.checkpoint(processes);
+        self.each(Image::catch_up);
+        let mut displaced = Vec::new();
+        let records = self.pids(|_| true).into_iter().filter_map(|pid| {
+            self.writer.wait_for_room();
+            let image = &mut self.live.get_mut(&pid)?.image;
+            let mut record = image.snapshot(image.present_ending(), &mut self.context);
+            record.notes.extend(self.context.notes_on(image.children(), &record));
+            let images: Vec<_> = self.live.values().map(|live| &live.image).collect();
+            displaced.extend(self.ranks.judge_running(
+                &mut record,
+                &self.live[&pid].image,
+                &images,
+            ));
+            Some(record)
+        });
+        self.writer.checkpoint(records);
+        displaced.into_iter().for_each(|record| self.writer.append_process(record, None));
     }
 }
 

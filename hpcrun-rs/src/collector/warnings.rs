@@ -75,5 +75,3 @@ fn stderr_of(pid: u32) -> Option<File> {
         File::options().append(true).custom_flags(flags).open(format!("/proc/{pid}/fd/2")).ok()?;
     (stream.is_terminal() || stream.metadata().ok()?.file_type().is_fifo()).then_some(stream)
 }
-
-pub type Troubles = Warnings;

@@ -5,15 +5,22 @@ use super::warnings::Warnings;
 use crate::snapshot::Memory;
 use crossbeam_queue::ArrayQueue;
 use libsampler::format::{Process, Record};
-
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread::{self, Thread};
+use std::time::Duration;
 
 /// Bounds memory while the file system hangs. A node's ranks all fit, should they end at once.
 const QUEUE_LENGTH: usize = 4096;
+/// Records take far more memory than their encoding, so only about 6 MiB of them may wait for that.
+const MOST_QUEUED_NODES: usize = 1 << 18;
 /// Waiting processes are released at least once in so many bytes.
 const BATCH_BYTES: usize = 4 << 20;
+const STACK_BYTES: usize = 1 << 20;
+const RETRY_PAUSE: Duration = Duration::from_millis(2);
+const OVERFLOW_WARNING: &str =
+    "the file system is too slow, so some processes are missing from the profile";
 
 enum Order {
     /// The process that owns the memory may exit once the record is written.
@@ -22,34 +29,64 @@ enum Order {
         record: Box<Record>,
         waiting: Option<Memory>,
     },
-    Checkpoint(Vec<Process>),
+    /// No other order may come between these and the end of their checkpoint.
+    AddToCheckpoint(Box<Process>),
+    EndCheckpoint,
     Flush {
         last: bool,
         done: mpsc::Sender<()>,
     },
 }
 
-struct Desk {
+struct Queue {
     orders: ArrayQueue<Order>,
+    /// In the records that are not encoded yet.
+    nodes: AtomicUsize,
+    /// While it is set, the writer may be held up for any time.
+    is_writing: AtomicBool,
     checkpoint_pending: AtomicBool,
+    /// Set when a record was dropped and the profile has yet to say so.
+    overflowed: AtomicBool,
+    output: Mutex<Output>,
+}
+
+struct Output {
+    jobs: Jobs,
+    /// What has been encoded for appending: its size, and the processes that wait for it.
+    batch_bytes: usize,
+    waiting: Vec<Memory>,
+    most_batch_bytes: usize,
 }
 
 pub struct Writer {
-    desk: Arc<Desk>,
-    thread: Thread,
+    queue: Arc<Queue>,
+    /// `None` if no thread could be started, as under `ulimit -u`. The caller then does the work.
+    thread: Option<Thread>,
     warnings: Warnings,
 }
 
 impl Writer {
-    pub fn start(jobs: Jobs, warnings: Warnings) -> std::io::Result<Self> {
-        let desk = Arc::new(Desk {
+    pub fn start(jobs: Jobs, warnings: Warnings) -> Self {
+        // A batch goes to one file, and its last record may take it over this size.
+        let most_batch_bytes = crate::limits::largest_file()
+            .map_or(BATCH_BYTES, |it| BATCH_BYTES.min(it as usize / 8));
+        let queue = Arc::new(Queue {
             orders: ArrayQueue::new(QUEUE_LENGTH),
+            nodes: 0.into(),
+            is_writing: false.into(),
             checkpoint_pending: false.into(),
+            overflowed: false.into(),
+            output: Output { jobs, batch_bytes: 0, waiting: Vec::new(), most_batch_bytes }.into(),
         });
-        let theirs = desk.clone();
-        let thread =
-            thread::Builder::new().name("writer".into()).spawn(move || work(&theirs, jobs))?;
-        Ok(Self { desk, thread: thread.thread().clone(), warnings })
+        let theirs = queue.clone();
+        let builder = thread::Builder::new().name("writer".into()).stack_size(STACK_BYTES);
+        let thread = builder.spawn(move || {
+            loop {
+                theirs.work();
+                thread::park();
+            }
+        });
+        Self { queue, thread: thread.ok().map(|handle| handle.thread().clone()), warnings }
     }
 
     pub fn append_process(&self, process: Box<Process>, waiting: Option<Memory>) {
@@ -57,25 +94,39 @@ impl Writer {
     }
 
     pub fn append(&self, job: String, record: Record, waiting: Option<Memory>) {
+        self.wait_while(|queue| queue.orders.is_full());
         if let Err(Order::Append { waiting, .. }) =
             self.order(Order::Append { job, record: Box::new(record), waiting })
         {
-            self.warnings.report(
-                "the file system is too slow, so some processes are missing from the profile",
-            );
+            self.warnings.report(OVERFLOW_WARNING);
+            self.queue.overflowed.store(true, Relaxed);
             waiting.inspect(Memory::release);
         }
     }
 
-    pub fn is_behind(&self) -> bool {
-        self.desk.checkpoint_pending.load(Ordering::Relaxed)
+    /// Call this before making a record that may be large.
+    pub fn wait_for_room(&self) {
+        self.wait_while(|queue| queue.nodes.load(Relaxed) > MOST_QUEUED_NODES);
     }
 
-    pub fn checkpoint(&self, running: Vec<Process>) {
-        self.desk.checkpoint_pending.store(true, Ordering::Relaxed);
-        if self.order(Order::Checkpoint(running)).is_err() {
-            self.desk.checkpoint_pending.store(false, Ordering::Relaxed);
+    /// Waits for the encoder, but never for the file system.
+    fn wait_while(&self, is_busy: impl Fn(&Queue) -> bool) {
+        while is_busy(&self.queue) && !self.queue.is_writing.load(Relaxed) {
+            thread::sleep(RETRY_PAUSE);
         }
+    }
+
+    pub fn is_behind(&self) -> bool {
+        self.queue.checkpoint_pending.load(Relaxed) || self.queue.orders.len() > QUEUE_LENGTH / 2
+    }
+
+    /// Each record is encoded as it comes, so the iterator can make them one by one.
+    pub fn checkpoint(&self, running: impl IntoIterator<Item = Process>) {
+        self.queue.checkpoint_pending.store(true, Relaxed);
+        for process in running {
+            self.insist(Order::AddToCheckpoint(Box::new(process)));
+        }
+        self.insist(Order::EndCheckpoint);
     }
 
     /// Waits for all earlier orders.
@@ -90,52 +141,94 @@ impl Writer {
 
     fn drain(&self, last: bool) {
         let (done, finished) = mpsc::channel();
-        let mut order = Order::Flush { last, done };
-        while let Err(refused) = self.order(order) {
-            order = refused;
-            thread::sleep(std::time::Duration::from_millis(10));
-        }
+        self.insist(Order::Flush { last, done });
         let _ = finished.recv();
     }
 
+    fn insist(&self, mut order: Order) {
+        while let Err(refused) = self.order(order) {
+            order = refused;
+            thread::sleep(RETRY_PAUSE);
+        }
+    }
+
     fn order(&self, order: Order) -> Result<(), Order> {
-        self.desk.orders.push(order).inspect(|()| self.thread.unpark())
+        let nodes = order.nodes();
+        self.queue.nodes.fetch_add(nodes, Relaxed);
+        self.queue
+            .orders
+            .push(order)
+            .inspect_err(|_| _ = self.queue.nodes.fetch_sub(nodes, Relaxed))?;
+        match &self.thread {
+            Some(thread) => thread.unpark(),
+            None => self.queue.work(),
+        }
+        Ok(())
     }
 }
 
-fn work(desk: &Desk, mut jobs: Jobs) {
-    let (mut batch_bytes, mut held) = (0, Vec::new());
-    loop {
-        let order = match desk.orders.pop() {
-            Some(Order::Append { job, record, waiting }) => {
-                batch_bytes += jobs.add(&job, *record);
-                held.extend(waiting);
-                if batch_bytes < BATCH_BYTES {
-                    continue;
-                }
-                None
-            }
-            other => other,
-        };
-        jobs.append();
-        batch_bytes = 0;
-        held.drain(..).for_each(|memory| memory.release());
-        match order {
-            Some(Order::Checkpoint(running)) => {
-                for process in running {
-                    jobs.add(&process.job.key.clone(), Record::Process(Box::new(process)));
-                }
-                jobs.checkpoint();
-                desk.checkpoint_pending.store(false, Ordering::Relaxed);
-            }
-            Some(Order::Flush { last, done }) => {
-                if last {
-                    jobs.checkpoint();
-                }
-                let _ = done.send(());
-            }
-            _ if desk.orders.is_empty() => thread::park(),
-            _ => {}
+impl Order {
+    fn nodes(&self) -> usize {
+        let count = |process: &Process| process.threads.iter().map(|it| it.nodes.len()).sum();
+        match self {
+            Self::AddToCheckpoint(process) => count(process),
+            Self::Append { record, .. } => match &**record {
+                Record::Process(process) => count(process),
+                _ => 0,
+            },
+            _ => 0,
         }
+    }
+}
+
+impl Queue {
+    /// Carries out orders until there are none.
+    fn work(&self) {
+        let output = &mut *self.output.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Some(order) = self.orders.pop() {
+            let nodes = order.nodes();
+            if output.batch_bytes >= output.most_batch_bytes
+                || !matches!(order, Order::Append { .. })
+            {
+                self.write_batch(output);
+            }
+            match order {
+                Order::Append { job, record, waiting } => {
+                    if self.overflowed.swap(false, Relaxed) {
+                        output.jobs.add(&job, Record::Warning(OVERFLOW_WARNING.into()));
+                    }
+                    output.batch_bytes += output.jobs.add(&job, *record);
+                    output.waiting.extend(waiting);
+                }
+                Order::AddToCheckpoint(process) => {
+                    output.jobs.add(&process.job.key.clone(), Record::Process(process));
+                }
+                Order::EndCheckpoint => {
+                    self.write(|| output.jobs.checkpoint());
+                    self.checkpoint_pending.store(false, Relaxed);
+                }
+                Order::Flush { last, done } => {
+                    if last {
+                        self.write(|| output.jobs.checkpoint());
+                    }
+                    let _ = done.send(());
+                }
+            }
+            self.nodes.fetch_sub(nodes, Relaxed);
+        }
+        self.write_batch(output);
+    }
+
+    fn write_batch(&self, output: &mut Output) {
+        if std::mem::take(&mut output.batch_bytes) != 0 {
+            self.write(|| output.jobs.append());
+        }
+        output.waiting.drain(..).for_each(|memory| memory.release());
+    }
+
+    fn write(&self, to_disk: impl FnOnce()) {
+        self.is_writing.store(true, Relaxed);
+        to_disk();
+        self.is_writing.store(false, Relaxed);
     }
 }

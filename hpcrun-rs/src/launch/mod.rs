@@ -81,11 +81,14 @@ impl Launch<'_> {
         let (output, placement) = (self.arguments.output.as_deref(), self.placement.as_ref());
         let destination = Destination::claim(output, &application, placement)?;
         let socket = names::socket(&destination.job_key, &destination.path);
-        let settings = self.settings(&socket, &collector, &destination);
-        let mut command = self.command();
-        environment::add_agent(&mut command, &agent, &settings);
         let obstacle = preload::obstacle(&application);
         let outside = obstacle.and_then(|obstacle| self.work_around(obstacle, &application));
+        let mut settings = self.settings(&socket, &collector, &destination);
+        if outside.is_some() {
+            settings += &format!(",{}", Field(settings::OUTSIDE, b"1"));
+        }
+        let mut command = self.command();
+        environment::add_agent(&mut command, &agent, &settings);
 
         if placement.is_some() {
             let (detour, reader) = (destination.detour(), reader(&destination.shown));

@@ -101,7 +101,7 @@ impl Image {
                 usage: Usage { cpu_ns, kernel_ns, ..thread.task.usage },
                 affinity: thread.task.affinity.clone(),
                 numa_nodes: procfs::numa_nodes(&thread.task.affinity),
-                nodes: thread.tree.nodes.clone(),
+                nodes: thread.tree.nodes(),
                 values: weights.into_values(),
                 ..Default::default()
             };

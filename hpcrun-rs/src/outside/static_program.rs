@@ -104,7 +104,7 @@ impl StaticProgram {
                 shared.host.clone(),
                 theirs.clone(),
             );
-            self.collect(&ended, &shared, &Writer::start(jobs, theirs)?);
+            self.collect(&ended, &shared, &Writer::start(jobs, theirs));
             Ok(())
         })?;
         Ok(Following(running, thread, warnings))
@@ -142,9 +142,7 @@ impl StaticProgram {
                 writer.append_process(Box::new(process), None);
             }
             if is_last || now_ns >= checkpoint_ns && !writer.is_behind() {
-                writer.checkpoint(
-                    descendants.running(now_ns).into_iter().filter(is_chosen).collect(),
-                );
+                writer.checkpoint(descendants.running(now_ns).into_iter().filter(is_chosen));
                 checkpoint_ns =
                     now_ns + CHECKPOINT_PERIOD_NS.max((now_ns - started_ns) / CHECKPOINTS_PER_AGE);
             }

@@ -22,7 +22,7 @@ pub struct Context {
 impl Context {
     /// `path` goes from the root to the leaf.
     pub fn of(path: &[Frame], tree: &mut Tree) -> Self {
-        let is_dropped = tree.nodes.len() >= MOST_CONTEXTS;
+        let is_dropped = tree.len() >= MOST_CONTEXTS;
         let path = if is_dropped { &[Frame::Marker(Marker::TreeFull)] } else { path };
         let node = path.iter().fold(None, |parent, &frame| Some(tree.child(parent, frame)));
         let partial = if let [Frame::Partial(reason), ..] = *path { Some(reason) } else { None };

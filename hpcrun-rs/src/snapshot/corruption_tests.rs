@@ -3,7 +3,7 @@
 use super::{Image, Memory, SnapshotContext};
 use libsampler::format::{Ending, Frame, Metric, Process};
 use libsampler::settings::Settings;
-use libsampler::shared::{Chunk, Kind, MAGIC, ModuleRecord, Node, RUNNING, ThreadRecord};
+use libsampler::shared::{Chunk, Header, Kind, MAGIC, ModuleRecord, Node, RUNNING, ThreadRecord};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use proptest::prelude::*;
@@ -14,10 +14,10 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
-const SIZE: u32 = 5120;
-const MODULE: u32 = 768;
-const THREAD: u32 = 1024;
-const CHUNKS: [u32; 2] = [2048, 3072];
+const MODULE: u32 = size_of::<Header>().next_multiple_of(1024) as u32;
+const THREAD: u32 = MODULE + 256;
+const CHUNKS: [u32; 2] = [THREAD + 1024, THREAD + 2048];
+const SIZE: u32 = THREAD + 4096;
 const CONTEXTS: u32 = 20;
 const SAMPLE_NS: u64 = 4_000_000;
 /// Above any real pid.
@@ -34,7 +34,8 @@ fn blank(seals: SealFlag) -> File {
 /// One thread with a chain of contexts, and a sample in each.
 fn sound() -> (File, Image, SnapshotContext) {
     let file = blank(SealFlag::F_SEAL_SHRINK);
-    let memory = Memory::map(&OwnedFd::from(file.try_clone().unwrap())).unwrap();
+    let mut memory = Memory::map(&OwnedFd::from(file.try_clone().unwrap())).unwrap();
+    assert!(memory.resize(SIZE as usize));
     let (region, header) = (memory.region(), memory.region().header());
     header.used.store(SIZE, Relaxed);
     header.modules.store(MODULE, Relaxed);
@@ -61,7 +62,7 @@ fn sound() -> (File, Image, SnapshotContext) {
         add(Kind::CONTEXT, 0)
     });
     let context = SnapshotContext::new("job".into(), Settings(b"period=4000")).unwrap();
-    (file, Image::new(NOBODY, memory, &context, |_| None), context)
+    (file, Image::new(NOBODY, memory, &context, |_| None).unwrap(), context)
 }
 
 fn is_well_formed(process: &Process) -> bool {
@@ -98,11 +99,15 @@ fn a_cell_and_its_context_are_one_node_in_every_revision() {
 }
 
 /// Mostly values that could be offsets or codes, since others are refused at once.
-fn scribbles() -> impl Strategy<Value = Vec<(u32, u32)>> {
+fn wild_writes() -> impl Strategy<Value = Vec<(u32, u32)>> {
     let records = prop::sample::select(vec![MODULE, THREAD, CHUNKS[0], CHUNKS[1], u32::MAX]);
-    let word =
-        prop_oneof![any::<u32>(), 0..8_u32, (0..SIZE / 32).prop_map(|slot| slot * 32), records];
-    let place = prop_oneof![0..SIZE / 4, 0..64_u32, THREAD / 4..THREAD / 4 + 128];
+    let word = prop_oneof![
+        any::<u32>(),
+        0..8_u32,
+        (MODULE / 32..SIZE / 32).prop_map(|slot| slot * 32),
+        records
+    ];
+    let place = prop_oneof![MODULE / 4..SIZE / 4, 0..128_u32, THREAD / 4..THREAD / 4 + 128];
     prop::collection::vec((place, word), 0..150)
 }
 
@@ -110,7 +115,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn scribbles_do_no_harm(before in scribbles(), between in scribbles()) {
+    fn wild_writes_do_no_harm(before in wild_writes(), between in wild_writes()) {
         let (file, mut image, mut context) = sound();
         for (words, ending) in [(before, Ending::Running), (between, Ending::Killed)] {
             for (place, word) in words {

@@ -1,33 +1,31 @@
 //! Our mapping of one process's shared memory.
+//!
+//! A node's processes must all fit under one `ulimit -v`. So a mapping is wide only while it is being
+//! read, and is resized with `mremap`, which needs no descriptor.
 
 use anyhow::{Context, Result, ensure};
 use libsampler::shared::{EXITING, Header, LARGEST_REGION, Linked, MAGIC, RELEASED, Region, Span};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::mman::{MRemapFlags, MapFlags, MmapAdvise, ProtFlags, madvise, mmap, mremap, munmap};
 use std::collections::HashSet;
 use std::ffi::c_void;
 use std::os::fd::OwnedFd;
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Longer than any path, command line or note that the agent stores.
 const LONGEST_TEXT: usize = 16 << 10;
 
-#[derive(Clone)]
-pub struct Memory(Arc<Mapping>);
-
-struct Mapping {
+pub struct Memory {
     start: NonNull<c_void>,
     len: usize,
+    file_len: usize,
 }
 
 // SAFETY: the memory is only ever reached through atomics.
-unsafe impl Send for Mapping {}
-// SAFETY: as above.
-unsafe impl Sync for Mapping {}
+unsafe impl Send for Memory {}
 
-impl Drop for Mapping {
+impl Drop for Memory {
     fn drop(&mut self) {
         // SAFETY: every `Region` borrows the mapping, so none is left.
         let _ = unsafe { munmap(self.start, self.len) };
@@ -35,21 +33,23 @@ impl Drop for Mapping {
 }
 
 impl Memory {
+    /// Maps the header alone.
     pub fn map(file: &OwnedFd) -> Result<Self> {
         // A file that shrank under us would be SIGBUS.
         let seals = fcntl(file, FcntlArg::F_GET_SEALS)
             .map_or(SealFlag::empty(), SealFlag::from_bits_retain);
         ensure!(seals.contains(SealFlag::F_SEAL_SHRINK), "its memory is not sealed");
-        let len = usize::try_from(nix::sys::stat::fstat(file)?.st_size)?;
+        let file_len = usize::try_from(nix::sys::stat::fstat(file)?.st_size)?;
         ensure!(
-            (size_of::<Header>()..=LARGEST_REGION).contains(&len),
+            (size_of::<Header>()..=LARGEST_REGION).contains(&file_len),
             "its memory has a wrong size"
         );
+        let len = size_of::<Header>();
         let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: a new mapping, at an address of the kernel's choice.
         let start = unsafe { mmap(None, len.try_into()?, access, MapFlags::MAP_SHARED, file, 0) }
             .context("cannot map its memory; raise ulimit -v")?;
-        let memory = Self(Arc::new(Mapping { start, len }));
+        let memory = Self { start, len, file_len };
         ensure!(
             memory.region().header().magic.load(Ordering::Acquire) == MAGIC,
             "its memory is not an agent's"
@@ -60,7 +60,32 @@ impl Memory {
 
     pub fn region(&self) -> Region<'_> {
         // SAFETY: `map` checked the size, and the mapping lasts as long as `self`.
-        unsafe { Region::new(self.0.start.as_ptr().cast(), self.0.len) }
+        unsafe { Region::new(self.start.as_ptr().cast(), self.len) }
+    }
+
+    /// How many bytes the agent has handed out.
+    pub fn used(&self) -> usize {
+        self.file_len.min(self.region().header().used.load(Ordering::Acquire) as usize)
+    }
+
+    /// Maps the first `len` bytes, but at least the header and at most all. Returns false if there
+    /// is no room, and then nothing has changed.
+    pub fn resize(&mut self, len: usize) -> bool {
+        let len = len.clamp(size_of::<Header>(), self.file_len);
+        if len != self.len {
+            // SAFETY: no `Region` borrows the mapping, and the file cannot shrink.
+            let moved =
+                unsafe { mremap(self.start, self.len, len, MRemapFlags::MREMAP_MAYMOVE, None) };
+            let Ok(start) = moved else { return false };
+            (self.start, self.len) = (start, len);
+        }
+        true
+    }
+
+    /// Takes the pages out of our resident size. They keep their contents.
+    pub fn drop_pages(&self) {
+        // SAFETY: in a shared mapping, the next access finds the same page.
+        let _ = unsafe { madvise(self.start, self.len, MmapAdvise::MADV_DONTNEED) };
     }
 
     pub fn is_exiting(&self) -> bool {

@@ -1,6 +1,7 @@
 //! Turns a process's shared memory into a record of the profile format, trusting nothing in it.
 
 mod balance;
+mod children;
 mod clocks;
 #[cfg(test)]
 mod corruption_tests;
@@ -22,11 +23,12 @@ pub use image::Image;
 pub use memory::Memory;
 pub use symbols::FunctionTables;
 pub use tree::Tree;
+pub use watch::Probing;
 pub use weights::Weights;
 
 use crate::events::Plan;
 use crate::job::Placement;
-use libsampler::format::{Job, Process, ProcessId};
+use libsampler::format::{Ending, Job, Process, ProcessId};
 use libsampler::settings::{self, Settings};
 
 /// What the snapshots of all of a node's processes have in common.
@@ -34,6 +36,13 @@ pub struct SnapshotContext {
     pub host: String,
     pub job_key: String,
     pub plan: Plan,
+    pub has_stopped_watching: bool,
+    /// The most bytes of shared memory that have been read of one process.
+    most_read: usize,
+    /// Whether processes without an agent are sampled from outside, and whether some ranks are left
+    /// out on purpose.
+    samples_all: bool,
+    skips_ranks: bool,
     binaries: crate::outside::Binaries,
     period_ns: u64,
     clocks: clocks::Clocks,
@@ -47,12 +56,27 @@ impl SnapshotContext {
             host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             job_key,
             plan: Plan::from_settings(settings)?,
+            has_stopped_watching: false,
+            most_read: 0,
+            samples_all: settings.get(settings::OUTSIDE).is_some(),
+            skips_ranks: settings
+                .get(settings::RANKS)
+                .or(settings.get(settings::FRACTION))
+                .is_some(),
             binaries: Default::default(),
             period_ns: settings.number(settings::PERIOD).unwrap_or_default().saturating_mul(1000),
             clocks: clocks::Clocks::start(),
             files: FunctionTables::default(),
             gasnet: gasnet::Executables::default(),
         })
+    }
+
+    /// What a process's record has to say of descendants that were not profiled.
+    pub fn notes_on(&self, children: &children::Children, record: &Process) -> Vec<String> {
+        let expects_all = record.ending != Ending::Running && !self.skips_ranks;
+        // A report lists each different note, so the ranks' should be alike.
+        let digits = if record.rank.is_some() { 1 } else { 2 };
+        if self.samples_all { Vec::new() } else { children.notes(expects_all, digits) }
     }
 
     /// Who a process is. Each of its `arguments` ends with NUL.
@@ -79,5 +103,3 @@ impl SnapshotContext {
         }
     }
 }
-
-pub type Shared = SnapshotContext;

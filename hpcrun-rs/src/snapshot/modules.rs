@@ -99,12 +99,3 @@ pub fn describe(region: Region, record: &ModuleRecord) -> Module {
         ModuleRole::from_code(record.role.load(Relaxed).into()).unwrap_or(ModuleRole::Library);
     Module { path: bytes(region, &record.path), role, identity, symbols: Vec::new() }
 }
-
-/// Whether the process has loaded a file whose name starts with one of these.
-pub fn any_named(region: Region, prefixes: &[&str]) -> bool {
-    list::<ModuleRecord>(region, &region.header().modules).iter().any(|(_, record)| {
-        let path = bytes(region, &record.path);
-        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
-    })
-}

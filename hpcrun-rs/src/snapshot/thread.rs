@@ -2,6 +2,7 @@
 
 use super::clocks::Clocks;
 use super::tree::Tree;
+use super::watch::Watched;
 use super::weights::{CPU, Metrics, Weights};
 use crate::procfs::{self, Schedule, Task};
 use libsampler::format::{Partial, Sampling, Thread, Usage};
@@ -22,9 +23,12 @@ pub struct ImageSpan {
 pub struct ThreadState {
     index: u32,
     pub tree: Tree,
+    pub watched: Option<Box<Watched>>,
     /// The kernel's last word, which is all there is once a thread has been killed.
     task: Task,
     task_is_fresh: bool,
+    /// The scheduler's account when `task` was read.
+    task_schedule: Option<Schedule>,
     /// Read more often, since the agent cannot note it when the thread ends.
     schedule: Option<Schedule>,
 }
@@ -33,7 +37,7 @@ impl ThreadState {
     /// A record passes to a new thread, tree and all, if its thread ended without a sample.
     pub fn become_thread(&mut self, index: u32) {
         if std::mem::replace(&mut self.index, index) != index {
-            (self.task, self.schedule) = Default::default();
+            (self.task, self.task_schedule, self.schedule) = Default::default();
         }
     }
 
@@ -43,13 +47,19 @@ impl ThreadState {
         }
     }
 
-    pub fn observe(&mut self, pid: u32, record: &ThreadRecord) {
-        if record.state.load(Acquire) == RUNNING
-            && let Some(task) = Task::of(pid, record.tid.load(Relaxed))
-        {
-            (self.task, self.task_is_fresh) = (task, true);
-            self.observe_schedule(pid, record);
+    /// A thread that has not run has the same counts. Only a `thorough` reading finds a name or an
+    /// affinity that another thread has given it meanwhile.
+    pub fn observe(&mut self, pid: u32, record: &ThreadRecord, thorough: bool) {
+        if record.state.load(Acquire) != RUNNING {
+            return;
         }
+        let tid = record.tid.load(Relaxed);
+        let schedule = Schedule::of(pid, tid);
+        if thorough || schedule.is_none() || schedule != self.task_schedule {
+            let Some(task) = Task::of(pid, tid) else { return };
+            (self.task, self.task_schedule) = (task, schedule);
+        }
+        (self.schedule, self.task_is_fresh) = (schedule.or(self.schedule), true);
     }
 
     /// All but the nodes and values, which the process may yet add to.
@@ -61,7 +71,7 @@ impl ThreadState {
         metrics: &mut Metrics,
         clocks: &Clocks,
     ) -> (Thread, Weights) {
-        let mut weights = Weights::new(&self.tree.cells(region), &mut self.tree, metrics);
+        let mut weights = Weights::new(region, &mut self.tree, metrics);
         let at_end = usage(&record.usage_at_end);
         let has_ended =
             record.state.load(Acquire) != RUNNING || span.end_was_noted && at_end.cpu_ns != 0;

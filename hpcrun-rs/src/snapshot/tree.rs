@@ -1,20 +1,28 @@
 //! Our copy of one thread's tree. It only grows, so a node keeps its index in every revision.
+//!
+//! A node takes about 24 bytes here, against 32 in the agent. Amounts are not copied.
 
-use libsampler::format::{Frame, Node};
+use hashbrown::HashTable;
+use libsampler::format::{Frame, Marker, Node};
 use libsampler::shared::{self, Chunk, Kind, NODES_PER_CHUNK, Region};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+/// In place of a node: the parent of a root, or a node of the agent's that made no sense.
+const NONE: u32 = u32::MAX;
+
 #[derive(Default)]
 pub struct Tree {
-    pub nodes: Vec<Node>,
-    by_place: HashMap<(Option<u32>, Frame), u32>,
-    by_offset: HashMap<u32, u32>,
-    /// Each of the agent's nodes that has been read: its offset, our node and its kind.
-    read: Vec<(u32, u32, Kind)>,
-    /// The chunk in which reading goes on, and how many of its nodes are done.
-    cursor: Option<(u32, usize)>,
+    /// For each node, its packed frame and its parent.
+    frames: Vec<u64>,
+    parents: Vec<u32>,
+    /// Finds a node by those two.
+    index: HashTable<u32>,
+    /// The offsets of the agent's chunks that have been entered, which ascend.
+    chunks: Vec<u32>,
+    /// Our node for each node of those chunks that has been read.
+    copies: Vec<u32>,
     /// Whether some nodes made no sense and were left out.
     pub damaged: bool,
 }
@@ -28,67 +36,95 @@ pub struct Cell {
 }
 
 impl Tree {
-    /// Reads the nodes that are new, and calls `knows_module` for each one in code. `chunks` has
-    /// those that the process's trees have entered, so that no bent link gets one read twice.
+    /// Reads the nodes that are new, and calls `knows_module` for each one in code. `entered` has
+    /// the chunks of all the process's trees, so that no corrupt link gets one read twice.
     pub fn grow(
         &mut self,
         region: Region,
         first: u32,
-        chunks: &mut HashSet<u32>,
+        entered: &mut HashSet<u32>,
         mut knows_module: impl FnMut(u16) -> bool,
     ) {
-        let mut enter = |offset| (offset != 0 && chunks.insert(offset)).then_some((offset, 0));
-        self.cursor = self.cursor.or_else(|| enter(first));
-        while let Some((start, done)) = self.cursor
-            && let Some(chunk) = region.get::<Chunk>(start)
-        {
-            if done == NODES_PER_CHUNK {
-                let Some(next) = enter(chunk.newer.load(Acquire)) else { return };
-                self.cursor = Some(next);
+        loop {
+            let last = self.chunks.last().copied();
+            let chunk = last.and_then(|offset| region.get::<Chunk>(offset));
+            if self.copies.len() == self.chunks.len() * NODES_PER_CHUNK {
+                let next = chunk.map_or(first, |chunk| chunk.newer.load(Acquire));
+                if next <= last.unwrap_or(0) || !entered.insert(next) {
+                    self.damaged |= next != 0;
+                    return;
+                }
+                self.chunks.push(next);
                 continue;
             }
-            let Some((parent, kind)) = chunk.nodes[done].link() else { return };
-            self.cursor = Some((start, done + 1));
-            let frame = Frame::unpack(chunk.nodes[done].frame.load(Relaxed)).filter(
+            let Some(chunk) = chunk else { return };
+            let theirs = &chunk.nodes[self.copies.len() % NODES_PER_CHUNK];
+            let Some((parent, _)) = theirs.link() else { return };
+            let frame = Frame::unpack(theirs.frame.load(Relaxed)).filter(
                 |frame| !matches!(frame, Frame::Code { module, .. } if !knows_module(*module)),
             );
             let parent = if parent == 0 { Some(None) } else { self.node_at(parent).map(Some) };
-            let (Some(parent), Some(frame)) = (parent, frame) else {
-                self.damaged = true;
-                continue;
-            };
-            let offset =
-                start + (offset_of!(Chunk, nodes) + done * size_of::<shared::Node>()) as u32;
-            let node = self.child(parent, frame);
-            self.by_offset.insert(offset, node);
-            self.read.push((offset, node, kind));
+            let node = parent.zip(frame).map(|(parent, frame)| self.child(parent, frame));
+            self.damaged |= node.is_none();
+            self.copies.push(node.unwrap_or(NONE));
         }
     }
 
     /// Our index of the agent's context or cell at this offset.
     pub fn node_at(&self, offset: u32) -> Option<u32> {
-        self.by_offset.get(&offset).copied()
+        let chunk = self.chunks.partition_point(|&start| start <= offset).checked_sub(1)?;
+        let within = ((offset - self.chunks[chunk]) as usize).checked_sub(offset_of!(Chunk, nodes));
+        let place = Some(within? / size_of::<shared::Node>()).filter(|&it| it < NODES_PER_CHUNK)?;
+        self.copies.get(chunk * NODES_PER_CHUNK + place).copied().filter(|&node| node != NONE)
     }
 
     /// Finds or adds a node.
     pub fn child(&mut self, parent: Option<u32>, frame: Frame) -> u32 {
-        *self.by_place.entry((parent, frame)).or_insert_with(|| {
-            self.nodes.push(Node { parent, frame });
-            self.nodes.len() as u32 - 1
-        })
+        let Self { frames, parents, index, .. } = self;
+        let wanted = (parent.unwrap_or(NONE), frame.pack());
+        let key = |node: &u32| (parents[*node as usize], frames[*node as usize]);
+        let entry = index.entry(hash(wanted), |node| key(node) == wanted, |node| hash(key(node)));
+        let added = || {
+            parents.push(wanted.0);
+            frames.push(wanted.1);
+            frames.len() as u32 - 1
+        };
+        *entry.or_insert_with(added).get()
+    }
+
+    pub fn len(&self) -> usize {
+        self.frames.len()
+    }
+
+    pub fn frame(&self, node: u32) -> Frame {
+        Frame::unpack(self.frames[node as usize]).unwrap_or(Frame::Marker(Marker::GeneratedCode))
+    }
+
+    /// As a record holds them.
+    pub fn nodes(&self) -> Vec<Node> {
+        let node = |(node, &parent)| Node {
+            parent: (parent != NONE).then_some(parent),
+            frame: self.frame(node as u32),
+        };
+        self.parents.iter().enumerate().map(node).collect()
     }
 
     /// The present amounts, where there are any.
-    pub fn cells(&self, region: Region) -> Vec<Cell> {
-        let cells = self.read.iter().filter_map(|&(offset, node, kind)| {
-            let found = region.get::<shared::Node>(offset)?;
-            Some(Cell {
-                node,
-                kind,
-                amount: found.amount.load(Relaxed),
-                samples: found.samples.load(Relaxed).into(),
-            })
-        });
-        cells.filter(|cell| cell.amount != 0).collect()
+    pub fn cells(&self, region: Region) -> impl Iterator<Item = Cell> {
+        let chunks = self.chunks.iter().zip(self.copies.chunks(NODES_PER_CHUNK));
+        let chunks = chunks.filter_map(move |(&at, ours)| Some((region.get::<Chunk>(at)?, ours)));
+        chunks.flat_map(|(chunk, ours)| chunk.nodes.iter().zip(ours)).filter_map(
+            |(theirs, &node)| {
+                let amount = Some(theirs.amount.load(Relaxed)).filter(|&amount| amount != 0)?;
+                let (kind, samples) = (theirs.link()?.1, theirs.samples.load(Relaxed).into());
+                (node != NONE).then_some(Cell { node, kind, amount, samples })
+            },
+        )
     }
+}
+
+fn hash((parent, frame): (u32, u64)) -> u64 {
+    const GOLDEN_RATIO: u128 = 0x9e37_79b9_7f4a_7c15;
+    let product = u128::from(frame ^ u64::from(parent).rotate_left(24)) * GOLDEN_RATIO;
+    product as u64 ^ (product >> 64) as u64
 }

@@ -1,9 +1,9 @@
 //! Turns a thread's cells into the values of metrics, and squares them with the kernel's counts.
 
-use super::tree::{Cell, Tree};
+use super::tree::Tree;
 use crate::events::{Plan, Sampler};
 use libsampler::format::{Frame, Marker, Metric, Unit, Value};
-use libsampler::shared::Kind;
+use libsampler::shared::{Kind, Region};
 use std::collections::BTreeMap;
 
 /// The places of the metrics that every process has.
@@ -53,14 +53,13 @@ fn timed(name: &str, period: u64) -> Metric {
 pub struct Weights(BTreeMap<(u16, u32), (u64, u64)>);
 
 impl Weights {
-    pub fn new(cells: &[Cell], tree: &mut Tree, metrics: &mut Metrics) -> Self {
+    pub fn new(region: Region, tree: &mut Tree, metrics: &mut Metrics) -> Self {
         let mut weights = Self::default();
-        for cell in cells {
+        let mut overflows = Vec::new();
+        for cell in tree.cells(region) {
             let mut add = |metric, node| weights.add(metric, node, cell.amount, cell.samples);
             match cell.kind {
-                Kind::CONTEXT => {
-                    add(CPU, tree.child(Some(cell.node), Frame::Marker(Marker::TreeFull)))
-                }
+                Kind::CONTEXT => overflows.push(cell),
                 Kind::USER_TIME => add(CPU, cell.node),
                 Kind::SYSTEM_CALL_TIME | Kind::FAULT_TIME => {
                     add(CPU, cell.node);
@@ -78,6 +77,10 @@ impl Weights {
                         .for_each(|place| add(place, cell.node));
                 }
             }
+        }
+        for cell in overflows {
+            let leaf = tree.child(Some(cell.node), Frame::Marker(Marker::TreeFull));
+            weights.add(CPU, leaf, cell.amount, cell.samples);
         }
         weights
     }

@@ -4,6 +4,7 @@
 //! so that it never changes `errno` or runs a function that the program has replaced. `handler/`
 //! and the crate's `unwind/` run in the signal handler; the rest never runs for a sample.
 
+mod children;
 mod collector;
 mod elf;
 mod glibc;

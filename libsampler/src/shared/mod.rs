@@ -14,11 +14,13 @@
 
 mod mpi;
 mod process;
+mod started;
 mod thread;
 mod trace;
 
 pub use mpi::*;
 pub use process::*;
+pub use started::*;
 pub use thread::*;
 pub use trace::*;
 

@@ -47,6 +47,9 @@ pub struct Header {
     pub cpu_at_start_ns: AtomicU64,
     /// The same at `end_ns`.
     pub cpu_at_end_ns: AtomicU64,
+    /// The kernel's count of the CPU time of the children that were waited for, at those two times.
+    pub children_cpu_at_start_ns: AtomicU64,
+    pub children_cpu_at_end_ns: AtomicU64,
     /// The peak resident size at `end_ns`.
     pub peak_memory_bytes: AtomicU64,
     /// The target of `/proc/self/exe`.
@@ -61,6 +64,8 @@ pub struct Header {
     pub brief_usage: Usage,
     /// How often each [`Limit`] was met.
     pub limits: [AtomicU64; Limit::ALL.len()],
+    /// Last, since most of its pages are never touched.
+    pub started: super::StartedPrograms,
 }
 plain!(Header);
 

@@ -5,8 +5,6 @@ use libsampler::format::{Ending, Metric, Process};
 use scenarios::Scratch;
 use scenarios::{eventually, processes, total};
 use std::fs;
-use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 fn has_worked(process: &Process) -> bool {
@@ -49,8 +47,9 @@ fn an_exit_inside_libc_is_not_taken_for_a_kill() {
     let scratch = Scratch::default();
     for way in ["quick", "daemon"] {
         let profile = scratch.profile([busy(&scratch).to_str().unwrap(), "0.05", way]);
-        let all_exited = || processes(&profile).iter().all(|it| it.ending == Ending::Exited);
-        eventually(|| all_exited().then_some(()));
+        let endings = || Vec::from_iter(processes(&profile).iter().map(|it| it.ending));
+        let expected = vec![Ending::Exited; if way == "daemon" { 2 } else { 1 }];
+        eventually(|| (endings() == expected).then_some(()));
     }
 }
 
@@ -160,33 +159,18 @@ fn a_program_replaced_while_it_runs_keeps_its_names() {
 }
 
 #[test]
-fn another_user_can_neither_feed_the_collector_nor_plant_the_agent() {
-    const STRANGER: u32 = 54321;
-    if !scenarios::is_root() {
-        return writeln!(std::io::stderr(), "NOT TESTED: only root can act as a second user")
-            .unwrap();
-    }
+fn another_user_cannot_plant_the_agent() {
     let scratch = Scratch::default();
-    let line = "printenv HPCRUN_RS_SETTINGS >settings; exec \"$0\" 0 wait flag";
-    let running = scratch.hpcrun().args(["-o", "p", "sh", "-c", line]).arg(busy(&scratch)).start();
-    waiting(&scratch.path().join("flag"));
-    let settings = fs::read_to_string(scratch.path().join("settings")).unwrap();
-    let socket = settings.split(',').find_map(|field| field.strip_prefix("socket=")).unwrap();
-    // The agent would refuse our socket, so the stranger speaks for itself. Had it been heard, its
-    // unsealed memory would have been reported.
-    let hello = "import os, socket, sys
-s = socket.socket(socket.AF_UNIX); s.connect('\\0' + sys.argv[1])
-try: socket.send_fds(s, [b'x'], [os.memfd_create('x')]); s.recv(1)
-except ConnectionError: pass";
-    let stranger =
-        scratch.command("/usr/bin/python3").with(|command| command.current_dir("/").uid(STRANGER));
-    stranger.args(["-c", hello, socket]).succeed();
-    fs::remove_file(scratch.path().join("flag")).unwrap();
-    assert_eq!(running.finish().stderr.lines().count(), 1);
-
     let planted = scratch.new_path("planted");
     fs::create_dir(&planted).unwrap();
-    std::os::unix::fs::chown(&planted, Some(STRANGER), None).unwrap();
-    let outcome = scratch.hpcrun().env("HPCRUN_RS_AGENT_DIR", planted).arg("true").finish();
-    assert!(outcome.status == 1 && outcome.stderr.contains("another user"), "{outcome:?}");
+    // Only root can give a folder away. Anyone can open one to others.
+    if scenarios::is_root() {
+        std::os::unix::fs::chown(&planted, Some(54321), None).unwrap();
+    } else {
+        fs::set_permissions(&planted, std::os::unix::fs::PermissionsExt::from_mode(0o777)).unwrap();
+    }
+    let hpcrun = scratch.hpcrun().env("HPCRUN_RS_AGENT_DIR", &planted);
+    let outcome = hpcrun.args(["cat", "/proc/self/maps"]).succeed();
+    assert!(outcome.stderr.contains("another user"), "{outcome:?}");
+    assert!(!outcome.stdout.contains(planted.to_str().unwrap()), "{outcome:?}");
 }

@@ -2,6 +2,7 @@
 mod aarch64;
 mod cases;
 mod collecting;
+mod collector_costs;
 mod database;
 mod events;
 mod exports;
@@ -26,5 +27,6 @@ mod slurm;
 mod soak;
 mod static_programs;
 mod traces;
+mod unprofiled_children;
 mod unwind_rules;
 mod viewer;

@@ -15,7 +15,10 @@ fn chunks(profile: &Path, thread: u32) -> Vec<TraceChunk> {
 /// Every sample of every thread is in the trace once, in order, within the thread's life.
 #[track_caller]
 fn assert_complete(profile: &Path, process: &Process) {
+    // The end of a wait is counted, but has no time of its own.
+    let extrapolated = u64::from(process.metrics.iter().any(|metric| metric.name == "wall"));
     const CLOCK_ERROR_NS: u64 = 50_000_000;
+    assert!(process.threads.iter().any(|thread| thread.sampling.samples > 0));
     for thread in &process.threads {
         let (mut reached, mut traced) =
             (process.id.start_unix_ns + thread.start_ns - CLOCK_ERROR_NS, 0);
@@ -27,8 +30,10 @@ fn assert_complete(profile: &Path, process: &Process) {
             traced += chunk.nodes.len() as u64 + chunk.lost;
         }
         assert!(reached <= process.id.start_unix_ns + thread.end_ns + CLOCK_ERROR_NS);
+        // Samples go on between the last reading of the ring and that of the count.
+        let late = if thread.end_ns < process.wall_ns && thread.index != 0 { 0 } else { 10 };
         assert!(
-            traced.abs_diff(thread.sampling.samples) <= 10,
+            traced.abs_diff(thread.sampling.samples) <= late + extrapolated,
             "{traced} of {:?}",
             thread.sampling
         );

@@ -1,6 +1,6 @@
 //! A watched process's code: where it lies, and the agent's numbers for its modules.
 
-use super::Look;
+use super::Target;
 use crate::outside::{AddressSpace, Context, Mapping};
 use crate::snapshot::memory::list;
 use crate::snapshot::modules;
@@ -19,34 +19,34 @@ pub struct Code {
 }
 
 impl Code {
-    pub fn catch_up(&mut self, look: &Look) {
-        let changes = Some(look.region.header().loader_changes.load(Acquire));
+    pub fn catch_up(&mut self, target: &Target) {
+        let changes = Some(target.region.header().loader_changes.load(Acquire));
         if self.changes != changes
-            && let Some(maps) = look.task.read("maps").ok().filter(|maps| !maps.is_empty())
+            && let Some(maps) = target.task.read("maps").ok().filter(|maps| !maps.is_empty())
         {
             (self.space, self.changes) = (Mapping::all_executable(&maps).collect(), changes);
         }
     }
 
     /// Puts a path in the thread's tree, in the agent's numbers for modules.
-    pub fn enter(&mut self, mut path: Vec<Frame>, look: &mut Look) -> Context {
+    pub fn enter(&mut self, mut path: Vec<Frame>, target: &mut Target) -> Context {
         for at in (0..path.len()).rev() {
             let Frame::Code { module, .. } = &mut path[at] else { continue };
-            let Some(number) = self.number(*module, look) else {
+            let Some(number) = self.number(*module, target) else {
                 path.splice(..=at, [Frame::Partial(Partial::NoModule)]);
                 break;
             };
             *module = number;
         }
-        look.record.watched.store(1, Relaxed);
-        Context::of(&path, look.tree)
+        target.record.watched.store(1, Relaxed);
+        Context::of(&path, target.tree)
     }
 
-    fn number(&mut self, binary: u16, look: &Look) -> Option<u16> {
+    fn number(&mut self, binary: u16, target: &Target) -> Option<u16> {
         if let Some(&known) = self.numbers.get(&binary) {
             return Some(known);
         }
-        let (region, ours) = (look.region, look.binaries.module(binary));
+        let (region, ours) = (target.region, target.binaries.module(binary));
         let records = list::<ModuleRecord>(region, &region.header().modules);
         let (_, record) = records.into_iter().find(|(_, record)| {
             let theirs = modules::describe(region, record);

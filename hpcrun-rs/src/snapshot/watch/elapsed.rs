@@ -1,20 +1,20 @@
 //! Divides a thread's elapsed time into running and blocked.
 //!
-//! Looks alone would misjudge that. On a busy node the collector gets a CPU just when a thread
-//! gives it up, and a short wait is over before its stack has been read. So the scheduler says how
-//! long the thread was blocked, and the looks only say where.
+//! Probes alone would misjudge that. On a busy node the collector gets a CPU just when a thread
+//! gives it up, and a short wait is over before its stack has been read. So the length of the blocked
+//! time comes from the scheduler's account, and probes decide which paths it is charged to.
 
 /// A thread that is running has up to a kernel tick of CPU time not yet counted.
-const SCHEDULER_LAG_NS: u64 = 10_000_000;
+pub const SCHEDULER_LAG_NS: u64 = 10_000_000;
 
-/// What a look found.
+/// What a probe found.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Found {
     Awake,
     /// It was blocked, but woke before its path was known.
     Waking,
     Blocked,
-    /// It has not run since the look before.
+    /// It has not run since the probe before.
     StillBlocked,
 }
 
@@ -24,33 +24,51 @@ pub struct Elapsed {
     placed_ns: u64,
     /// Blocked time that has no path yet. The scheduler's lag can take it below 0.
     owed_ns: i64,
-    /// The scheduler's count of running and runnable time at the look before.
+    /// The scheduler's count of running and runnable time at the probe before.
     awake_before_ns: Option<u64>,
-    pub awake_looks: u64,
+    pub awake_samples: u64,
 }
 
 impl Elapsed {
-    /// Accounts for the time since the look before. Returns how much goes to the path found.
+    /// For a thread that had used `cpu_ns` when its time began to count.
+    pub fn new(cpu_ns: u64) -> Self {
+        Self { awake_before_ns: Some(cpu_ns), ..Self::default() }
+    }
+
+    /// Accounts for the time since the probe before. Returns how much of it was blocked time.
     pub fn add(&mut self, interval_ns: u64, awake_ns: Option<u64>, found: Found) -> u64 {
         let awake = awake_ns.zip(std::mem::replace(&mut self.awake_before_ns, awake_ns));
-        self.total_ns += interval_ns;
-        self.awake_looks += u64::from(found == Found::Awake);
-        self.owed_ns += match awake {
-            Some((now, before)) => interval_ns as i64 - now.saturating_sub(before) as i64,
+        let blocked_ns = match awake {
+            Some((now, before)) => {
+                (interval_ns as i64).saturating_sub_unsigned(now.saturating_sub(before))
+            }
             None if found == Found::Awake => 0,
             None => interval_ns as i64,
         };
-        let most_ns = match found {
-            Found::Awake | Found::Waking => return 0,
-            // Makes up for waits that chance hid, but lets no path take many of another's.
-            Found::Blocked => 2 * interval_ns,
-            Found::StillBlocked => interval_ns,
-        };
+        // The first reading includes waits for a CPU from before the thread's time began to count.
+        let least_ns = if self.total_ns == 0 { 0 } else { i64::MIN };
+        self.owed_ns = self.owed_ns.saturating_add(blocked_ns.max(least_ns));
+        self.total_ns = self.total_ns.saturating_add(interval_ns);
+        blocked_ns.max(0) as u64
+    }
+
+    /// Takes blocked time for a path that the thread was probably in for `most_ns`.
+    pub fn place(&mut self, most_ns: u64) -> u64 {
         let owed_ns = self.owed_ns.max(0) as u64;
         let amount = owed_ns.min(most_ns);
         self.owed_ns = (owed_ns - amount) as i64;
-        self.placed_ns += amount;
+        self.placed_ns = self.placed_ns.saturating_add(amount);
         amount
+    }
+
+    /// The same for the path that a probe has found after `interval_ns`.
+    pub fn place_found(&mut self, interval_ns: u64, found: Found) -> u64 {
+        match found {
+            Found::Awake | Found::Waking => 0,
+            // Makes up for waits that chance hid, but lets no path take many of another's.
+            Found::Blocked => self.place(interval_ns.saturating_mul(2)),
+            Found::StillBlocked => self.place(interval_ns),
+        }
     }
 
     /// For time that is not to be counted at all.
@@ -58,13 +76,13 @@ impl Elapsed {
         self.awake_before_ns = None;
     }
 
-    /// Time in which the thread was blocked, at places that no look saw.
+    /// Time in which the thread was blocked, at places that no probe saw.
     pub fn unplaced_ns(&self) -> u64 {
         u64::try_from(self.owed_ns).ok().filter(|&owed| owed > SCHEDULER_LAG_NS).unwrap_or(0)
     }
 
     pub fn awake_ns(&self) -> u64 {
-        self.total_ns.saturating_sub(self.placed_ns + self.unplaced_ns())
+        self.total_ns.saturating_sub(self.placed_ns.saturating_add(self.unplaced_ns()))
     }
 }
 
@@ -76,15 +94,17 @@ mod tests {
 
     /// A thread that is blocked for 1 ms in every 4. Returns placed, unplaced and awake ms.
     fn divide(found: impl Fn(u64) -> Found) -> [u64; 3] {
-        let mut elapsed = Elapsed::default();
-        elapsed.add(0, Some(0), Found::Awake);
-        let look = |nth| elapsed.add(4 * MILLISECOND, Some(3 * MILLISECOND * nth), found(nth));
-        let placed_ns = (1..=100).map(look).sum();
+        let mut elapsed = Elapsed::new(0);
+        let probe = |nth| {
+            elapsed.add(4 * MILLISECOND, Some(3 * MILLISECOND * nth), found(nth));
+            elapsed.place_found(4 * MILLISECOND, found(nth))
+        };
+        let placed_ns = (1..=100).map(probe).sum();
         [placed_ns, elapsed.unplaced_ns(), elapsed.awake_ns()].map(|ns| ns / MILLISECOND)
     }
 
     #[test]
-    fn when_the_looks_come_does_not_change_the_blocked_time() {
+    fn when_the_probes_come_does_not_change_the_blocked_time() {
         assert_eq!(divide(|_| Found::Blocked), [100, 0, 300]);
         let fair = |nth: u64| if nth.is_multiple_of(4) { Found::Blocked } else { Found::Awake };
         assert_eq!(divide(fair), [100, 0, 300]);

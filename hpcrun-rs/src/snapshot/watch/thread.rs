@@ -1,14 +1,17 @@
 //! One watched thread: where it is blocked, and its events inside the kernel.
 
-use super::Look;
+use super::backoff::{Backoff, Verdict};
 use super::code::Code;
-use super::elapsed::{Elapsed, Found};
+use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
+use super::{Probing, Round, Target};
 use crate::events::{Plan, Sampler, probe};
-use crate::outside::{Context, Ring, Tally, Task, What};
+use crate::outside::{Context, Ring, Tally, What};
 use crate::procfs::Schedule;
+use crate::snapshot::monotonic_ns;
 use libsampler::event::{PerfEvent, Rate};
 use libsampler::format::Marker;
-use std::sync::atomic::Ordering::Acquire;
+use libsampler::shared::ThreadRecord;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 const RING_BYTES: usize = 512 << 10;
 
@@ -16,46 +19,144 @@ const RING_BYTES: usize = 512 << 10;
 pub struct Watched {
     pub index: u32,
     pub tally: Tally,
-    pub seen_ns: u64,
     pub elapsed: Elapsed,
-    /// Elapsed time in which we could not look.
+    /// Elapsed time in which we could not probe it.
     pub unknown_ns: u64,
-    /// Where it was last seen blocked.
-    pub asleep: Option<(Schedule, Context)>,
     pub rings: Option<Vec<(u16, PerfEvent, Ring)>>,
+    /// Its time is accounted for up to here.
+    counted_ns: u64,
+    /// What the last probe found.
+    found: Option<Found>,
+    /// Where it was blocked then, and the scheduler's account, which lasts until it next runs.
+    blocked: Option<(Context, Option<Schedule>)>,
+    backoff: Backoff,
+    /// The rounds since then that did not probe it, and the time that they cover.
+    skipped: u64,
+    skipped_ns: u64,
 }
 
 impl Watched {
-    /// Accounts for the time since the last look. If the thread is blocked, returns where, and how
-    /// much time that stands for.
+    pub fn new(record: &ThreadRecord) -> Self {
+        Self {
+            index: record.index.load(Relaxed),
+            counted_ns: record.start_ns.load(Relaxed),
+            elapsed: Elapsed::new(record.usage_at_start.cpu_ns.load(Relaxed)),
+            ..Self::default()
+        }
+    }
+
+    /// Probes the thread if that is due, and accounts for the time since the last probe.
     pub fn sample_elapsed(
         &mut self,
-        interval_ns: u64,
-        look: &mut Look,
+        target: &mut Target,
         code: &mut Code,
-    ) -> std::io::Result<Option<(Context, u64)>> {
-        let Task { pid, tid } = look.task;
-        let schedule = Schedule::of(pid, tid);
-        let (found, context) = if let Some((earlier, context)) = self.asleep
-            && schedule == Some(earlier)
-        {
-            (Found::StillBlocked, Some(context))
-        } else if let Some(registers) = look.task.blocked_at()? {
-            code.catch_up(look);
-            let path = look.task.path(registers, &code.space, look.binaries);
-            // If it ran while we read its stack, the path may be one that never was.
-            let is_still = match schedule {
-                Some(_) => Schedule::of(pid, tid) == schedule,
-                None => look.task.blocked_at()? == Some(registers),
-            };
-            let context = is_still.then(|| code.enter(path, look));
-            self.asleep = schedule.zip(context);
-            (if is_still { Found::Blocked } else { Found::Waking }, context)
-        } else {
-            (Found::Awake, None)
+        round: Round,
+        wall: u16,
+    ) -> std::io::Result<()> {
+        let samples = target.record.sampling.samples.load(Relaxed);
+        let earlier = self.blocked.map(|(context, _)| context);
+        let verdict = self.backoff.check(round.now_ns, samples, earlier.is_some(), round.period_ns);
+        if verdict == Verdict::Skip {
+            self.skipped += 1;
+            self.skipped_ns = round.now_ns.saturating_sub(self.counted_ns);
+            return Ok(());
+        }
+        let (now_ns, schedule) = (monotonic_ns(), Schedule::of(target.task.pid, target.task.tid));
+        let found = self.probe(target, code, schedule)?;
+        let was_awake = self.found.replace(found) == Some(Found::Awake);
+        let context = self.blocked.map(|(context, _)| context);
+        let (mut interval_ns, skipped, skipped_ns) = self.advance(now_ns);
+        let blocked_ns = self.elapsed.add(interval_ns, schedule.map(Schedule::awake_ns), found);
+        let is_steady = match earlier.zip(context) {
+            Some((earlier, now)) => earlier.node == now.node && blocked_ns > interval_ns / 10 * 9,
+            None => was_awake && found == Found::Awake && blocked_ns < SCHEDULER_LAG_NS,
         };
-        let amount = self.elapsed.add(interval_ns, schedule.map(Schedule::awake_ns), found);
-        Ok(context.map(|context| (context, amount)))
+        if let Some(earlier) = earlier.filter(|_| !is_steady && skipped != 0) {
+            // Going from one wait to another leaves no sign of when it happened.
+            let is_silent = found == Found::Blocked && verdict == Verdict::Due;
+            let stayed_ns = if is_silent { skipped_ns / 2 } else { skipped_ns };
+            self.tally.sample(earlier, &[wall], self.elapsed.place(stayed_ns));
+            interval_ns = interval_ns.saturating_sub(stayed_ns);
+        }
+        // The scheduler's account has confirmed what the skipped rounds would have found.
+        let samples = if is_steady { skipped + 1 } else { 1 };
+        if let Some(context) = context {
+            self.tally.sample(context, &[wall], self.elapsed.place_found(interval_ns, found));
+            (1..samples).for_each(|_| self.tally.sample(context, &[wall], 0));
+            target.traces.iter_mut().for_each(|it| it.add(self.index, now_ns, context.node));
+        } else if found == Found::Awake {
+            self.elapsed.awake_samples += samples;
+        }
+        // A trace needs a blocked thread's every sample at its own time.
+        let may_pause = is_steady && (context.is_none() || target.traces.is_none());
+        self.backoff.probed(now_ns, may_pause, round.probing == Probing::Hurried);
+        Ok(())
+    }
+
+    fn probe(
+        &mut self,
+        target: &mut Target,
+        code: &mut Code,
+        schedule: Option<Schedule>,
+    ) -> std::io::Result<Found> {
+        if schedule.is_some() && self.blocked.is_some_and(|(_, earlier)| earlier == schedule) {
+            return Ok(Found::StillBlocked);
+        }
+        let registers = target.task.blocked_at()?;
+        self.blocked = None;
+        let Some(registers) = registers else { return Ok(Found::Awake) };
+        code.catch_up(target);
+        let path = target.task.path(registers, &code.space, target.binaries);
+        // If it ran while we read its stack, the path may be one that never was.
+        let is_still = match schedule {
+            Some(_) => Schedule::of(target.task.pid, target.task.tid) == schedule,
+            None => target.task.blocked_at()? == Some(registers),
+        };
+        self.blocked = is_still.then(|| (code.enter(path, target), schedule));
+        Ok(if is_still { Found::Blocked } else { Found::Waking })
+    }
+
+    /// Returns the time that is newly accounted for, and the skipped rounds with their part of it.
+    fn advance(&mut self, until_ns: u64) -> (u64, u64, u64) {
+        let interval_ns = until_ns.saturating_sub(self.counted_ns);
+        self.counted_ns += interval_ns;
+        (interval_ns, std::mem::take(&mut self.skipped), std::mem::take(&mut self.skipped_ns))
+    }
+
+    /// Supposes that the thread went on as it was last found.
+    fn extrapolate(&mut self, until_ns: u64, wall: u16) {
+        let (interval_ns @ 1.., skipped, _) = self.advance(until_ns) else { return };
+        if let Some((context, _)) = self.blocked.take() {
+            self.elapsed.add(interval_ns, None, Found::StillBlocked);
+            if skipped != 0 || interval_ns > SCHEDULER_LAG_NS {
+                self.tally.sample(context, &[wall], self.elapsed.place(interval_ns));
+            }
+        } else {
+            self.elapsed.add(interval_ns, None, Found::Awake);
+        }
+    }
+
+    pub fn end(&mut self, end_ns: u64, record: &ThreadRecord, wall: u16) {
+        let cpu_ns = record.usage_at_end.cpu_ns.load(Relaxed);
+        if self.found.is_some() {
+            self.extrapolate(end_ns, wall);
+        } else if let (life_ns @ 1.., ..) = self.advance(end_ns) {
+            // It lived between two rounds.
+            self.elapsed.add(life_ns, (cpu_ns != 0).then_some(cpu_ns), Found::Waking);
+        }
+    }
+
+    /// Counts none of the time since the last round. Returns how long that is.
+    pub fn leave_out_until(&mut self, until_ns: u64, wall: u16) -> u64 {
+        self.extrapolate(self.counted_ns + self.skipped_ns, wall);
+        self.elapsed.skip();
+        (self.blocked, self.backoff) = Default::default();
+        self.advance(until_ns).0
+    }
+
+    /// Counts the time since the last round, without a path.
+    pub fn lose_sight_until(&mut self, until_ns: u64, wall: u16) {
+        self.unknown_ns += self.leave_out_until(until_ns, wall);
     }
 
     pub fn open_events(&mut self, tid: u32, plan: &Plan) -> std::io::Result<()> {
@@ -73,9 +174,9 @@ impl Watched {
         Ok(())
     }
 
-    pub fn drain_events(&mut self, look: &mut Look, code: &mut Code, is_wanted: bool) {
+    pub fn drain_events(&mut self, target: &mut Target, code: &mut Code, is_wanted: bool) {
         // Once the program has called `exit`, it only waits for us.
-        let header = look.region.header();
+        let header = target.region.header();
         let end_ns = (header.state.load(Acquire) != 0).then(|| header.end_ns.load(Acquire));
         let counts = |time_ns| is_wanted && end_ns.is_none_or(|end_ns| time_ns <= end_ns);
         for (metric, event, ring) in self.rings.iter_mut().flatten() {
@@ -83,14 +184,14 @@ impl Watched {
             for record in ring.drain().into_iter().filter(|record| counts(record.time_ns)) {
                 match record.what {
                     What::Sample(sample) => {
-                        code.catch_up(look);
-                        let context = code.enter(sample.path(&code.space, look.binaries), look);
+                        code.catch_up(target);
+                        let context = code.enter(sample.path(&code.space, target.binaries), target);
                         self.tally.sample(context, &[*metric], sample.period.unwrap_or(fixed));
                     }
                     What::Lost(count) => {
                         self.tally.lose(count);
                         self.tally.weights.add_root(
-                            look.tree,
+                            target.tree,
                             Marker::Unsampled,
                             *metric,
                             count * fixed,

@@ -1,12 +1,77 @@
-//! The ways to end a process image that run no exit handler. The samples are safe in shared memory
-//! either way; this adds the kernel's exact counts.
+//! The ways to end a process image that run no exit handler, and the ways to start a program.
+//!
+//! The samples are safe in shared memory either way. This adds the kernel's exact counts, and the
+//! names of the programs.
 
+use super::confinement::protect_successor;
 use super::export_observed;
+use crate::agent::children::Environment::{self, Given, Own, Unknown};
+use crate::agent::children::Program::{self, At, Path, Searched};
+use crate::agent::children::{self, Words};
 use crate::agent::process;
+use crate::agent::recovery::guarded;
+use core::ptr::{null, null_mut};
 
 // `daemon` ends its caller by libc's own `_exit`.
-export_observed!(|_| process::at_exit(core::ptr::null_mut()) => _exit, _Exit, daemon);
+export_observed!(|_| {
+    children::record_end();
+    process::at_exit(null_mut());
+} => _exit, _Exit, daemon);
 
-// The kernel deletes the timers, with any signal that they have pending.
-export_observed!(|_| if process::owns_state() { process::record_end() }
-    => execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat);
+/// Like `export_observed`, with the six arguments that registers hold.
+macro_rules! export_starters {
+    ($before:ident => $($($name:ident)|+: $describe:expr,)+) => {$($(
+        const _: () = {
+            extern "C" fn hook(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> usize {
+                let describe: fn([usize; 6]) -> Start = $describe;
+                guarded(|| $before(describe([a, b, c, d, e, f])));
+                $crate::agent::real::next!($name)
+            }
+            $crate::arch::machine::export_with_hook!($name, hook);
+        };
+    )+)+};
+}
+
+/// The program, its arguments where they are a list, and its environment.
+type Start = (Program, Words, Environment);
+
+export_starters!(before_exec =>
+    execve: |it| (Path(it[0] as _), it[1] as _, Given(it[2] as _)),
+    execv: |it| (Path(it[0] as _), it[1] as _, Own),
+    execvp: |it| (Searched(it[0] as _), it[1] as _, Own),
+    execvpe: |it| (Searched(it[0] as _), it[1] as _, Given(it[2] as _)),
+    execl: |it| (Path(it[0] as _), null(), Own),
+    execlp: |it| (Searched(it[0] as _), null(), Own),
+    execle: |it| {
+        let after_null = it.into_iter().skip(1).skip_while(|&word| word != 0).nth(1);
+        (Path(it[0] as _), null(), after_null.map_or(Unknown, |list| Given(list as _)))
+    },
+    fexecve: |it| (At(it[0] as _, c"".as_ptr()), it[1] as _, Given(it[2] as _)),
+    execveat: |it| (At(it[0] as _, it[1] as _), it[2] as _, Given(it[3] as _)),
+);
+
+// These call `execve` inside libc, where it cannot be seen.
+export_starters!(before_spawn =>
+    posix_spawn: |it| (Path(it[1] as _), it[4] as _, Given(it[5] as _)),
+    posix_spawnp: |it| (Searched(it[1] as _), it[4] as _, Given(it[5] as _)),
+    system | popen: |_| (Path(c"/bin/sh".as_ptr()), null(), Own),
+);
+
+fn before_spawn((program, arguments, environment): Start) {
+    // SAFETY: the program is about to pass these to the kernel.
+    unsafe {
+        if let Given(list) = environment {
+            protect_successor(list);
+        }
+        children::log(program, arguments, environment);
+    }
+}
+
+/// The kernel deletes the timers, with any signal that they have pending.
+fn before_exec(start: Start) {
+    before_spawn(start);
+    children::record_end();
+    if process::owns_state() {
+        process::record_end();
+    }
+}

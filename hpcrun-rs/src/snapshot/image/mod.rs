@@ -1,0 +1,340 @@
+//! One process image, followed from its hello to its end.
+
+mod reading;
+mod record;
+
+use super::SnapshotContext;
+use super::children::Children;
+use super::clocks::monotonic_ns;
+use super::memory::{Memory, bytes, text};
+use super::modules::Modules;
+use super::thread::ThreadState;
+use super::trace::Traces;
+use super::watch::{Probing, Round, Target, Watch};
+use crate::job::Placement;
+use crate::outside::Task;
+use crate::{limits, procfs};
+use anyhow::{Result, ensure};
+use libsampler::format::{Ending, Process, TraceChunk};
+use libsampler::shared::{Header, Region, ThreadRecord};
+use std::collections::{BTreeMap, HashSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+/// An image that still runs this long after calling `exec` has failed to be replaced.
+const LONGEST_EXEC_NS: u64 = 500_000_000;
+
+/// A process's name, arguments and variables lie within this many bytes.
+const FACTS_BYTES: usize = 256 << 10;
+/// Kept free for everything else.
+const SPARE_BYTES: usize = 8 << 20;
+
+pub struct Image {
+    memory: Memory,
+    /// The parts of the record that are not threads or modules, as of the last snapshot.
+    facts: Process,
+    variables: String,
+    placement: Option<Placement>,
+    start_ns: u64,
+    /// The pid's CPU time when its earlier profiled image ended, and when last seen.
+    cpu_before_ns: u64,
+    cpu_seen_ns: u64,
+    /// An end that the agent noted, but that was only a failed `exec`.
+    outlived_end_ns: u64,
+    observed: bool,
+    /// What the process was seen to run after `exec`, with no agent in it.
+    silent_successor: Option<PathBuf>,
+    children: Children,
+    /// How much of the memory was in use when the trees were last read.
+    read_bytes: usize,
+    /// Whether they have outgrown the room that the collector has.
+    is_cut_short: bool,
+    /// The newest thread and module that are known.
+    newest: [u32; 2],
+    module_paths: Vec<PathBuf>,
+    /// By the offset of their records.
+    threads: BTreeMap<u32, ThreadState>,
+    chunks: HashSet<u32>,
+    modules: Modules,
+    watch: Watch,
+    traces: Traces,
+}
+
+impl Image {
+    /// `relative` finds the live image of a pid.
+    pub fn new<'a>(
+        pid: u32,
+        mut memory: Memory,
+        context: &SnapshotContext,
+        relative: impl Fn(u32) -> Option<&'a Image>,
+    ) -> Result<Self> {
+        let read_bytes = memory.used().min(FACTS_BYTES);
+        ensure!(
+            limits::memory_left() > SPARE_BYTES / 2 && memory.resize(read_bytes),
+            "the collector has no memory left; raise ulimit -v"
+        );
+        let (region, header) = (memory.region(), memory.region().header());
+        let (start_ns, parent_pid) =
+            (header.start_ns.load(Relaxed), header.parent_pid.load(Relaxed));
+        let variables = text(region, &header.variables);
+        // Finding it afresh needs ancestors, which a brief process may have outlived.
+        let same_job = [pid, parent_pid]
+            .into_iter()
+            .filter_map(relative)
+            .find(|other| other.variables == variables);
+        let placement = same_job.map_or_else(
+            || Placement::among(&variables, parent_pid),
+            |other| other.placement.clone(),
+        );
+        let facts = Process {
+            parent_pid,
+            executable: bytes(region, &header.executable),
+            ..context.identify(pid, start_ns, placement.as_ref(), &text(region, &header.arguments))
+        };
+        let mut image = Self {
+            cpu_seen_ns: header.cpu_at_start_ns.load(Relaxed),
+            children: Children::new(header),
+            read_bytes,
+            is_cut_short: false,
+            newest: [0; 2],
+            module_paths: Vec::new(),
+            memory,
+            facts,
+            variables,
+            placement,
+            start_ns,
+            outlived_end_ns: 0,
+            cpu_before_ns: 0,
+            observed: false,
+            silent_successor: None,
+            threads: BTreeMap::new(),
+            chunks: HashSet::new(),
+            modules: Modules::default(),
+            watch: Watch::default(),
+            traces: Traces::default(),
+        };
+        image.read_lists();
+        image.memory.resize(if context.plan.watch_period().is_some() { read_bytes } else { 0 });
+        Ok(image)
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// Just enough of it to let the process exit.
+    pub fn into_memory(mut self) -> Memory {
+        self.memory.resize(0);
+        self.memory
+    }
+
+    pub fn children(&mut self) -> &mut Children {
+        &mut self.children
+    }
+
+    pub fn facts(&self) -> &Process {
+        &self.facts
+    }
+
+    fn header(&self) -> &Header {
+        self.memory.region().header()
+    }
+
+    pub fn is_forked(&self) -> bool {
+        self.header().forked.load(Relaxed) != 0
+    }
+
+    pub fn placement(&self) -> Option<&Placement> {
+        self.placement.as_ref()
+    }
+
+    pub fn module_paths(&self) -> Vec<PathBuf> {
+        self.module_paths.clone()
+    }
+
+    /// Takes over from the last image with this pid. Returns false if that was another process.
+    pub fn follow(&mut self, earlier: &Image) -> bool {
+        let same_process = !self.is_forked() && self.cpu_seen_ns >= earlier.cpu_seen_ns;
+        if same_process {
+            self.facts.id.exec = earlier.facts.id.exec + 1;
+            // A bare system call can `exec` without the agent noting the time.
+            let noted = earlier.header().cpu_at_end_ns.load(Relaxed);
+            self.cpu_before_ns = if noted == 0 { self.cpu_seen_ns } else { noted };
+        }
+        same_process
+    }
+
+    /// Call this after the last snapshot of the image that this one follows.
+    pub fn inherit_children(&mut self, earlier: &mut Image) {
+        self.children = std::mem::take(&mut earlier.children);
+        self.children.end_image(earlier.facts.cpu_ns);
+    }
+
+    fn noted_end_ns(&self) -> Option<u64> {
+        Some(self.header().end_ns.load(Acquire)).filter(|&end| end != self.outlived_end_ns)
+    }
+
+    /// How the image ended, now that its process is gone.
+    pub fn last_ending(&self) -> Ending {
+        match self.facts.ending {
+            _ if self.memory.is_exiting() => Ending::Exited,
+            Ending::Running if self.noted_end_ns().is_some() => Ending::Replaced,
+            Ending::Running => Ending::Killed,
+            known => known,
+        }
+    }
+
+    /// Its process lives, but may have become a launcher or another program without an agent.
+    pub fn present_ending(&self) -> Ending {
+        let replaced = self.facts.ending == Ending::Replaced || self.successor().is_some();
+        if replaced { Ending::Replaced } else { Ending::Running }
+    }
+
+    fn successor(&self) -> Option<PathBuf> {
+        self.noted_end_ns()?;
+        let now = std::fs::read_link(format!("/proc/{}/exe", self.facts.id.pid)).ok()?;
+        (!now.as_os_str().as_bytes().starts_with(&self.facts.executable)).then_some(now)
+    }
+
+    /// Notes the CPU time of a program without an agent that the process has become.
+    pub fn observe_successor(&mut self) {
+        if self.memory.is_exiting() || self.noted_end_ns().is_none() {
+            return;
+        }
+        self.silent_successor = self.successor().or(self.silent_successor.take());
+        let is_replaced = self.silent_successor.is_some() || self.facts.ending != Ending::Running;
+        if let Some(cpu_ns) = procfs::cpu_ns(self.facts.id.pid).filter(|_| is_replaced) {
+            let at_exec_ns = self.header().cpu_at_end_ns.load(Relaxed);
+            self.children.successor_ns = cpu_ns.saturating_sub(at_exec_ns);
+        }
+    }
+
+    /// Keeps up with the trees between snapshots. The first time, it also asks the kernel, so that
+    /// something is known of a process that is killed early.
+    pub fn survey(&mut self, context: &mut SnapshotContext) {
+        self.observe_successor();
+        if !self.observed {
+            let ending = self.present_ending();
+            self.reading(context, |image, context| image.observe(ending, context));
+            return;
+        }
+        self.reading(context, |image, _| {
+            let pid = image.facts.id.pid;
+            for (_, state, record) in in_use(&mut image.threads, image.memory.region()) {
+                state.observe_schedule(pid, record);
+            }
+        });
+    }
+
+    /// Learns of new threads and modules. It costs next to nothing if there are none.
+    pub fn catch_up(&mut self, context: &mut SnapshotContext) {
+        if self.newest != newest(self.header()) && !self.is_cut_short {
+            self.reading(context, |_, _| ());
+        }
+    }
+
+    pub fn drain_rings(&mut self, context: &mut SnapshotContext) {
+        if context.plan.trace {
+            self.reading(context, |image, context| {
+                let traced = image.traces.drain(image.memory.region(), &context.clocks);
+                image.grow(context);
+                image.traces.place(traced, image.memory.region(), &image.threads);
+            });
+        }
+        self.watch(Probing::None, context);
+    }
+
+    /// Takes the samples that are the collector's to take.
+    pub fn watch(&mut self, probing: Probing, context: &mut SnapshotContext) {
+        if context.plan.watch_period().is_none() {
+            return;
+        }
+        self.catch_up(context);
+        let is_replaced = self.silent_successor.is_some() || self.facts.ending == Ending::Replaced;
+        let probing = if is_replaced { Probing::Last } else { probing };
+        let end_ns = self.noted_end_ns().filter(|_| probing == Probing::Last);
+        let round = Round {
+            plan: &context.plan,
+            now_ns: end_ns.unwrap_or_else(monotonic_ns),
+            probing,
+            period_ns: context.period_ns,
+            follows_gap: context.has_stopped_watching,
+        };
+        let (region, pid) = (self.memory.region(), self.facts.id.pid);
+        for (_, ThreadState { tree, watched, .. }, record) in in_use(&mut self.threads, region) {
+            let task = Task { pid, tid: record.tid.load(Relaxed) };
+            let (binaries, traces) =
+                (&mut context.binaries, round.plan.trace.then_some(&mut self.traces));
+            self.watch.sample(
+                watched,
+                Target { region, record, tree, task, binaries, traces },
+                round,
+            );
+        }
+    }
+
+    pub fn take_trace(&mut self, context: &SnapshotContext) -> Vec<TraceChunk> {
+        self.traces.take_chunks(&self.facts.id, &context.clocks)
+    }
+
+    /// Reads what only the kernel knows, and only while the image lives.
+    fn observe(&mut self, ending: Ending, context: &mut SnapshotContext) {
+        let is_exiting = self.memory.is_exiting();
+        if ending == Ending::Running && !is_exiting {
+            self.outlived_end_ns = self
+                .noted_end_ns()
+                .filter(|&end| monotonic_ns().saturating_sub(end) > LONGEST_EXEC_NS)
+                .unwrap_or(self.outlived_end_ns);
+        } else if !is_exiting {
+            self.facts.ending = ending;
+            return;
+        }
+        let pid = self.facts.id.pid;
+        for (_, state, record) in in_use(&mut self.threads, self.memory.region()) {
+            state.observe(pid, record, is_exiting);
+        }
+        self.cpu_seen_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
+        self.facts.peak_memory_bytes =
+            procfs::peak_memory_bytes(pid).unwrap_or(self.facts.peak_memory_bytes);
+        if self.header().children_cpu_at_end_ns.load(Relaxed) == 0 || !is_exiting {
+            self.children.observe(procfs::Stat::of(pid).map_or(0, |stat| stat.children_cpu_ns));
+        }
+        if self.placement.is_none()
+            && let Some((rank, ranks)) = context.gasnet.place(pid, &self.variables)
+        {
+            (self.facts.rank, self.facts.job.ranks) = (Some(rank), Some(ranks));
+        }
+        self.observed = true;
+    }
+
+    pub fn snapshot(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
+        self.reading(context, |image, context| {
+            image.observe(ending, context);
+            image.record(ending, context)
+        })
+    }
+
+    /// The process's account of its descendants, once no further image can come.
+    pub fn take_children(&mut self) -> Children {
+        let mut children = std::mem::take(&mut self.children);
+        let successor = self.silent_successor.take().filter(|it| !crate::launch::is_launcher(it));
+        successor.into_iter().for_each(|program| children.add_silent_successor(program));
+        children
+    }
+}
+
+fn newest(header: &Header) -> [u32; 2] {
+    [&header.threads, &header.modules].map(|head| head.load(Acquire))
+}
+
+/// The threads whose records are in use, with the offsets of those.
+fn in_use<'a>(
+    threads: &'a mut BTreeMap<u32, ThreadState>,
+    region: Region<'a>,
+) -> impl Iterator<Item = (u32, &'a mut ThreadState, &'a ThreadRecord)> {
+    threads.iter_mut().filter_map(move |(&offset, state)| {
+        let record = region.get::<ThreadRecord>(offset)?;
+        (record.state.load(Acquire) != 0).then_some((offset, state, record))
+    })
+}

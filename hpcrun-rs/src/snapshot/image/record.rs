@@ -1,0 +1,94 @@
+//! Puts together the record of an image from what has been read and observed.
+
+use super::{Image, in_use};
+use crate::snapshot::balance::{Account, Draft, balance};
+use crate::snapshot::memory::{list, text};
+use crate::snapshot::thread::{self, ImageSpan};
+use crate::snapshot::weights::Metrics;
+use crate::snapshot::{SnapshotContext, monotonic_ns, stopped, watch};
+use libsampler::format::{Ending, Limit, Process, Thread};
+use libsampler::shared::NoteRecord;
+use std::sync::atomic::Ordering::Relaxed;
+
+const DAMAGE_NOTE: &str =
+    "the program wrote over the profiler's memory, so some samples are missing";
+const NO_ROOM_NOTE: &str = "The collector ran short of memory under `ulimit -v` or `ulimit -d`, so \
+                            the later call paths of a process are counted as not sampled";
+
+impl Image {
+    pub(super) fn record(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
+        let (region, header) = (self.memory.region(), self.memory.region().header());
+        let noted_end = self.noted_end_ns().filter(|_| ending != Ending::Running);
+        let span = ImageSpan {
+            start_ns: self.start_ns,
+            end_ns: noted_end.unwrap_or_else(monotonic_ns),
+            end_was_noted: noted_end.is_some(),
+        };
+
+        let mut metrics = Metrics::new(context.period_ns, &context.plan);
+        let mut drafts: Vec<Draft> = Vec::new();
+        for (offset, state, record) in in_use(&mut self.threads, region) {
+            let (mut thread, mut weights) =
+                state.snapshot(region, record, span, &mut metrics, &context.clocks);
+            let parts = (&mut thread.sampling, &mut weights, &mut state.tree);
+            watch::weigh(state.watched.as_deref(), parts, &mut metrics, &context.plan);
+            drafts.push(Draft { offset, thread, weights });
+        }
+        self.memory.drop_pages();
+        drafts.sort_by_key(|draft| draft.thread.index);
+        drafts.dedup_by_key(|draft| draft.thread.index);
+        let at_end = self.cpu_seen_ns.max(header.cpu_at_end_ns.load(Relaxed));
+        let account = Account {
+            cpu_ns: at_end.saturating_sub(self.cpu_before_ns),
+            start_up_ns: header.cpu_at_start_ns.load(Relaxed).saturating_sub(self.cpu_before_ns),
+        };
+        self.facts.cpu_ns = balance(&mut drafts, &mut self.threads, account, context.period_ns);
+        let mut threads: Vec<_> = drafts
+            .into_iter()
+            .map(|draft| Thread {
+                nodes: self.threads[&draft.offset].tree.nodes(),
+                values: draft.weights.into_values(),
+                ..draft.thread
+            })
+            .collect();
+
+        self.facts.revision += 1;
+        self.facts.ending = ending;
+        let limits = Limit::ALL
+            .iter()
+            .zip(&header.limits)
+            .map(|(limit, count)| (*limit, count.load(Relaxed)));
+        let notes = list::<NoteRecord>(region, &header.notes)
+            .into_iter()
+            .map(|(_, note)| text(region, &note.text));
+        let damage =
+            self.threads.values().any(|state| state.tree.damaged).then(|| DAMAGE_NOTE.into());
+        let mut process = Process {
+            wall_ns: span.end_ns.saturating_sub(span.start_ns),
+            // The agent's figure may be that of whatever ran in this pid before `exec`.
+            peak_memory_bytes: match self.facts.peak_memory_bytes {
+                seen if seen != 0 && ending != Ending::Replaced => seen,
+                seen => seen.max(header.peak_memory_bytes.load(Relaxed)),
+            },
+            brief_threads: header.brief_threads.load(Relaxed),
+            brief_usage: thread::usage(&header.brief_usage),
+            limits: limits.filter(|(_, count)| *count != 0).collect(),
+            notes: notes
+                .chain(damage)
+                .chain(self.is_cut_short.then(|| NO_ROOM_NOTE.into()))
+                .chain(self.watch.notes.iter().map(|&note| note.into()))
+                .collect(),
+            metrics: metrics.0,
+            modules: self.modules.table(
+                &mut threads,
+                region,
+                self.facts.id.pid,
+                &mut context.files,
+            ),
+            threads,
+            ..self.facts.clone()
+        };
+        stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);
+        process
+    }
+}
