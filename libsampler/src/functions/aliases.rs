@@ -47,9 +47,7 @@ pub fn functions(mut aliases: Vec<Alias>, linker_may_fold: bool) -> Vec<String> 
     for alias in aliases.iter().filter(|alias| !alias.is_second_name()) {
         let is_alias_of = |known: &&Alias| {
             let are_exported = !known.is_local && !alias.is_local && !alias.is_mangled();
-            // As libgomp's `gomp_ialias_omp_in_parallel` is.
-            let is_internal = !known.is_local
-                && alias.name.strip_suffix(&known.name).is_some_and(|it| it.ends_with("alias_"));
+            let is_internal = !known.is_local && is_internal_name(&alias.name, &known.name);
             same_function(&known.name, &alias.name)
                 || are_exported && !linker_may_fold
                 || is_internal
@@ -62,6 +60,12 @@ pub fn functions(mut aliases: Vec<Alias>, linker_may_fold: bool) -> Vec<String> 
         distinct = aliases.first().into_iter().collect();
     }
     distinct.into_iter().map(|alias| alias.name.clone()).collect()
+}
+
+/// As libgomp's `gomp_ialias_omp_in_parallel` and glibc's `strlen_ifunc` are.
+fn is_internal_name(name: &str, exported: &str) -> bool {
+    name.strip_suffix(exported).is_some_and(|prefix| prefix.ends_with("alias_"))
+        || matches!(name.strip_prefix(exported), Some("_ifunc" | "_internal"))
 }
 
 /// Whether two symbols differ only as a compiler's or a library's names for one function do.
@@ -117,6 +121,7 @@ mod tests {
             ("T ompi_send_f, W MPI_SEND, W mpi_send_, W pmpi_send_", "mpi_send_"),
             ("T _ZN4GridC2Ei, T _ZN4GridC1Ei", "_ZN4GridC1Ei"),
             ("W _ZN4GridD1Ev, W _ZN4GridD2Ev, t _ZN4GridD2Ev.localalias", "_ZN4GridD1Ev"),
+            ("T strlen, t strlen_ifunc", "strlen"),
             ("T exp@@GLIBC_2.29, W expf64, W expf32x", "exp"),
             ("T omp_in_parallel, t gomp_ialias_omp_in_parallel", "omp_in_parallel"),
         ] {
