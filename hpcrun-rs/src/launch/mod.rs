@@ -37,17 +37,16 @@ pub fn profile(arguments: &Arguments) -> Result<ExitCode> {
     let (plan, notices) = Plan::new(&arguments.events)?;
     let launch = Launch { arguments, placement: place(&program), program, plan };
     notices.iter().for_each(|notice| launch.say_once(notice));
-    launch.profiled().or_else(|reason| {
-        if reason.is::<Refusal>() {
-            return Err(reason);
-        }
-        // A job that has waited in a queue is worth more than its profile. The cause may be on
-        // one node only, so each node tells its own.
-        if launch.placement.as_ref().is_none_or(|placement| placement.leads_node) {
-            say(&format!("{name:?} runs unprofiled: {reason:#}"));
-        }
-        Err(Refusal::new(name, launch.command().exec()).into())
-    })
+    let reason = match launch.profiled() {
+        Err(reason) if !reason.is::<Refusal>() => reason,
+        ending => return ending,
+    };
+    // A job that has waited in a queue is worth more than its profile. The cause may be on one node
+    // only, so each node tells its own.
+    if launch.placement.as_ref().is_none_or(|placement| placement.leads_node) {
+        say(&format!("{name:?} runs unprofiled: {reason:#}"));
+    }
+    Err(Refusal::new(name, launch.command().exec()).into())
 }
 
 struct Launch<'a> {

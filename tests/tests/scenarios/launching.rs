@@ -185,7 +185,10 @@ fn the_command_keeps_the_few_processes_that_it_is_allowed() {
     let scratch = Scratch::default();
     let limit = libc::rlimit { rlim_cur: 2, rlim_max: 2 };
     // SAFETY: the kernel only reads the limit.
-    let set_limit = move || Ok(_ = unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &limit) });
+    let set_limit = move || match unsafe { libc::setrlimit(libc::RLIMIT_NPROC, &limit) } {
+        0 => Ok(()),
+        _ => Err(std::io::Error::last_os_error()),
+    };
     let run = scratch.unprivileged_hpcrun().args(["sh", "-c", "echo ran; exit 7"]);
     // SAFETY: it makes one system call.
     let outcome = run.with(|command| unsafe { command.pre_exec(set_limit) }).finish();
