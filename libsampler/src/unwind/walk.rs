@@ -56,6 +56,15 @@ impl Stack {
     pub fn contains(self, sp: u64) -> bool {
         sp > self.bottom && sp <= self.top
     }
+
+    fn is_known(self) -> bool {
+        self.top != Self::ANYWHERE.top
+    }
+
+    /// Whether the loader's entry point, which has no table, could have this stack pointer.
+    fn starts_at(self, sp: u64) -> bool {
+        self.is_known() && self.top.wrapping_sub(sp) <= ENTRY_SLACK
+    }
 }
 
 /// One thread, for the time of one sample. Its walks leave the frames in `path`, and an error says
@@ -208,7 +217,7 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
     }
 
     fn is_on_fiber(&self) -> bool {
-        !self.stack.contains(self.at.sp)
+        self.stack.is_known() && !self.stack.contains(self.at.sp)
     }
 
     /// Records the current frame and moves to its caller. True if it has none.
@@ -235,8 +244,7 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
     fn step_with_all_registers(&mut self, rule: &Rule, frame: u64) -> Result<bool, Partial> {
         let Position { key, sp, fp } = self.at;
         match rule.shape {
-            // The loader's entry point has no table.
-            Shape::Missing if self.stack.top.wrapping_sub(sp) <= ENTRY_SLACK => return Ok(true),
+            Shape::Missing if self.stack.starts_at(sp) => return Ok(true),
             Shape::Missing if frame == GENERATED_FRAME => return Err(Partial::NoModule),
             Shape::Outermost => return Ok(true),
             _ => {}

@@ -221,6 +221,16 @@ fn only_a_fiber_may_start_without_a_call() {
     }
 }
 
+#[test]
+fn a_wild_stack_pointer_is_no_start_where_the_bounds_are_unknown() {
+    for (sp, shape) in [(0, Shape::WithoutCall), (u64::MAX, Shape::Missing)] {
+        let mut thread = thread_in(&[Small]);
+        thread.registers.set(SP, sp);
+        let rules = Altered(|_, _, _| Rule::of(shape));
+        assert!(thread.walk_within(Stack::ANYWHERE, &rules, &mut path_for(ROOM)).1.is_err());
+    }
+}
+
 /// It knows a register that the walk lacks, and takes a detour at [`Saving`].
 struct Hooks<F> {
     register: Option<(u8, u64)>,
