@@ -44,7 +44,9 @@ coded_enum! {
 
 coded_enum! {
     /// How two values become one: across keys, threads and processes, and up the tree.
+    #[derive(Default)]
     Combine {
+        #[default]
         Sum => "sum",
         Max => "max",
     }
@@ -57,6 +59,10 @@ impl Combine {
             Self::Sum => a.saturating_add(b),
             Self::Max => a.max(b),
         }
+    }
+
+    pub fn all(self, amounts: impl IntoIterator<Item = u64>) -> u64 {
+        amounts.into_iter().fold(0, |so_far, amount| self.of(so_far, amount))
     }
 }
 

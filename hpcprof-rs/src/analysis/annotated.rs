@@ -58,9 +58,9 @@ pub fn listings(analysis: &Analysis, metric: MetricId, wanted: &str) -> Result<V
             costs.entry((function, location.file)).or_default().entry(location.line).or_default();
         line.starts_loop |= matches!(context.scope, Scope::Loop(_));
         if let Scope::Line(_) = context.scope {
-            line.exclusive += totals.exclusive[id].amount;
+            line.exclusive = totals.combine.of(line.exclusive, totals.exclusive[id].amount);
             if id.0 >= line.counted_to {
-                line.inclusive += totals.inclusive[id].amount;
+                line.inclusive = totals.combine.of(line.inclusive, totals.inclusive[id].amount);
                 line.counted_to = context.end.0;
             }
         }

@@ -120,7 +120,26 @@ impl CallTree {
             let sum = before[index - 1];
             before[index] += sum;
         }
-        Costs { tree: self, before }
+        Costs { tree: self, before, largest: None }
+    }
+
+    /// As [`Self::costs`], which sums, for a metric that may combine in another way.
+    pub fn combined_costs(&self, values: &Values) -> Costs<'_> {
+        let costs = self.costs(values.iter());
+        if values.combine == Combine::Sum {
+            return costs;
+        }
+        let mut largest = Table::<CallId, _>::from(vec![(0, 0); self.calls.len()]);
+        for (context, Cost { amount, .. }) in values.iter() {
+            let own = largest[self.of_context[context]].0.max(amount);
+            largest[self.of_context[context]] = (own, own);
+        }
+        for (id, call) in self.calls.entries().rev() {
+            if let Some(parent) = call.parent {
+                largest[parent].1 = largest[parent].1.max(largest[id].1);
+            }
+        }
+        Costs { largest: Some(largest), ..costs }
     }
 }
 
@@ -162,6 +181,8 @@ pub struct Costs<'a> {
     tree: &'a CallTree,
     /// The sum over all calls before each.
     before: Vec<Cost>,
+    /// For a metric that keeps maxima: the own and the inclusive amount of each call.
+    largest: Option<Table<CallId, (u64, u64)>>,
 }
 
 impl Costs<'_> {
@@ -170,12 +191,18 @@ impl Costs<'_> {
         Cost { amount: high.amount - low.amount, samples: high.samples - low.samples }
     }
 
+    pub fn combine(&self) -> Combine {
+        if self.largest.is_some() { Combine::Max } else { Combine::Sum }
+    }
+
     pub fn own(&self, call: CallId) -> Cost {
-        self.between(call, CallId(call.0 + 1))
+        let sum = self.between(call, CallId(call.0 + 1));
+self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].0, ..sum })
     }
 
     pub fn inclusive(&self, call: CallId) -> Cost {
-        self.between(call, self.tree.calls[call].end)
+        let sum = self.between(call, self.tree.calls[call].end);
+self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].1, ..sum })
     }
 
     pub fn total(&self) -> Cost {

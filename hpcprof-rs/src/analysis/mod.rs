@@ -5,18 +5,18 @@ pub mod calls;
 pub mod communication;
 pub mod efficiency;
 pub mod folding;
+pub mod keys;
 pub mod patterns;
 pub mod phrases;
 pub mod rates;
 pub mod resources;
 pub mod spread;
-pub mod summary;
 pub mod teams;
 pub mod time_split;
 pub mod trust;
 pub mod views;
 
-use crate::model::{ContextId, Location, MetricId, Profile, Scope, Selection, Unit, Values};
+use crate::model::{ContextId, Location, MetricId, Profile, Role, Scope, Selection, Unit, Values};
 use anyhow::Result;
 use calls::{CallId, CallTree, Loops};
 use folding::Folding;
@@ -66,8 +66,8 @@ impl<'a> Analysis<'a> {
     }
 
     /// Empty if the run did not measure it.
-    pub fn values_named(&self, metric: &str) -> Result<Values> {
-        self.profile.metric(metric).map_or_else(|| Ok(Values::default()), |id| self.values(id))
+    pub fn values_for(&self, role: Role) -> Result<Values> {
+        self.profile.metric_for(role).map_or_else(|| Ok(Values::default()), |id| self.values(id))
     }
 
     /// Whether a call is into the C library or its kin, or within them.

@@ -1,6 +1,6 @@
 //! Quotients of hardware events, such as instructions per cycle.
 
-use crate::model::{MetricId, Profile};
+use crate::model::{MetricId, Profile, Role};
 
 /// One metric over another.
 pub struct Rate {
@@ -20,13 +20,13 @@ impl Rate {
 pub fn available(profile: &Profile) -> Vec<Rate> {
     let counted = |events: &[&str]| {
         let is_one = |source: &str| events.iter().any(|event| event.eq_ignore_ascii_case(source));
-        profile.metrics.ids().find(|&id| is_one(&profile.metrics[id].source))
+        profile.metrics_for(Role::Event).find(|&id| is_one(&profile.metrics[id].source))
     };
     let instructions = counted(&["instructions"]);
     let ipc = instructions.zip(counted(&["cycles", "cpu-cycles"]));
     let ipc = ipc.map(|(part, whole)| Rate { name: "IPC".into(), part, whole, scale: 1.0 });
-    let misses = profile.metrics.entries().filter_map(|(part, metric)| {
-        let stem = metric.source.strip_suffix("-misses")?;
+    let misses = profile.metrics_for(Role::Event).filter_map(|part| {
+        let stem = profile.metrics[part].source.strip_suffix("-misses")?;
         let accesses =
             ["s", "es", "-references", "-instructions"].map(|end| format!("{stem}{end}"));
         Some(match counted(&accesses.each_ref().map(String::as_str)) {

@@ -54,7 +54,7 @@ impl Counts {
 
 fn usages(profile: &Profile, id: ProcessId, selection: Selection) -> impl Iterator<Item = &Usage> {
     let brief = selection.thread.is_none().then_some(&profile.processes[id].brief_usage);
-    profile.threads_in(id, selection).map(|thread| &profile.thread(thread).usage).chain(brief)
+    profile.cpu_threads_in(id, selection).map(|thread| &profile.thread(thread).usage).chain(brief)
 }
 
 /// The seconds for which a thread was runnable but had no CPU.

@@ -106,6 +106,6 @@ impl Analysis<'_> {
         for &thread in threads {
             costs.extend(self.profile.thread_values(thread, metric)?.iter());
         }
-        Ok(costs.into())
+        Ok(Values::new(costs, self.profile.metrics[metric].combine))
     }
 }

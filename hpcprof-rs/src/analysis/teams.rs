@@ -67,20 +67,20 @@ fn team(
     processes: &[ProcessId],
 ) -> Result<Team> {
     let mut threads = Vec::new();
-    for id in processes.iter().flat_map(|&process| profile.threads_in(process, selection)) {
+    for id in processes.iter().flat_map(|&process| profile.cpu_threads_in(process, selection)) {
         let cpu = profile.thread_values(id, MetricId::CPU)?;
         let mut folds = cpu.iter().map(|(context, _)| folding.contexts[context]);
         let openmp = folds.any(|fold| fold.parallel || fold.activity == Activity::OpenMpIdle);
         threads.push(Lane { threads: vec![id], time: TimeSplit::of_cpu(&cpu, folding), openmp });
     }
-    let named = |name| match profile.metric(name) {
+    let values = |role| match profile.metric_for(role) {
         Some(metric) => profile.group_values(processes, metric, selection),
         None => Ok(Values::default()),
     };
     // What one thread is blamed for is the idleness of others, which are not selected.
     let blame =
-        if selection.thread.is_none() { named(Metric::IDLE_BLAME)? } else { Values::default() };
-    let time = TimeSplit::new(&named(Metric::CPU)?, &named(Metric::KERNEL)?, &blame, folding);
+        if selection.thread.is_none() { values(Role::IdleBlame)? } else { Values::default() };
+    let time = TimeSplit::new(&values(Role::CpuTime)?, &values(Role::KernelTime)?, &blame, folding);
     let processes = processes.to_vec();
     let mut team = Team { rank, processes, time, lanes: Vec::new(), solo: None, elapsed: 0.0 };
     team.form_lanes(profile, threads);
@@ -148,7 +148,7 @@ impl Team {
             let capacity = busy(&awake) - waits(&awake) + waits(&self.time);
             let implied = ratio(capacity, wall).round() as usize;
             let sleepers = implied.saturating_sub(self.lanes.len());
-            let known: u64 = processes().map(|it| it.brief_threads + it.threads.len() as u64).sum();
+            let known: u64 = processes().map(|it| it.brief_threads + it.cpu_threads().count() as u64).sum();
             let sleeper = || Lane { openmp: true, ..Lane::default() };
             self.lanes.extend(std::iter::repeat_with(sleeper).take(sleepers.min(known as usize)));
             ratio(capacity, self.lanes.len() as f64)

@@ -19,7 +19,7 @@ pub struct Trust {
     pub partial_samples: u64,
     pub dropped_samples: u64,
     /// Partial samples by the reason that their unwind ended.
-    pub partial_reasons: BTreeMap<&'static str, u64>,
+    pub partial_reasons: BTreeMap<String, u64>,
     pub handler: Handler,
     pub sources: Vec<Source>,
     /// Sentences on all else that qualifies the figures: limits met, notes, substituted events.
@@ -40,6 +40,8 @@ pub struct Handler {
 #[derive(Debug, Serialize)]
 pub struct Source {
     pub metric: String,
+    #[serde(skip)]
+    pub role: Role,
     /// What really was sampled.
     pub event: String,
     pub samples: u64,
@@ -58,14 +60,14 @@ impl Trust {
             |field: fn(&Sampling) -> u64| threads().map(|it| field(&it.sampling)).sum::<u64>();
         let mut partial_reasons = BTreeMap::new();
         for (reason, samples) in threads().flat_map(|thread| &thread.sampling.partial) {
-            *partial_reasons.entry(reason.describe()).or_default() += samples;
+            *partial_reasons.entry(reason.clone()).or_default() += samples;
         }
         partial_reasons.retain(|_, samples| *samples > 0);
         let (samples, handler_ns) = (sum(|it| it.samples), sum(|it| it.handler_ns));
         let worst_ns = threads().map(|thread| thread.sampling.worst_handler_ns).max();
         let sources = sources(analysis)?;
         // Blocked threads are sampled from outside.
-        let handled = sources.iter().filter(|it| it.metric != Metric::WALL).map(|it| it.samples);
+        let handled = sources.iter().filter(|it| it.role != Role::ElapsedTime).map(|it| it.samples);
         Ok(Self {
             samples,
             partial_samples: partial_reasons.values().sum(),
@@ -89,25 +91,24 @@ impl Trust {
 
 /// Whether a metric has samples of its own, rather than being a by-product or an exact count.
 fn is_source(metric: &Metric) -> bool {
-    let derived =
-        [Metric::KERNEL, Metric::FAULTS, Metric::IDLE_BLAME, Metric::MPI_CALLS, Metric::MPI_BYTES];
-    !derived.contains(&&*metric.name)
+    matches!(metric.role, Role::CpuTime | Role::ElapsedTime | Role::Event)
 }
 
 fn sources(analysis: &Analysis) -> Result<Vec<Source>> {
     let sampled = analysis.cpu.iter().filter(|(_, cost)| cost.samples > 0);
     let cpu_ns: u64 = sampled.map(|(_, cost)| cost.amount).sum();
-    let user_ns = cpu_ns.saturating_sub(analysis.values_named(Metric::KERNEL)?.total().amount);
+    let user_ns = cpu_ns.saturating_sub(analysis.values_for(Role::KernelTime)?.total().amount);
     let source = |(id, metric): (MetricId, &Metric)| {
         let total = analysis.values(id)?.total();
         let is_clock = metric.unit == Unit::Nanoseconds && metric.period > 0;
-        let span = match &*metric.name {
-            Metric::WALL => total.amount,
-            name if is_clock && name != Metric::CPU => user_ns,
+        let span = match metric.role {
+            Role::ElapsedTime => total.amount,
+            Role::Event if is_clock => user_ns,
             _ => cpu_ns,
         };
         Ok(Source {
             metric: metric.name.clone(),
+            role: metric.role,
             event: metric.source.clone(),
             samples: total.samples,
             achieved_hz: ratio(total.samples as f64, seconds(span)),
@@ -131,10 +132,10 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
         caveats.push(format!("No sample accounts for {} of the CPU time", percent(unsampled)));
     }
 
-    let mut limits = BTreeMap::<Limit, u64>::new();
+    let mut limits = indexmap::IndexMap::<&str, u64>::new();
     let mut notes = BTreeMap::<&str, Vec<u32>>::new();
     for process in profile.selected_processes(analysis.selection).map(|id| &profile.processes[id]) {
-        for &(limit, times) in process.limits.iter().filter(|(_, times)| *times > 0) {
+        for (limit, times) in process.limits.iter().filter(|(_, times)| *times > 0) {
             *limits.entry(limit).or_default() += times;
         }
         let killed = process.ending == Ending::Killed && !process.helper;
@@ -144,7 +145,7 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
         }
     }
     caveats.extend(
-        limits.iter().map(|(limit, &times)| format!("{} {}", count(times), limit.describe())),
+        limits.iter().map(|(limit, &times)| format!("{} {limit}", count(times))),
     );
     for (note, mut noted) in notes {
         noted.dedup();

@@ -1,5 +1,6 @@
 //! The top-down, bottom-up and flat views of one metric.
 
+use super::keys::ByKey;
 use super::calls::{CallId, CallTree, Costs, NameId};
 use super::spread::{Peer, PeerKind, Spread};
 use super::{Analysis, rates, reported};
@@ -22,14 +23,24 @@ pub enum Order {
 pub struct View {
     pub order: Order,
     pub metric: String,
-    /// `seconds`, `count` or `bytes`.
-    pub unit: &'static str,
+    #[serde(skip)]
+    pub role: Role,
+    /// `seconds`, `count`, `bytes`, or the name of any other unit.
+    pub unit: String,
+    /// For a metric that the rest of the report says nothing of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Whether each figure is the largest of its parts, rather than their sum.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub maxima: bool,
     pub caveat: Option<String>,
     pub total: f64,
     /// What the rows' spreads are over; `None` if the program works in one thread.
     pub spread_over: Option<PeerKind>,
     /// In preorder, the costliest sibling first.
     pub rows: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by_key: Option<ByKey>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -71,11 +82,11 @@ impl Line {
     }
 
     fn inclusive(&self, costs: &Costs) -> u64 {
-        self.outermost.iter().map(|&call| costs.inclusive(call).amount).sum()
+        costs.combine().all(self.outermost.iter().map(|&call| costs.inclusive(call).amount))
     }
 
     fn exclusive(&self, costs: &Costs) -> u64 {
-        self.own.iter().map(|&call| costs.own(call).amount).sum()
+        costs.combine().all(self.own.iter().map(|&call| costs.own(call).amount))
     }
 }
 
@@ -89,8 +100,9 @@ impl View {
         least: f64,
     ) -> Result<Self> {
         let profile = analysis.profile;
-        let Metric { name, unit, caveat, .. } = profile.metrics[metric].clone();
-        let costs = tree.costs(analysis.values(metric)?.iter());
+        let described = &profile.metrics[metric];
+let Metric { unit, role, combine, .. } = *described;
+        let costs = tree.combined_costs(&analysis.values(metric)?);
         let least = ((costs.total().amount as f64 * least) as u64).max(1);
         let lines = match order {
             Order::TopDown => top_down(profile, tree, &costs, least),
@@ -101,12 +113,15 @@ impl View {
             lines.iter().map(|line| row(profile, tree, line, &costs, unit)).collect();
 
         let (kind, peers) = analysis.peers();
-        let spread_over = (peers.len() > 1).then_some(kind);
-        if spread_over.is_some() {
-            for (row, spreads) in
-                rows.iter_mut().zip(spreads(analysis, tree, &peers, metric, &lines)?)
-            {
-                [row.inclusive_spread, row.exclusive_spread] = spreads.map(Some);
+        let mut spread_over = None;
+        if peers.len() > 1 {
+            let spreads = spreads(analysis, tree, &peers, metric, &lines)?;
+            // What only a device's streams have, say, is not spread over the threads.
+            if spreads.is_empty() || spreads.iter().any(|[inclusive, _]| inclusive.max > 0.0) {
+                spread_over = Some(kind);
+                for (row, spreads) in rows.iter_mut().zip(spreads) {
+                    [row.inclusive_spread, row.exclusive_spread] = spreads.map(Some);
+                }
             }
         }
         for rate in rates::available(profile) {
@@ -117,13 +132,20 @@ impl View {
                 row.rates.extend(value.map(|value| (rate.name.clone(), value)));
             }
         }
-        let total = reported(costs.total().amount, unit);
-        let unit = match unit {
-            Unit::Nanoseconds => "seconds",
-            Unit::Count => "count",
-            Unit::Bytes => "bytes",
-        };
-        Ok(Self { order, metric: name, unit, caveat, total, spread_over, rows })
+        let is_unexplained = matches!(role, Role::Other | Role::Blame);
+        Ok(Self {
+            order,
+            metric: described.name.clone(),
+            role,
+            unit: if unit == Unit::Nanoseconds { "seconds" } else { described.unit_name() }.into(),
+            description: Some(described.description.clone()).filter(|it| is_unexplained && !it.is_empty()),
+            maxima: combine == Combine::Max,
+            caveat: described.caveat.clone(),
+            total: reported(costs.total().amount, unit),
+            spread_over,
+            rows,
+            by_key: ByKey::new(analysis, metric, least)?,
+        })
     }
 }
 
@@ -157,15 +179,15 @@ fn spreads(
     metric: MetricId,
     lines: &[Line],
 ) -> Result<Vec<[Spread; 2]>> {
-    let unit = analysis.profile.metrics[metric].unit;
+    let Metric { unit, combine, .. } = analysis.profile.metrics[metric];
     let of_peer = |peer: &Peer| -> Result<Vec<_>> {
         // A peer's amount goes by the number of the member that has most of it.
         let mut sums = vec![[(0, 0, peer.members[0].number); 2]; lines.len()];
         for member in &peer.members {
-            let costs = tree.costs(analysis.member_values(member, metric)?.iter());
+            let costs = tree.combined_costs(&analysis.member_values(member, metric)?);
             let amounts = lines.iter().flat_map(|it| [it.inclusive(&costs), it.exclusive(&costs)]);
             for ((sum, most, number), amount) in sums.as_flattened_mut().iter_mut().zip(amounts) {
-                *sum += amount;
+                *sum = combine.of(*sum, amount);
                 if amount > *most {
                     (*most, *number) = (amount, member.number);
                 }

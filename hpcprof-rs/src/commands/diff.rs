@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.fail_above.filter(|&limit| diff.regression > limit) {
         Some(limit) => {
             let [found, limit] = [diff.regression, limit].map(percent);
-            crate::tell(&format!("the new runs are {found} slower, above the limit of {limit}"));
+            crate::messages::tell(&format!("the new runs are {found} slower, above the limit of {limit}"));
             Ok(ExitCode::FAILURE)
         }
         None => written.map(|()| ExitCode::SUCCESS),

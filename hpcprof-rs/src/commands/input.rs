@@ -84,10 +84,10 @@ impl Input {
 
     pub fn warn(&self, Profile { warnings, .. }: &Profile) -> Result<()> {
         for warning in warnings.iter().take(MOST_WARNINGS_SHOWN) {
-            crate::tell(&format!("warning: {warning}"));
+            crate::messages::tell(&format!("warning: {warning}"));
         }
         if let more @ 1.. = warnings.len().saturating_sub(MOST_WARNINGS_SHOWN) {
-            crate::tell(&format!("warning: and {more} more, which `report --json` lists"));
+            crate::messages::tell(&format!("warning: and {more} more, which `report --json` lists"));
         }
         ensure!(!self.strict || warnings.is_empty(), "--strict makes these warnings an error");
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use crate::database::{self, Destination};
-use crate::merge::{self, Alone, Crew};
+use crate::merge::{self, Alone, Workers};
 use anyhow::Result;
 use std::{path::PathBuf, process::ExitCode};
 
@@ -33,7 +33,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         (None, Some(_)) => merge::Ranks::run(|ranks| write(&arguments, ranks))?,
         (None, rank) => {
             if rank.is_some_and(|rank| rank == "1") {
-                crate::tell(
+                crate::messages::tell(
                     "every rank does the whole merge; to share it, build with `--features mpi`",
                 );
             }
@@ -43,9 +43,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn write(Arguments { profile, output, input }: &Arguments, crew: &impl Crew) -> Result<()> {
+fn write(Arguments { profile, output, input }: &Arguments, workers: &impl Workers) -> Result<()> {
     let destination = Destination::new(output)?;
-    let profile = merge::lead(profile, &input.search(), destination.store()?, crew)?;
+    let profile = merge::lead(profile, &input.search(), destination.store()?, workers)?;
     input.warn(&profile)?;
     destination.finish(profile)
 }

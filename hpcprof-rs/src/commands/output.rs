@@ -2,7 +2,7 @@
 
 use crate::database;
 use anyhow::{Context, Result, bail};
-use libsampler::format::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
+use libsampler::profile::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -49,7 +49,7 @@ pub fn named(
     let path = given.as_deref().unwrap_or(name.as_ref());
     write(path)?;
     if given.is_none() {
-        crate::tell(&format!("wrote {path:?}"));
+        crate::messages::tell(&format!("wrote {path:?}"));
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use super::patterns::{PatternsFlag, share};
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
-use crate::analysis::summary::Summary;
+use crate::summary::Summary;
 use crate::analysis::views::{Order, View};
 use crate::analysis::{Analysis, annotated};
 use crate::report::{first_screen, header, json, page::Page, source, tables, tree};

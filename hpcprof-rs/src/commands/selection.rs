@@ -1,13 +1,13 @@
 //! The flags that choose a metric, a rank and a thread.
 
-use crate::model::{Metric, MetricId, Profile, Selection, describe_numbers};
+use crate::model::{MetricId, Profile, Role, Selection, describe_numbers};
 use anyhow::{Result, anyhow, bail};
+use libsampler::metric::{BUILT_IN, CPU};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Selection")]
 pub struct SelectionFlags {
-    /// cpu (the default), kernel, faults, wall, mpi-calls, mpi-bytes, idle-blame or an event's name
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help = metric_help())]
     pub metric: Option<String>,
     /// Only this rank
     #[arg(long, value_name = "R")]
@@ -20,12 +20,8 @@ pub struct SelectionFlags {
 impl SelectionFlags {
     /// Fails, saying what there is to choose from, if the profile has no such thing.
     pub fn resolve(&self, profile: &Profile) -> Result<(MetricId, Selection)> {
-        let name = self.metric.as_deref().map_or(Metric::CPU, str::trim);
-        let by_event = || {
-            profile.metrics.ids().find(|&id| profile.metrics[id].source.eq_ignore_ascii_case(name))
-        };
-        let metric =
-            profile.metric(name).or_else(by_event).ok_or_else(|| no_metric(profile, name))?;
+        let named = |name| find_metric(profile, name).ok_or_else(|| no_metric(profile, name));
+        let metric = self.metric.as_deref().map(str::trim).map_or(Ok(MetricId::CPU), named)?;
         if let Some(rank) = self.rank {
             let ranks = || profile.processes.iter().filter_map(|process| process.rank);
             if ranks().next().is_none() {
@@ -53,12 +49,24 @@ impl SelectionFlags {
     }
 }
 
+fn metric_help() -> String {
+    let others = Vec::from_iter(BUILT_IN.iter().filter(|&&it| it != CPU).map(|it| it.name));
+    format!("{} (the default), {} or an event's name", CPU.name, others.join(", "))
+}
+
+/// By its name, or else by that of its event.
+fn find_metric(profile: &Profile, name: &str) -> Option<MetricId> {
+    let is_its_event = |&id: &MetricId| profile.metrics[id].source.eq_ignore_ascii_case(name);
+    profile.metric_named(name).or_else(|| profile.metrics.ids().find(is_its_event))
+}
+
 fn no_metric(profile: &Profile, name: &str) -> anyhow::Error {
     let names: Vec<_> = profile.metrics.iter().map(|metric| metric.name.as_str()).collect();
-    let advice = match name.to_lowercase().as_str() {
-        Metric::WALL => "; to measure it, run with `hpcrun-rs -e REALTIME`",
-        Metric::MPI_CALLS | Metric::MPI_BYTES => "; no MPI call was counted in this run",
-        Metric::IDLE_BLAME => "; no OpenMP region was seen in this run",
+    let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+let advice = match built_in.map_or(Role::Other, |it| it.role) {
+        Role::ElapsedTime => "; to measure it, run with `hpcrun-rs -e REALTIME`",
+        Role::CommunicationCalls | Role::CommunicationBytes => "; no MPI call was counted in this run",
+        Role::IdleBlame => "; no OpenMP region was seen in this run",
         _ => "",
     };
     anyhow!("there is no metric {name:?}; this profile has {}{advice}", names.join(", "))

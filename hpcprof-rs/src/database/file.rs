@@ -1,11 +1,7 @@
 //! The database as a file: a header, blocks, the summary, and a trailer that locates the summary.
-//!
-//! The summary is the [`Profile`] in MessagePack, where a struct is a list that knows its length.
-//! So older files stay readable if a new field goes last and has `#[serde(default)]`, and if no
-//! field is removed and no variant renamed. Any change raises [`VERSION`].
 
-use super::integrity;
-use super::store::{Block, DAMAGED, Store};
+use super::{integrity, summary, version_1};
+use crate::model::details::{Block, DAMAGED, Store};
 use crate::model::Profile;
 use crate::printable::printable_path;
 use anyhow::{Context, Result, ensure};
@@ -16,7 +12,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 const MAGIC: &[u8; 6] = b"\x89HPCDB";
-pub const VERSION: u16 = 1;
+pub const VERSION: u16 = 2;
 const HEADER_BYTES: usize = MAGIC.len() + size_of::<u16>();
 /// The summary's length, then its checksum.
 const TRAILER_BYTES: u64 = 12;
@@ -53,12 +49,11 @@ fn read(file: File, version: u16) -> Result<Profile> {
     file.read_exact_at(&mut length, end)?;
     file.read_exact_at(&mut checksum, end + length.len() as u64)?;
     let (length, checksum) = (u64::from_le_bytes(length), u32::from_le_bytes(checksum));
-    let summary = Block { offset: end.checked_sub(length).context(DAMAGED)?, length, checksum };
+    let block = Block { offset: end.checked_sub(length).context(DAMAGED)?, length, checksum };
     let store = Store::File { file, length: end };
-    let mut profile: Profile =
-        rmp_serde::from_slice(&store.read(summary)?).ok().context(DAMAGED)?;
+    let decode = if version < VERSION { version_1::decode } else { summary::decode };
+    let profile = decode(store.read(block)?, store)?;
     ensure!(version > 0 && integrity::is_sound(&profile), DAMAGED);
-    profile.details.store = store;
     Ok(profile)
 }
 
@@ -89,9 +84,9 @@ impl Destination {
     }
 
     /// `profile` was merged into [`Self::store`].
-    pub fn finish(mut self, mut profile: Profile) -> Result<()> {
-        let bytes = rmp_serde::to_vec(&profile)?;
-        let summary = profile.details.store.append(&bytes)?;
+    pub fn finish(mut self, profile: Profile) -> Result<()> {
+        let (bytes, mut store) = summary::encode(profile);
+        let summary = store.append(&bytes)?;
         self.draft.write_all(&summary.length.to_le_bytes())?;
         self.draft.write_all(&summary.checksum.to_le_bytes())?;
         self.name()

@@ -27,6 +27,7 @@ fn ids_exist(profile: &Profile) -> bool {
     let scope_exists = |context: &Context| match context.scope {
         Scope::Function(id) | Scope::Inlined(id) => has_function(id),
         Scope::Loop(Loop::At(location)) | Scope::Line(location) => has_line(location),
+        Scope::Marker(Marker::Other(id)) | Scope::Partial(id) => profile.labels.has(id),
         _ => true,
     };
     let function_exists = |function: &Function| {
@@ -41,7 +42,7 @@ fn ids_exist(profile: &Profile) -> bool {
     profile.tree.iter().all(scope_exists)
         && profile.functions.iter().all(function_exists)
         && profile.call_sites.iter().all(site_exists)
-        && profile.metric(Metric::CPU) == Some(MetricId::CPU)
+        && profile.metric_for(Role::CpuTime) == Some(MetricId::CPU)
 }
 
 fn is_indexed(Profile { processes, files, details, .. }: &Profile) -> bool {
@@ -58,11 +59,15 @@ fn is_printable(profile: &Profile) -> bool {
         let names = threads.iter().map(|thread| &thread.name);
         [host, executable].into_iter().chain(arguments).chain(notes).chain(names)
     }
-    (profile.warnings.iter())
+    fn of_metric(it: &Metric) -> impl Iterator<Item = &String> {
+        let optional = [&it.counted, &it.keys, &it.caveat].into_iter().flatten();
+        [&it.name, &it.source, &it.description].into_iter().chain(optional)
+    }
+    (profile.warnings.iter().chain(profile.labels.iter()))
         .chain(profile.functions.iter().flat_map(|it| [&it.name, &it.full_name]))
         .chain(profile.modules.iter().flat_map(|it| it.build_id.iter().chain([&it.path])))
         .chain(profile.files.iter().map(|it| &it.path))
-        .chain(profile.metrics.iter().flat_map(|it| it.caveat.iter().chain([&it.name, &it.source])))
+        .chain(profile.metrics.iter().flat_map(of_metric))
         .chain(profile.call_sites.iter().map(|it| &it.function))
         .chain(profile.processes.iter().flat_map(of_process))
         .all(|text| !text.contains(char::is_control))

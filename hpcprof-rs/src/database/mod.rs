@@ -3,15 +3,15 @@
 //! A profile directory is merged into the same form, in memory or in a temporary file, so that
 //! every command has one way to read.
 
-mod blocks;
-mod details;
+mod contexts;
 mod file;
 mod integrity;
-mod store;
+mod summary;
+mod version_1;
+mod writer;
 
-pub use blocks::{MetricValues, ProcessBlocks};
-pub use details::{Details, DetailsWriter};
+pub use crate::model::details::Store;
 #[cfg(test)]
 pub use file::VERSION;
 pub use file::{Destination, identify, is_database, open};
-pub use store::Store;
+pub use writer::{DetailsWriter, ProcessBlocks};

@@ -69,7 +69,7 @@ impl<'a> Runs<'a> {
             new: side(new, 1.0),
             paths,
             period: all().filter_map(period).reduce(f64::max).unwrap_or(USUAL_PERIOD),
-            has_wall: all().all(|analysis| analysis.profile.metric(Metric::WALL).is_some()),
+            has_wall: all().all(|analysis| analysis.profile.metric_for(Role::ElapsedTime).is_some()),
         };
         for run in runs.base.iter().chain(&runs.new) {
             for (call, part) in run.own_times(Among::All, runs.has_wall)?.into_keys() {
@@ -129,7 +129,7 @@ impl<'a> Runs<'a> {
     /// The estimated page faults of each call's own code.
     pub fn faults(&self) -> Result<BTreeMap<PathId, Series>> {
         self.tabulate(|run| {
-            let faults = run.analysis.values_named(Metric::FAULTS)?;
+            let faults = run.analysis.values_for(Role::Faults)?;
             Ok(faults
                 .iter()
                 .map(|(context, cost)| (run.path(context), cost.amount as f64))
@@ -179,7 +179,7 @@ impl Run<'_> {
 
     fn own_times(&self, among: Among, with_wall: bool) -> Result<BTreeMap<(PathId, Part), f64>> {
         let analysis = self.analysis;
-        let values = |name| match (analysis.profile.metric(name), among) {
+        let values = |role| match (analysis.profile.metric_for(role), among) {
             (None, _) => Ok(Values::default()),
             (Some(metric), Among::All) => analysis.values(metric),
             (Some(metric), Among::Team(position)) => analysis.profile.group_values(
@@ -201,12 +201,12 @@ impl Run<'_> {
                     sign * seconds(cost.amount);
             }
         };
-        let kernel = values(Metric::KERNEL)?;
-        add(&values(Metric::CPU)?, Part::User, 1.0);
+        let kernel = values(Role::KernelTime)?;
+        add(&values(Role::CpuTime)?, Part::User, 1.0);
         add(&kernel, Part::User, -1.0);
         add(&kernel, Part::Kernel, 1.0);
-        add(&values(Metric::IDLE_BLAME)?, Part::Blame, 1.0);
-        if let Some(wall) = analysis.profile.metric(Metric::WALL).filter(|_| with_wall) {
+        add(&values(Role::IdleBlame)?, Part::Blame, 1.0);
+        if let Some(wall) = analysis.profile.metric_for(Role::ElapsedTime).filter(|_| with_wall) {
             // Helper threads sleep for as long as the run lasts, whatever made it longer.
             let workers = self.workers(among);
             add(&analysis.thread_values(&workers, wall)?, Part::Blocked, 1.0);

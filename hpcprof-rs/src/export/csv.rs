@@ -49,8 +49,9 @@ impl<W: Write> Sheet<'_, W> {
     fn heading(&mut self, by_rank: bool) -> Result<()> {
         let names = by_rank.then_some("rank").into_iter().chain(PLACE_COLUMNS).map(String::from);
         let values = self.metrics.iter().flat_map(|&id| {
-            let Metric { name, unit, .. } = &self.profile.metrics[id];
-            let unit = if *unit == Unit::Nanoseconds { "_seconds" } else { "" };
+            let Metric { name, unit, counted, .. } = &self.profile.metrics[id];
+            let unit = if *unit == Unit::Nanoseconds { Some("seconds") } else { counted.as_deref() };
+            let unit = unit.map_or(String::new(), |unit| format!("_{unit}"));
             ["self", "total"].map(|part| text(&format!("{name}_{part}{unit}")))
         });
         self.record(names.chain(values).collect())

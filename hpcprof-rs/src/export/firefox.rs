@@ -56,7 +56,8 @@ impl Export<'_> {
         let thread = self.profile.thread(id);
         let track =
             self.output.add_thread(process, thread.tid, at(thread.start_ns), thread.number == 0);
-        self.output.set_thread_name(track, &format!("thread {} {}", thread.number, thread.name));
+        let name = format!("{} {} {}", thread.kind.describe(), thread.number, thread.name);
+self.output.set_thread_name(track, &name);
         self.output.set_thread_end_time(track, at(thread.end_ns));
         let (weight_type, divisor) = match self.profile.metrics[self.metric].unit {
             Unit::Nanoseconds => (fx::WeightType::TracingMs, NANOSECONDS_PER_WEIGHT),
@@ -97,7 +98,7 @@ impl Export<'_> {
             let (each, extra) =
                 (cost.amount / times.len() as u64, cost.amount % times.len() as u64);
             samples.extend(times.iter().zip(0..).map(|(&time_ns, index)| {
-                (TraceSample { time_ns, context }, each + u64::from(index < extra))
+                (TraceSample { time_ns, duration_ns: 0, context }, each + u64::from(index < extra))
             }));
         }
         samples.sort_by_key(|(sample, _)| sample.time_ns);

@@ -1,6 +1,6 @@
 //! `root;...;leaf VALUE`, as flame graph tools read it.
 
-use crate::model::{ContextId, MetricId, Profile, Selection, Table, Unit};
+use crate::model::{Combine, ContextId, MetricId, Profile, Selection, Table, Unit};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -60,7 +60,8 @@ fn rows(profile: &Profile, metric: MetricId, selection: Selection) -> Result<Vec
             row = *rows[row].callees.entry(name).or_insert(new);
             rows.resize_with(new.max(row + 1), Row::default);
         }
-        rows[row].amount += u128::from(totals.exclusive[id].amount);
+        let (so_far, own) = (rows[row].amount, u128::from(totals.exclusive[id].amount));
+        rows[row].amount = if totals.combine == Combine::Max { so_far.max(own) } else { so_far + own };
         row_of.push(row);
     }
     Ok(rows)

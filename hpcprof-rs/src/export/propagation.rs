@@ -1,9 +1,9 @@
-//! Sums sparse values up the tree, in time that follows the values rather than the tree.
+//! Combines sparse values up the tree, in time that follows the values rather than the tree.
 
 use crate::model::{ContextId, Tree, Values};
 use std::collections::BTreeMap;
 
-/// Each context's own amount plus the sums of those children for which `passes_up` holds.
+/// Each context's own amount, combined with the results of those children for which `passes_up` holds.
 pub fn propagate(
     tree: &Tree,
     values: &Values,
@@ -16,7 +16,7 @@ pub fn propagate(
     while let Some((context, sum)) = pending.pop_last() {
         if let Some(parent) = tree[context].parent.filter(|_| passes_up(context)) {
             let above = pending.entry(parent).or_default();
-            *above = above.saturating_add(sum);
+            *above = values.combine.of(*above, sum);
         }
         sums.push((context, sum));
     }

@@ -45,12 +45,12 @@ pub struct Caller<'a> {
 impl<'a> Evidence<'a> {
     pub fn new(analysis: &'a Analysis<'a>, sites: &'a [Site]) -> Result<Self> {
         let [lock_blame, blame] =
-            analysis.folding.split_openmp_locks(&analysis.values_named(Metric::IDLE_BLAME)?);
+            analysis.folding.split_openmp_locks(&analysis.values_for(Role::IdleBlame)?);
         let counts = |&(context, _): &_| analysis.folding.activity(context) != Activity::StartUp;
         Ok(Self {
             analysis,
             sites,
-            kernel: analysis.values_named(Metric::KERNEL)?,
+            kernel: analysis.values_for(Role::KernelTime)?,
             idle_blame: blame.iter().filter(counts).collect::<Vec<_>>().into(),
             lock_blame,
             capacity: analysis.teams.iter().map(|it| it.elapsed * it.lanes.len() as f64).sum(),

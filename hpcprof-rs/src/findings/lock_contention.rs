@@ -5,7 +5,7 @@ use crate::analysis::calls::{CallId, NameId};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{duration, percent, placed};
 use crate::analysis::{ratio, seconds};
-use crate::model::Metric;
+use crate::model::Role;
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     if analysis.teams.iter().all(|team| team.lanes.len() < 2) {
         return Ok(Vec::new());
     }
-    let wall = analysis.values_named(Metric::WALL)?;
+    let wall = analysis.values_for(Role::ElapsedTime)?;
     let [cpu, kernel, wall] =
         [&analysis.cpu, &evidence.kernel, &wall].map(|it| evidence.costs_of(it, Activity::Lock));
     let time = |call: CallId| seconds(cpu.own(call).amount.max(wall.own(call).amount));
@@ -40,7 +40,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         tree.name(call).contains("spin_lock")
             || seconds(kernel.own(call).amount) + asleep >= LEAST_KERNEL_SHARE * time(call)
     };
-    let measured = analysis.profile.metric(Metric::WALL).is_some();
+    let measured = analysis.profile.metric_for(Role::ElapsedTime).is_some();
     let plain =
         analysis.teams.iter().filter(|team| !measured && !team.lanes.iter().any(|it| it.openmp));
     let blocked: f64 = plain.map(|team| analysis.blocked(team)).sum();

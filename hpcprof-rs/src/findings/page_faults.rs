@@ -5,7 +5,7 @@ use crate::analysis::calls::{CallId, NameId};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{duration, placed, roughly};
 use crate::analysis::seconds;
-use crate::model::{Metric, Scope};
+use crate::model::{Role, Scope};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ const MOST_SECONDS_A_FAULT: f64 = 200e-6;
 pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (analysis, tree) = (evidence.analysis, &evidence.analysis.tree);
     let profile = analysis.profile;
-    let values = analysis.values_named(Metric::FAULTS)?;
+    let values = analysis.values_for(Role::Faults)?;
     let [faults, kernel] =
         [&values, &evidence.kernel].map(|it| evidence.costs_of(it, Activity::Compute));
     let mut functions = BTreeMap::<NameId, Vec<CallId>>::new();

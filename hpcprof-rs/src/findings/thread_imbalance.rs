@@ -8,7 +8,7 @@ use crate::analysis::phrases::{duration, percent, placed};
 use crate::analysis::spread::PeerKind;
 use crate::analysis::teams::{Lane, Team};
 use crate::analysis::{ratio, seconds};
-use crate::model::{Metric, MetricId};
+use crate::model::{Role, MetricId};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -33,7 +33,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
 
 fn in_openmp_regions(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (analysis, tree) = (evidence.analysis, &evidence.analysis.tree);
-    let Some(metric) = analysis.profile.metric(Metric::IDLE_BLAME) else { return Ok(Vec::new()) };
+    let Some(metric) = analysis.profile.metric_for(Role::IdleBlame) else { return Ok(Vec::new()) };
     let parallel = |call: CallId| analysis.folding.contexts[tree.calls[call].context].parallel;
     let mut regions = BTreeMap::<NameId, Vec<CallId>>::new();
     for (id, call) in tree.calls.entries() {

@@ -57,7 +57,7 @@ impl<'a> Labels<'a> {
         Self {
             profile,
             several_processes: threads.clone().any(|id| Some(id.process) != first),
-            threaded: threads.into_iter().any(|&id| profile.thread(id).number > 0),
+            threaded: threads.into_iter().any(|&id| profile.thread(id).number > 0 || !profile.thread(id).is_on_cpu()),
         }
     }
 
@@ -67,7 +67,7 @@ impl<'a> Labels<'a> {
             Some(rank) => format!("rank {rank}"),
             None => format!("{} {}", file_name(&process.executable), process.pid),
         };
-        let thread = format!("thread {}", self.profile.thread(id).number);
+        let thread = self.profile.thread(id).label();
         match (self.several_processes, self.threaded) {
             (false, _) => thread,
             (true, false) => owner,

@@ -2,9 +2,9 @@
 
 use super::frames::{Activity, Frame, Kind, Node};
 use crate::analysis::{phrases::count, ratio};
-use crate::model::Unit;
+use crate::model::Combine;
 use rustc_hash::FxHashMap;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 /// A browser still opens this many in about a second.
 pub const MOST_CONTEXTS: usize = 120_000;
@@ -21,21 +21,31 @@ pub struct Contexts {
 }
 
 /// One metric's exclusive value in each context.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Column {
     pub name: String,
-    #[serde(serialize_with = "unit_name")]
-    pub unit: Unit,
+    /// `nanoseconds`, `count`, `bytes`, or the name of any other unit.
+    pub unit: String,
+    /// Whether a total is the largest of its parts, rather than their sum.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub maxima: bool,
     pub caveat: Option<String>,
     pub exclusive: Vec<u64>,
 }
 
-fn unit_name<S: Serializer>(unit: &Unit, out: S) -> Result<S::Ok, S::Error> {
-    out.serialize_str(match unit {
-        Unit::Nanoseconds => "nanoseconds",
-        Unit::Count => "count",
-        Unit::Bytes => "bytes",
-    })
+impl Column {
+    pub fn combine(&self) -> Combine {
+        if self.maxima { Combine::Max } else { Combine::Sum }
+    }
+
+    /// Combines the values up a tree in preorder.
+    pub fn inclusive(&self, parents: &[usize]) -> Vec<u64> {
+        let mut totals = self.exclusive.clone();
+        for (node, &parent) in parents.iter().enumerate().skip(1).rev() {
+            totals[parent] = self.combine().of(totals[parent], totals[node]);
+        }
+        totals
+    }
 }
 
 #[derive(Default)]
@@ -80,7 +90,7 @@ impl Outline {
         for column in &mut metrics {
             let mut exclusive = vec![0_u64; outline.contexts.parent.len()];
             for (&position, &amount) in outline.position.iter().zip(&column.exclusive) {
-                exclusive[position] = exclusive[position].saturating_add(amount);
+                exclusive[position] = column.combine().of(exclusive[position], amount);
             }
             column.exclusive = exclusive;
         }
@@ -108,19 +118,10 @@ impl Outline {
     }
 }
 
-/// Sums exclusive values up a tree in preorder.
-pub fn inclusive(parents: &[usize], exclusive: &[u64]) -> Vec<u64> {
-    let mut totals = exclusive.to_vec();
-    for (node, &parent) in parents.iter().enumerate().skip(1).rev() {
-        totals[parent] = totals[parent].saturating_add(totals[node]);
-    }
-    totals
-}
-
 /// Each node's largest share of any metric.
 fn weights(parents: &[usize], metrics: &[Column]) -> Vec<f64> {
     let mut weights = vec![0.0_f64; parents.len()];
-    for totals in metrics.iter().map(|column| inclusive(parents, &column.exclusive)) {
+    for totals in metrics.iter().map(|column| column.inclusive(parents)) {
         for (weight, &total) in weights.iter_mut().zip(&totals) {
             *weight = weight.max(ratio(total as f64, totals[0] as f64));
         }
@@ -146,7 +147,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn pruning_changes_no_kept_total(steps in vec((0..4_usize, 0..3_u64), 1..60), most in 1..30_usize) {
+        fn pruning_changes_no_kept_total(steps in vec((0..4_usize, 0..3_u64), 1..60), most in 1..30_usize, maxima: bool) {
             // Each node hangs a few steps above the one before it, which gives a preorder.
             let mut parents = Vec::new();
             for (node, &(climb, _)) in steps.iter().enumerate() {
@@ -157,11 +158,11 @@ mod tests {
                 ..Node::default()
             };
             let exclusive: Vec<_> = steps.iter().map(|&(_, amount)| amount).collect();
-            let before = inclusive(&parents, &exclusive);
-            let column = Column { name: "cpu".into(), unit: Unit::Count, caveat: None, exclusive: exclusive.clone() };
+            let column = Column { maxima, exclusive: exclusive.clone(), ..Column::default() };
+            let before = column.inclusive(&parents);
             let outline = Outline::new(parents.iter().enumerate().map(node).collect(), vec![column], most);
 
-            let after = inclusive(&outline.contexts.parent, &outline.metrics[0].exclusive);
+            let after = outline.metrics[0].inclusive(&outline.contexts.parent);
             for node in (0..parents.len()).filter(|&node| outline.kept[node]) {
                 prop_assert_eq!(after[outline.position[node]], before[node]);
                 prop_assert_eq!(outline.metrics[0].exclusive[outline.position[node]], exclusive[node]);

@@ -1,7 +1,7 @@
 //! The overview: what heads the text report, in its words.
 
 use super::profile::Shown;
-use crate::analysis::summary::{RankSummary, Summary};
+use crate::summary::{RankSummary, Summary};
 use crate::report::header;
 use serde::Serialize;
 

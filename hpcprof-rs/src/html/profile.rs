@@ -7,8 +7,9 @@ use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::overview::Overview;
 use super::{Page, lanes::Lanes, source, spread, timeline};
 use crate::analysis::calls::{CallTree, Loops};
-use crate::analysis::{Analysis, folding::Folding, summary::Summary};
-use crate::model::{ContextId, Id, Metric, Totals};
+use crate::analysis::{Analysis, folding::Folding};
+use crate::summary::Summary;
+use crate::model::{Combine, ContextId, Id, Metric, Totals};
 use crate::report::header;
 use anyhow::Result;
 use std::io::Write;
@@ -26,10 +27,11 @@ impl<'a> Shown<'a> {
         let profile = analysis.profile;
         let calls = CallTree::new(profile, folding, Loops::Shown);
         let column = |(metric, totals): (&Metric, &Totals)| {
-            let costs = calls.costs(totals.values().iter());
+            let costs = calls.combined_costs(&totals.values());
             Column {
                 name: metric.name.clone(),
-                unit: metric.unit,
+                unit: metric.unit_name().into(),
+maxima: metric.combine == Combine::Max,
                 caveat: metric.caveat.clone(),
                 exclusive: calls.calls.ids().map(|call| costs.own(call).amount).collect(),
             }

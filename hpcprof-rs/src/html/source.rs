@@ -43,10 +43,10 @@ fn costs(shown: &Shown, totals: &[Totals]) -> Vec<LineCost> {
         let (own, all) = lines.entry((shown.position(id), file.0, line)).or_insert_with(zeros);
         // A direct recursion is one call, whose lines already hold what the inner levels cost.
         let callees = || tree.children(id).filter(|&it| !is_listed(it) || calls[it] > calls[id]);
-        for (metric, Totals { exclusive, inclusive }) in totals.iter().enumerate() {
-            let called: Cost = callees().map(|callee| inclusive[callee]).sum();
-            own[metric] += exclusive[id].amount;
-            all[metric] += exclusive[id].amount + called.amount;
+        for (metric, Totals { exclusive, inclusive, combine }) in totals.iter().enumerate() {
+            let called = combine.all(callees().map(|callee| inclusive[callee].amount));
+            own[metric] = combine.of(own[metric], exclusive[id].amount);
+            all[metric] = combine.all([all[metric], exclusive[id].amount, called]);
         }
     }
     let cost = |((context, file, line), (own, all))| LineCost(context, file, line, own, all);

@@ -1,6 +1,6 @@
 //! Each context's cost in each rank and thread, for the plot of the selection.
 
-use super::{lanes::Lanes, outline::inclusive, profile::Shown};
+use super::{lanes::Lanes, profile::Shown};
 use crate::model::{Id, MetricId, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -27,13 +27,15 @@ pub fn spread(shown: &Shown, lanes: &Lanes, metric: MetricId) -> Result<Spread> 
         values.iter().for_each(|(context, _)| counts[shown.position(context)] += 1);
         busy_lanes += usize::from(values.total().amount > 0);
     }
-    let totals = inclusive(parents, &shown.outline.metrics[metric.index()].exclusive);
+    let column = &shown.outline.metrics[metric.index()];
+let totals = column.inclusive(parents);
     let (floor, rows_of) = fit(parents, &totals, &counts, busy_lanes, MOST_VALUES);
 
     let lift = |lane| {
         let mut sums = BTreeMap::<usize, u64>::new();
         for (context, cost) in read(lane)?.iter() {
-            *sums.entry(rows_of[shown.position(context)]).or_default() += cost.amount;
+            let sum = sums.entry(rows_of[shown.position(context)]).or_default();
+*sum = column.combine().of(*sum, cost.amount);
         }
         Ok(Vec::from_iter(sums))
     };

@@ -1,7 +1,7 @@
 //! The traces, thinned where they would make the page slow.
 
 use super::{lanes::Labels, profile::Shown};
-use crate::model::{Stretch, ThreadId};
+use crate::model::{Stretch, Thread, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -37,7 +37,8 @@ pub fn timeline(shown: &Shown) -> Result<Option<Timeline>> {
         return Ok(None);
     }
     let all = profile.selected_threads(shown.analysis.selection);
-    let mut threads: Vec<_> = all.filter(|&id| profile.thread(id).sampling.samples > 0).collect();
+    let is_active = |thread: &Thread| thread.sampling.samples > 0 || !thread.is_on_cpu();
+let mut threads: Vec<_> = all.filter(|&id| is_active(profile.thread(id))).collect();
     let main_threads_only = threads.len() > MOST_TRACKS;
     threads.retain(|&id| !main_threads_only || profile.thread(id).number == 0);
     let labels = Labels::new(profile, threads.iter());

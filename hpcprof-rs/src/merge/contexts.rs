@@ -1,5 +1,6 @@
 //! Grows the tree of contexts from the surveyed paths.
 
+use super::named_frames;
 use super::names::{Code, Names};
 use super::survey::{Step, Survey};
 use crate::model::*;
@@ -8,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 /// Where the last step of a path lands in the tree.
 #[derive(Clone, Copy)]
-pub struct Landing {
+pub struct Placement {
     /// Its function or marker.
     pub outermost: ContextId,
     /// The scope that takes its values and its callees.
@@ -18,35 +19,36 @@ pub struct Landing {
 /// A tree whose contexts are numbered as they arrive.
 struct Draft(IndexSet<(Option<ContextId>, Scope), FxBuildHasher>);
 
-/// Returns a landing for each path.
-pub fn grow(survey: &Survey, names: &Names, profile: &mut Profile) -> Vec<Landing> {
+/// Returns a placement for each path.
+pub fn grow(survey: &Survey, names: &Names, profile: &mut Profile) -> Vec<Placement> {
+    let named = named_frames::scopes(survey, profile);
     let mut draft = Draft([(None, Scope::Root)].into_iter().collect());
-    let mut landings: Vec<Landing> = Vec::with_capacity(survey.paths.len());
+    let mut placements: Vec<Placement> = Vec::with_capacity(survey.paths.len());
     for &(caller, step) in &survey.paths {
-        let mut parent = caller.map_or(ContextId::ROOT, |path| landings[path as usize].innermost);
+        let mut parent = caller.map_or(ContextId::ROOT, |path| placements[path as usize].innermost);
         if let Some(Step::Code(call)) = survey.steps(caller).next()
             && let Some(tail_caller) = names.code[&call].tail_caller
             && !is_within(step, tail_caller, names, profile)
         {
             parent = draft.add(parent, Scope::Function(tail_caller));
         }
-        let scope = match step {
+        let (scope, line) = match step {
             Step::Code(address) => {
-                landings.push(draft.add_code(parent, &names.code[&address], profile));
+                placements.push(draft.add_code(parent, &names.code[&address], profile));
                 continue;
             }
-            Step::Partial(reason) => Scope::Partial(reason),
-            Step::Marker(marker) => Scope::Marker(marker),
-            Step::AnyCaller => Scope::AnyCaller,
-            Step::Mpi(function) => Scope::Function(names.mpi_functions[function as usize]),
+            Step::Marker(marker) => (Scope::Marker(marker), None),
+            Step::AnyCaller => (Scope::AnyCaller, None),
+            Step::Named(frame) => named[frame as usize],
         };
-        let context = draft.add(parent, scope);
-        landings.push(Landing { outermost: context, innermost: context });
+        let outermost = draft.add(parent, scope);
+        let innermost = line.map_or(outermost, |line| draft.add(outermost, Scope::Line(line)));
+        placements.push(Placement { outermost, innermost });
     }
     let ids = draft.number_in_preorder(&mut profile.tree);
     let renumber =
-        |it: Landing| Landing { outermost: ids[it.outermost], innermost: ids[it.innermost] };
-    landings.into_iter().map(renumber).collect()
+        |it: Placement| Placement { outermost: ids[it.outermost], innermost: ids[it.innermost] };
+    placements.into_iter().map(renumber).collect()
 }
 
 /// By name, since a function in another module is known to its caller by no more than that.
@@ -61,12 +63,12 @@ impl Draft {
         ContextId::from_index(self.0.insert_full((Some(parent), scope)).0)
     }
 
-    fn add_code(&mut self, parent: ContextId, code: &Code, profile: &Profile) -> Landing {
+    fn add_code(&mut self, parent: ContextId, code: &Code, profile: &Profile) -> Placement {
         let (&function, within) = code.scopes.split_first().expect("code is in a function");
         let resumed = code.is_split_off.then(|| self.frame_split_from(parent, function, profile));
         let outermost = resumed.flatten().unwrap_or_else(|| self.add(parent, function));
         let innermost = within.iter().fold(outermost, |outer, &scope| self.add(outer, scope));
-        Landing { outermost, innermost }
+        Placement { outermost, innermost }
     }
 
     /// The caller's frame, if the callee is only the rest of that function.
@@ -95,11 +97,7 @@ impl Draft {
             let count = children.iter().take_while(|it| it.0.0 == Some(drafted)).count();
             pending.extend(children[..count].iter().rev());
         }
-        for id in tree.ids().rev() {
-            if let Context { parent: Some(parent), end, .. } = tree[id] {
-                tree[parent].end = end.max(tree[parent].end);
-            }
-        }
+        tree.extend_ends();
         ids
     }
 }

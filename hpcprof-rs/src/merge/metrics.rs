@@ -1,89 +1,108 @@
 //! One list of metrics for processes that may each have measured different things.
 
-use crate::model::{Metric, MetricId, Table, Unit};
+use crate::model::{Accuracy, Combine, Metric, MetricId, Role, Table, Unit};
 use crate::printable::printable;
-use libsampler::format;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// These come first, in this order. Events follow by name.
-const USUAL: [&str; 5] =
-    [Metric::CPU, Metric::KERNEL, Metric::FAULTS, Metric::WALL, Metric::IDLE_BLAME];
-const UNITS: [Unit; 3] = [Unit::Nanoseconds, Unit::Count, Unit::Bytes];
-
-/// What tells one metric from another: its place among the usual ones, its name and its unit.
+/// Metrics that agree in all of this are one. They are listed in this order.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Kind(usize, String, usize);
+struct Identity {
+    has_no_role: bool,
+    role: Role,
+    name: String,
+    unit: Unit,
+    counted: Option<String>,
+    combine: Combine,
+    keys: Option<String>,
+}
 
+/// All that processes have said about one metric.
 #[derive(Default, Serialize, Deserialize)]
-struct Variety {
+struct Variants {
+    is_estimated: bool,
     sources: BTreeSet<String>,
     periods: BTreeSet<u64>,
     caveats: BTreeSet<String>,
+    descriptions: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Metrics(BTreeMap<Kind, Variety>);
+pub struct Metrics(BTreeMap<Identity, Variants>);
 
-impl Kind {
-    fn new(name: &str, unit: Unit) -> Self {
-        let place = USUAL.iter().position(|usual| *usual == name).unwrap_or(USUAL.len());
-        Self(place, printable(name), unit as usize)
+/// Analyses add up the metrics that they ask for, and take their units for granted.
+fn can_fill_its_role(metric: &Metric) -> bool {
+    let unit = match metric.role {
+        Role::Other | Role::Event => metric.unit,
+        Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
+        Role::IdleBlame | Role::Blame => Unit::Nanoseconds,
+        Role::Faults | Role::CommunicationCalls => Unit::Count,
+        Role::CommunicationBytes => Unit::Bytes,
+    };
+    metric.unit == unit && metric.combine == Combine::Sum
+}
+
+impl Identity {
+    fn of(metric: &Metric) -> Self {
+        let role = if can_fill_its_role(metric) { metric.role } else { Role::Other };
+        Self {
+            has_no_role: role == Role::Other,
+            role,
+            name: printable(&metric.name),
+            unit: metric.unit,
+            counted: metric.counted.as_ref().map(printable),
+            combine: metric.combine,
+            keys: metric.keys.as_ref().map(printable),
+        }
     }
 }
 
 impl Metrics {
-    pub fn add(&mut self, metric: &format::Metric) {
-        let variety = self.0.entry(Kind::new(&metric.name, metric.unit)).or_default();
-        variety.sources.insert(printable(&metric.source));
-        variety.periods.insert(metric.period);
-        variety.caveats.extend(metric.caveat.iter().map(printable));
+    pub fn add(&mut self, metric: &Metric) {
+        let variants = self.0.entry(Identity::of(metric)).or_default();
+        variants.is_estimated |= metric.accuracy == Accuracy::Estimated;
+        variants.sources.insert(printable(&metric.source));
+        variants.periods.insert(metric.period);
+        variants.caveats.extend(metric.caveat.iter().map(printable));
+        variants.descriptions.insert(printable(&metric.description));
     }
 
     pub fn join(&mut self, other: Self) {
-        for (kind, more) in other.0 {
-            let variety = self.0.entry(kind).or_default();
-            variety.sources.extend(more.sources);
-            variety.periods.extend(more.periods);
-            variety.caveats.extend(more.caveats);
+        for (identity, more) in other.0 {
+            let variants = self.0.entry(identity).or_default();
+            variants.is_estimated |= more.is_estimated;
+            variants.sources.extend(more.sources);
+            variants.periods.extend(more.periods);
+            variants.caveats.extend(more.caveats);
+            variants.descriptions.extend(more.descriptions);
         }
     }
 
-    /// The sampled metrics, then `mpi-calls` and `mpi-bytes` if calls were counted.
-    pub fn table(&mut self, has_mpi: bool) -> Table<MetricId, Metric> {
-        self.0.entry(Kind::new(Metric::CPU, Unit::Nanoseconds)).or_default();
+    /// It starts with CPU time, whether or not that was measured.
+    pub fn table(&mut self) -> Table<MetricId, Metric> {
+        if self.0.keys().all(|it| it.role != Role::CpuTime) {
+            self.add(&Metric { source: String::new(), ..libsampler::metric::CPU.into() });
+        }
         let list = |texts: &BTreeSet<String>| Vec::from_iter(texts.iter().cloned()).join("; ");
-        let sampled = self.0.iter().map(|(Kind(_, name, unit), variety)| Metric {
-            name: name.clone(),
-            unit: UNITS[*unit],
-            source: list(&variety.sources),
-            period: variety
-                .periods
-                .first()
-                .filter(|_| variety.periods.len() == 1)
-                .map_or(0, |it| *it),
-            caveat: (!variety.caveats.is_empty()).then(|| list(&variety.caveats)),
-        });
-        let counted = [(Metric::MPI_CALLS, Unit::Count), (Metric::MPI_BYTES, Unit::Bytes)].map(
-            |(name, unit)| Metric {
-                name: name.into(),
-                unit,
-                source: "MPI".into(),
-                period: 0,
-                caveat: None,
-            },
-        );
-        sampled.chain(counted.into_iter().filter(|_| has_mpi)).collect()
+        let metric = |(it, variants): (&Identity, &Variants)| Metric {
+            name: it.name.clone(),
+            unit: it.unit,
+            counted: it.counted.clone(),
+            role: it.role,
+            accuracy: if variants.is_estimated { Accuracy::Estimated } else { Accuracy::Exact },
+            combine: it.combine,
+            keys: it.keys.clone(),
+            source: list(&variants.sources),
+            period: *variants.periods.first().filter(|_| variants.periods.len() == 1).unwrap_or(&0),
+            caveat: (!variants.caveats.is_empty()).then(|| list(&variants.caveats)),
+            description: variants.descriptions.last().cloned().unwrap_or_default(),
+        };
+        self.0.iter().map(metric).collect()
     }
 
     /// The place in [`Self::table`].
-    pub fn id(&self, metric: &format::Metric) -> Option<MetricId> {
-        let kind = Kind::new(&metric.name, metric.unit);
-        self.0.keys().position(|known| *known == kind).map(|index| MetricId(index as u32))
-    }
-
-    /// The places of `mpi-calls` and `mpi-bytes`.
-    pub fn mpi_ids(&self) -> [MetricId; 2] {
-        [0, 1].map(|offset| MetricId(self.0.len() as u32 + offset))
+    pub fn id(&self, metric: &Metric) -> Option<MetricId> {
+        let identity = Identity::of(metric);
+        self.0.keys().position(|known| *known == identity).map(|index| MetricId(index as u32))
     }
 }

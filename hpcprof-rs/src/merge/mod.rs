@@ -2,21 +2,23 @@
 //!
 //! The records are read twice, so that none has to be kept. The first pass [surveys](survey) the
 //! distinct paths. Those are symbolized into the tree of [`contexts`]. The second pass
-//! [digests](digest) each process into values on that tree, and appends them to the store.
+//! [translates](translate) each process into values on that tree, and appends them to the store.
 
 mod call_sites;
 mod contexts;
-mod crew;
-mod digest;
 mod metrics;
+mod named_frames;
 mod names;
 mod openers;
 mod outlined;
 #[cfg(feature = "mpi")]
 mod over_mpi;
+mod sources;
 mod survey;
+mod translate;
+mod workers;
 
-pub use crew::{Alone, Crew};
+pub use workers::{Alone, Workers};
 #[cfg(feature = "mpi")]
 pub use over_mpi::Ranks;
 
@@ -27,7 +29,7 @@ use crate::progress::Progress;
 use crate::read::{self, Catalog, Files, Plan, Planned};
 use crate::symbolize::Search;
 use anyhow::{Result, ensure};
-use digest::{Digest, Key};
+use translate::{Translated, Translator};
 use rayon::prelude::*;
 use std::path::Path;
 use survey::Survey;
@@ -38,15 +40,15 @@ const PROCESSES_PER_CORE: usize = 32;
 const STORED_BYTES_PER_CORE: usize = 4 << 20;
 const MOST_CAUSES_SHOWN: usize = 10;
 
-/// The work of a crew's leader.
-pub fn lead(path: &Path, search: &Search, store: Store, crew: &impl Crew) -> Result<Profile> {
+/// The part of the first of the workers, which alone names code and writes.
+pub fn lead(path: &Path, search: &Search, store: Store, workers: &impl Workers) -> Result<Profile> {
     let files = Files::find(path)?;
-    crew.announce(&files.paths);
-    let catalog = crew.collect(catalog(&files, crew), Catalog::join);
+    workers.announce(&files.paths);
+    let catalog = workers.collect(catalog(&files, workers), Catalog::join);
     let Plan { job, processes, mut warnings } = Plan::new(catalog, &files);
 
-    let processes = crew.announce(processes);
-    let mut survey = crew.collect(Survey::of(&files, crew.share(processes)), Survey::join);
+    let processes = workers.announce(processes);
+    let mut survey = workers.collect(Survey::of(&files, workers.share(processes)), Survey::join);
     warnings.extend(survey.take_warnings());
     let causes = warnings.iter().take(MOST_CAUSES_SHOWN).map(|warning| format!("\n  {warning}"));
     let (processes, start_unix_ns) = survey.take_processes();
@@ -58,16 +60,16 @@ pub fn lead(path: &Path, search: &Search, store: Store, crew: &impl Crew) -> Res
     );
 
     let mut profile = Profile { launched_ranks: job.ranks, start_unix_ns, ..Profile::default() };
-    let key = Key::new(survey, search, &mut profile);
+    let translator = Translator::new(survey, search, &mut profile);
     let progress = Progress::new("Merging processes", processes.len());
-    let (key, batches) = crew.announce((key, batches(processes)));
+    let (translator, batches) = workers.announce((translator, batches(processes)));
     let mut details = DetailsWriter::new(store);
     for (turn, batch) in batches.into_iter().enumerate() {
-        for digest in crew.in_turn(turn, || digests(&files, &key, batch)) {
-            let digest = digest.map_err(anyhow::Error::msg)?;
-            details.add_process(digest.blocks, &digest.sum)?;
-            profile.processes.push(digest.process);
-            warnings.extend(digest.warnings);
+        for translated in workers.in_turn(turn, || translate_all(&files, &translator, batch)) {
+            let translated = translated.map_err(anyhow::Error::msg)?;
+            details.add_process(translated.blocks, &translated.sum)?;
+            profile.processes.push(translated.process);
+            warnings.extend(translated.warnings);
             progress.step();
         }
     }
@@ -81,8 +83,8 @@ pub fn lead(path: &Path, search: &Search, store: Store, crew: &impl Crew) -> Res
     Ok(profile)
 }
 
-fn catalog(files: &Files, crew: &impl Crew) -> Catalog {
-    Catalog::of(files, &crew.share(0..files.paths.len()))
+fn catalog(files: &Files, workers: &impl Workers) -> Catalog {
+    Catalog::of(files, &workers.share(0..files.paths.len()))
 }
 
 fn batches(processes: Vec<Planned>) -> Vec<Vec<Planned>> {
@@ -101,6 +103,6 @@ fn batches(processes: Vec<Planned>) -> Vec<Vec<Planned>> {
     batches
 }
 
-fn digests(files: &Files, key: &Key, batch: Vec<Planned>) -> Vec<Result<Digest, String>> {
-    batch.into_par_iter().map(|planned| key.digest(files, planned)).collect()
+fn translate_all(files: &Files, translator: &Translator, batch: Vec<Planned>) -> Vec<Result<Translated, String>> {
+    batch.into_par_iter().map(|planned| translator.translate(files, planned)).collect()
 }

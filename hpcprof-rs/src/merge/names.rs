@@ -3,7 +3,6 @@
 use super::survey::{Address, Step, Survey};
 use super::{openers, outlined};
 use crate::model::*;
-use crate::printable::printable;
 use crate::progress::Progress;
 use crate::symbolize::{self, Level, Missing, Place, Request, Routine, Search, SourceLine};
 use indexmap::IndexMap;
@@ -17,8 +16,6 @@ pub type Places = IndexMap<Address, Place, FxBuildHasher>;
 
 pub struct Names {
     pub code: FxHashMap<Address, Code>,
-    /// For each of the survey's.
-    pub mpi_functions: Vec<FunctionId>,
 }
 
 /// A [`Place`], in the model's terms.
@@ -48,14 +45,7 @@ impl Names {
                 tables.function(&Routine::plain(name, FunctionKind::Named), module);
             }
         }
-        let mut by_name = Vec::from_iter(survey.mpi_functions.iter().map(printable).zip(0..));
-        by_name.sort();
-        let mut mpi_functions = vec![FunctionId(0); by_name.len()];
-        for (name, index) in by_name {
-            mpi_functions[index] =
-                tables.function(&Routine::plain(name, FunctionKind::Named), None);
-        }
-        Self { code, mpi_functions }
+        Self { code }
     }
 }
 

@@ -1,8 +1,8 @@
-//! A crew of MPI ranks, for `mpirun hpcprof-rs merge`.
+//! MPI ranks as workers, for `mpirun hpcprof-rs merge`.
 
-use super::digest::Key;
+use super::translate::Translator;
 use super::survey::Survey;
-use super::{Crew, catalog, digests};
+use super::{Workers, catalog, translate_all};
 use crate::read::{Files, Planned};
 use anyhow::{Context, Result};
 use mpi::topology::SimpleCommunicator;
@@ -25,8 +25,8 @@ impl Ranks {
             ranks.assist();
         } else if let Err(error) = lead(&ranks) {
             // The others may be anywhere in the exchange, so only an abort is sure to end them.
-            crate::tell(&format!("error: {error:#}"));
-            ranks.0.abort(crate::TROUBLE.into());
+            crate::messages::tell(&format!("error: {error:#}"));
+            ranks.0.abort(crate::messages::TROUBLE.into());
         }
         Ok(())
     }
@@ -36,9 +36,9 @@ impl Ranks {
         let files = Files::at(self.listen());
         self.hand_in(&catalog(&files, self));
         self.hand_in(&Survey::of(&files, self.share(self.listen::<Vec<Planned>>())));
-        let (key, batches): (Key, Vec<Vec<Planned>>) = self.listen();
+        let (translator, batches): (Translator, Vec<Vec<Planned>>) = self.listen();
         for batch in self.share(batches) {
-            self.hand_in(&digests(&files, &key, batch));
+            self.hand_in(&translate_all(&files, &translator, batch));
         }
     }
 
@@ -71,7 +71,7 @@ impl Ranks {
     }
 }
 
-impl Crew for Ranks {
+impl Workers for Ranks {
     fn size(&self) -> usize {
         self.0.size() as usize
     }

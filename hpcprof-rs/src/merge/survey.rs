@@ -1,14 +1,16 @@
 //! The first pass: the distinct modules, call paths and metrics of all processes.
 
 use super::metrics::Metrics;
+use crate::model::Marker;
 use crate::progress::Progress;
 use crate::read::{Files, Planned};
 use crate::symbolize::Recorded;
 use indexmap::{IndexMap, IndexSet};
-use libsampler::format::{self, Frame, Identity, Marker, Partial, Process, ProcessId, Thread};
+use libsampler::profile::{self as recorded, Frame, FrameKind, Identity, NamedFrame, Process, ProcessId, Track};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// An index into [`Survey::paths`].
 pub type PathId = u32;
@@ -17,12 +19,12 @@ pub type PathId = u32;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Step {
     Code(Address),
-    Partial(Partial),
+    /// One that the analyses know. Any other is `Named`.
     Marker(Marker),
-    /// The path of an MPI call site is `AnyCaller`, the caller's frame, and `Mpi`.
+    /// The path of a call site is `AnyCaller`, the caller's frame, and a named operation.
     AnyCaller,
-    /// An index into [`Survey::mpi_functions`].
-    Mpi(u32),
+    /// An index into [`Survey::named_frames`].
+    Named(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,14 +36,14 @@ pub struct Address {
 
 /// Equal for modules that hold the same code.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct ModuleKey(Identity, Vec<u8>, Vec<format::Symbol>);
+pub struct ModuleKey(Identity, Vec<u8>, Vec<recorded::Symbol>);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Survey {
     pub modules: IndexMap<ModuleKey, Recorded, FxBuildHasher>,
     /// Each is a step and the path that it extends, which comes earlier.
     pub paths: IndexSet<(Option<PathId>, Step), FxBuildHasher>,
-    pub mpi_functions: IndexSet<String, FxBuildHasher>,
+    pub named_frames: IndexSet<Arc<NamedFrame>, FxBuildHasher>,
     pub metrics: Metrics,
     processes: Vec<(Order, Planned)>,
     warnings: Vec<String>,
@@ -57,7 +59,7 @@ struct Order {
 }
 
 impl ModuleKey {
-    pub fn of(module: &format::Module) -> Self {
+    pub fn of(module: &recorded::Module) -> Self {
         let (path, symbols) = match module.identity {
             Identity::BuildId(_) => (vec![], vec![]),
             Identity::File { .. } => (module.path.clone(), vec![]),
@@ -69,14 +71,20 @@ impl ModuleKey {
 
 impl Step {
     /// `modules` has the survey's index for each of the process's.
-    pub fn of(frame: Frame, modules: &[u32]) -> Self {
-        match frame {
-            Frame::Code { module, address } => {
-                Self::Code(Address { module: modules[usize::from(module)], offset: address })
+    pub fn of(
+        frame: &Frame,
+        modules: &[u32],
+        index_of: impl FnOnce(&Arc<NamedFrame>) -> Option<usize>,
+    ) -> Option<Self> {
+        let named = match frame {
+            &Frame::Code { module, address: offset } => {
+                return Some(Self::Code(Address { module: modules[usize::from(module)], offset }));
             }
-            Frame::Partial(reason) => Self::Partial(reason),
-            Frame::Marker(marker) => Self::Marker(marker),
-        }
+            _ if frame.is(recorded::Marker::AnyCaller) => return Some(Self::AnyCaller),
+            Frame::Named(named) => named,
+        };
+        let marker = Marker::known_as(&named.name).filter(|_| named.kind == FrameKind::Marker);
+        marker.map(Self::Marker).or_else(|| Some(Self::Named(index_of(named)? as u32)))
     }
 }
 
@@ -101,8 +109,8 @@ impl Survey {
         for (parent, step) in other.paths {
             let step = match step {
                 Step::Code(it) => Step::Code(Address { module: modules[it.module as usize], ..it }),
-                Step::Mpi(function) => self.mpi_step(&other.mpi_functions[function as usize]),
-                Step::Partial(_) | Step::Marker(_) | Step::AnyCaller => step,
+                Step::Named(frame) => Step::Named(self.add_frame(&other.named_frames[frame as usize]) as u32),
+                Step::Marker(_) | Step::AnyCaller => step,
             };
             paths.push(self.add_path(parent.map(|parent| paths[parent as usize]), step));
         }
@@ -132,26 +140,22 @@ impl Survey {
     }
 
     fn add_process(&mut self, process: Process, planned: Planned) {
-        let Process { id, rank, modules, metrics, threads, .. } = process;
+        let Process { id, rank, modules, metrics, tracks, .. } = process;
         let modules: Vec<_> =
             modules.into_iter().map(|it| self.add_module(ModuleKey::of(&it), it.into())).collect();
         metrics.iter().for_each(|metric| self.metrics.add(metric));
-        threads.iter().for_each(|thread| self.add_thread(thread, &modules));
+        tracks.iter().for_each(|track| self.add_track(track, &modules));
         let (host, start_unix_ns) = (id.host.clone(), id.start_unix_ns);
         let order = Order { has_no_rank: rank.is_none(), rank, host, start_unix_ns, id };
         self.processes.push((order, planned));
     }
 
-    fn add_thread(&mut self, thread: &Thread, modules: &[u32]) {
-        let mut paths: Vec<PathId> = Vec::with_capacity(thread.nodes.len());
-        for node in &thread.nodes {
+    fn add_track(&mut self, track: &Track, modules: &[u32]) {
+        let mut paths: Vec<PathId> = Vec::with_capacity(track.nodes.len());
+        for node in &track.nodes {
             let parent = node.parent.map(|parent| paths[parent as usize]);
-            paths.push(self.add_path(parent, Step::of(node.frame, modules)));
-        }
-        for site in &thread.mpi_sites {
-            let steps =
-                [Step::AnyCaller, Step::of(site.caller, modules), self.mpi_step(&site.function)];
-            steps.into_iter().fold(None, |parent, step| Some(self.add_path(parent, step)));
+            let step = Step::of(&node.frame, modules, |frame| Some(self.add_frame(frame)));
+            paths.push(self.add_path(parent, step.expect("a new frame is added")));
         }
     }
 
@@ -169,7 +173,7 @@ impl Survey {
         index as u32
     }
 
-    fn mpi_step(&mut self, function: &str) -> Step {
-        Step::Mpi(self.mpi_functions.insert_full(function.to_owned()).0 as u32)
+    fn add_frame(&mut self, frame: &Arc<NamedFrame>) -> usize {
+        self.named_frames.insert_full(frame.clone()).0
     }
 }

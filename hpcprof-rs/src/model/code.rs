@@ -2,10 +2,10 @@
 
 use super::{FileId, FunctionId, ModuleId, ModuleRole, Profile};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 /// A function of the source. Its clones, cold parts and inlined copies in one module are all one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Function {
     /// For reading: no parameters, and long template arguments left out, so overloads may share
     /// it. Under `--full-names` it equals `full_name`.
@@ -13,12 +13,12 @@ pub struct Function {
     /// Demangled and whole. Unless the function is unnamed, it is the same after a rebuild.
     pub full_name: String,
     pub kind: FunctionKind,
-    /// `None` for the MPI function that ends a call site's path.
+    /// `None` for a function that came with its name, such as an interpreter's or `MPI_Send`.
     pub module: Option<ModuleId>,
     pub definition: Option<Location>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 pub enum FunctionKind {
     Named,
     /// No symbol covers it, so it is called `library+0x1a40`.
@@ -29,14 +29,14 @@ pub enum FunctionKind {
     Task,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Location {
     pub file: FileId,
     /// From 1.
     pub line: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
     /// Where it was during the run.
     pub path: String,
@@ -45,7 +45,7 @@ pub struct Module {
     pub build_id: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceFile {
     /// As the compiler recorded it.
     pub path: String,

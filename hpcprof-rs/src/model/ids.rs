@@ -29,7 +29,7 @@ macro_rules! ids {
 }
 pub(crate) use ids;
 
-ids!(ContextId, FunctionId, ModuleId, FileId, MetricId, ProcessId, CallSiteId);
+ids!(ContextId, FunctionId, ModuleId, FileId, LabelId, MetricId, ProcessId, CallSiteId);
 
 /// A vector indexed by one kind of id. It dereferences to a slice.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +70,15 @@ impl<I, T> From<Vec<T>> for Table<I, T> {
 impl<I, T> FromIterator<T> for Table<I, T> {
     fn from_iter<Items: IntoIterator<Item = T>>(items: Items) -> Self {
         Vec::from_iter(items).into()
+    }
+}
+
+impl<I, T> IntoIterator for Table<I, T> {
+    type Item = T;
+    type IntoIter = std::vec::IntoIter<T>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
     }
 }
 

@@ -1,40 +1,24 @@
-//! What was measured.
+//! What was measured. Analyses ask for a metric by its role, and only users by its name.
 
-use super::{MetricId, Profile, Unit};
-use libsampler::format;
-use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Metric {
-    /// One of the constants below, or an event's name as it was typed.
-    pub name: String,
-    /// Times are in nanoseconds throughout the model.
-    pub unit: Unit,
-    /// What really was sampled: a perf name, `CPUTIME`, `REALTIME`, or `MPI` for exact counts.
-    pub source: String,
-    /// The amount that one sample stands for, or 0 where that varies.
-    pub period: u64,
-    /// What a reader must be told beside the values, such as "user time only".
-    pub caveat: Option<String>,
-}
-
-impl Metric {
-    pub const CPU: &str = format::Metric::CPU;
-    pub const KERNEL: &str = format::Metric::KERNEL;
-    pub const FAULTS: &str = format::Metric::FAULTS;
-    pub const WALL: &str = format::Metric::WALL;
-    pub const IDLE_BLAME: &str = format::Metric::IDLE_BLAME;
-    pub const MPI_CALLS: &str = "mpi-calls";
-    pub const MPI_BYTES: &str = "mpi-bytes";
-}
+use super::{MetricId, Profile, Role};
 
 impl MetricId {
+    /// Every profile's first metric has the role of CPU time.
     pub const CPU: Self = Self(0);
 }
 
 impl Profile {
     /// The metric of this name, in any letter case.
-    pub fn metric(&self, name: &str) -> Option<MetricId> {
+    pub fn metric_named(&self, name: &str) -> Option<MetricId> {
         self.metrics.ids().find(|&id| self.metrics[id].name.eq_ignore_ascii_case(name))
+    }
+
+    pub fn metrics_for(&self, role: Role) -> impl Iterator<Item = MetricId> {
+        self.metrics.ids().filter(move |&id| self.metrics[id].role == role)
+    }
+
+    /// For a role that one metric has at most, such as kernel time.
+    pub fn metric_for(&self, role: Role) -> Option<MetricId> {
+        self.metrics_for(role).next()
     }
 }

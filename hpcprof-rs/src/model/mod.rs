@@ -1,15 +1,17 @@
 //! The merged profile: what every analysis, report and export reads.
 //!
-//! The tree, the names and the facts about processes are in memory. Values, message counts, traces
-//! and source text are read on demand, so that memory does not grow with the number of threads.
+//! The tree, the names and the facts about processes are in memory. Values, traces and
+//! source text are read on demand, so that memory does not grow with the number of threads.
 //! A [`Profile`] is `Sync`, and reading many processes through rayon is the intended use.
 //!
 //! Every id that a profile hands out is valid in that profile, and no string in it holds a control
 //! character (source text keeps `\n` and `\t`). Ids and order depend only on what was measured.
-//! These types are also the summary of a database: see `database/file.rs` before changing one.
 
 mod code;
+pub mod details;
 mod ids;
+mod keys;
+mod marker;
 mod messages;
 mod metric;
 mod process;
@@ -21,8 +23,9 @@ mod values;
 
 pub use code::*;
 pub use ids::*;
+pub use keys::*;
+pub use marker::*;
 pub use messages::*;
-pub use metric::*;
 pub use process::*;
 pub use selection::*;
 pub use stretches::*;
@@ -30,21 +33,24 @@ pub use trace::*;
 pub use tree::*;
 pub use values::*;
 
-pub use libsampler::format::{Ending, Limit, Marker, ModuleRole, Partial, Sampling, Unit, Usage};
+pub use libsampler::profile::{Accuracy, Combine, Key, Metric, Role, Unit};
+pub use libsampler::profile::{Ending, ModuleRole, Sampling, TrackKind, Usage};
 
-use crate::database::Details;
-use serde::{Deserialize, Serialize};
+use details::Details;
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default)]
 pub struct Profile {
     pub tree: Tree,
     pub functions: Table<FunctionId, Function>,
     pub modules: Table<ModuleId, Module>,
     pub files: Table<FileId, SourceFile>,
-    /// `cpu` is always there, as [`MetricId::CPU`].
+    /// The words of markers and of partial roots.
+    pub labels: Table<LabelId, String>,
+    /// CPU time is always there, as [`MetricId::CPU`].
     pub metrics: Table<MetricId, Metric>,
     /// By rank (those without one last), then host, start and pid. Never empty.
     pub processes: Table<ProcessId, Process>,
+    /// In order of their `counted` contexts.
     pub call_sites: Table<CallSiteId, CallSite>,
     /// How many ranks the launcher started, where it said.
     pub launched_ranks: Option<u32>,
@@ -65,8 +71,8 @@ impl Profile {
             Scope::Loop(Loop::At(line)) => format!("loop at {}", self.place(line)),
             Scope::Loop(Loop::Offset(offset)) => format!("loop at {offset:#x}"),
             Scope::Line(line) => self.place(line),
-            Scope::Marker(marker) => format!("[{}]", marker.describe()),
-            Scope::Partial(reason) => format!("[partial: {}]", reason.describe()),
+            Scope::Marker(marker) => format!("[{}]", marker.words(self)),
+            Scope::Partial(reason) => format!("[partial: {}]", self.labels[reason]),
             Scope::AnyCaller => "[any caller]".into(),
         }
     }

@@ -1,6 +1,8 @@
 //! Facts about processes and threads, as the kernel and the agent gave them.
 
-use super::{Ending, Limit, ProcessId, Profile, Sampling, Usage};
+use super::{Ending, ProcessId, Profile, Sampling, TrackKind, Usage};
+use crate::printable::printable;
+use libsampler::profile as recorded;
 use serde::{Deserialize, Serialize};
 
 /// One process image: a pid that called `exec` is several of these.
@@ -28,16 +30,18 @@ pub struct Process {
     /// Threads that ended without a sample, and their usage summed.
     pub brief_threads: u64,
     pub brief_usage: Usage,
-    /// The limits that were met, and how often.
-    pub limits: Vec<(Limit, u64)>,
+    /// The limits that were met: a sentence that follows its count, and that count.
+    pub limits: Vec<(String, u64)>,
     /// Sentences for the report, such as why MPI calls were not counted.
     pub notes: Vec<String>,
     /// In order of `number`.
     pub threads: Vec<Thread>,
 }
 
+/// A thread, or another track that is selected and shown like one, such as a device's stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Thread {
+    pub kind: TrackKind,
     /// What `--thread` takes: the order of creation, with the main thread 0. There may be gaps.
     pub number: u32,
     pub tid: u32,
@@ -66,7 +70,73 @@ pub struct Rank {
     pub processes: Vec<ProcessId>,
 }
 
+fn printable_tallies(tallies: Vec<(String, u64)>) -> Vec<(String, u64)> {
+    tallies.into_iter().map(|(words, count)| (printable(words), count)).collect()
+}
+
+impl Thread {
+    fn new(track: recorded::Track, process_start_ns: u64) -> Self {
+        let partial = printable_tallies(track.sampling.partial);
+        Self {
+            kind: track.kind,
+            number: track.index,
+            tid: track.tid,
+            name: printable(track.name),
+            start_ns: process_start_ns.saturating_add(track.start_ns),
+            end_ns: process_start_ns.saturating_add(track.end_ns.max(track.start_ns)),
+            usage: track.usage,
+            affinity: track.affinity,
+            numa_nodes: track.numa_nodes,
+            sampling: Sampling { partial, ..track.sampling },
+        }
+    }
+
+    /// Only such a track counts in a process's threads, balance and efficiency.
+    pub fn is_on_cpu(&self) -> bool {
+        self.kind == TrackKind::Thread
+    }
+
+    /// `thread 3`, or another track's own name.
+    pub fn label(&self) -> String {
+        match self.is_on_cpu() || self.name.is_empty() {
+            true => format!("{} {}", self.kind.describe(), self.number),
+            false => self.name.clone(),
+        }
+    }
+}
+
 impl Process {
+    /// Takes a record's facts, and leaves its tables.
+    pub fn new(record: recorded::Process, profile_start_unix_ns: u64) -> Self {
+        let start_ns = record.id.start_unix_ns.saturating_sub(profile_start_unix_ns);
+        let mut threads = Vec::with_capacity(record.tracks.len());
+        threads.extend(record.tracks.into_iter().map(|track| Thread::new(track, start_ns)));
+        Self {
+            rank: record.rank,
+            helper: record.helper,
+            host: printable(record.id.host),
+            pid: record.id.pid,
+            parent_pid: record.parent_pid,
+            executable: printable(record.executable),
+            arguments: record.arguments.iter().map(printable).collect(),
+            ending: record.ending,
+            start_ns,
+            wall_ns: record.wall_ns,
+            stopped_ns: record.stopped_ns,
+            cpu_ns: record.cpu_ns,
+            peak_memory_bytes: record.peak_memory_bytes,
+            brief_threads: record.brief_threads,
+            brief_usage: record.brief_usage,
+            limits: printable_tallies(record.limits),
+            notes: record.notes.iter().map(printable).collect(),
+            threads,
+        }
+    }
+
+    pub fn cpu_threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter().filter(|thread| thread.is_on_cpu())
+    }
+
     pub fn end_ns(&self) -> u64 {
         self.start_ns.saturating_add(self.wall_ns)
     }

@@ -24,6 +24,15 @@ impl Profile {
         })
     }
 
+    /// The same, without tracks such as a device's streams.
+    pub fn cpu_threads_in(
+        &self,
+        process: ProcessId,
+        selection: Selection,
+    ) -> impl Iterator<Item = ThreadId> {
+        self.threads_in(process, selection).filter(|&id| self.thread(id).is_on_cpu())
+    }
+
     pub fn selected_threads(&self, selection: Selection) -> impl Iterator<Item = ThreadId> {
         self.processes.ids().flat_map(move |id| self.threads_in(id, selection))
     }

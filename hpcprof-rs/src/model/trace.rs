@@ -15,6 +15,8 @@ pub struct Trace {
 pub struct TraceSample {
     /// From the start of the profile, by the clock of the thread's node.
     pub time_ns: u64,
+    /// How long a span lasted from then on; 0 for a sample.
+    pub duration_ns: u64,
     pub context: ContextId,
 }
 

@@ -9,14 +9,13 @@
 //! A sample's value is on the innermost scope that is known: a line, or else a loop or function.
 //! Paths can be many thousands deep, so walk the tree with loops and never by recursion.
 
-use super::{ContextId, FunctionId, Location, Marker, Partial, Table};
-use serde::{Deserialize, Serialize};
+use super::{ContextId, FunctionId, LabelId, Location, Marker, Table};
 
 /// Contexts are numbered in preorder from [`ContextId::ROOT`]: a parent comes before its children,
 /// and a subtree is one range of ids.
 pub type Tree = Table<ContextId, Context>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context {
     pub scope: Scope,
     /// `None` for the root alone.
@@ -25,7 +24,7 @@ pub struct Context {
     pub end: ContextId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Scope {
     Root,
     Function(FunctionId),
@@ -34,13 +33,13 @@ pub enum Scope {
     Line(Location),
     Marker(Marker),
     /// Under the root: the frames above this context's children are unknown.
-    Partial(Partial),
+    Partial(LabelId),
     /// Under the root: holds `caller > … > MPI_Name` for each [`CallSite`](super::CallSite), with
-    /// the exact `mpi-calls` and `mpi-bytes` and no other metric.
+    /// exact counts, such as `mpi-calls`, and no samples.
     AnyCaller,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Loop {
     At(Location),
     /// In code without line information: the address of the loop's head in its module.
@@ -66,6 +65,15 @@ impl Scope {
 }
 
 impl Tree {
+    /// Given contexts in preorder that each end right after themselves, finds their true ends.
+    pub fn extend_ends(&mut self) {
+        for id in self.ids().rev() {
+            if let Context { parent: Some(parent), end, .. } = self[id] {
+                self[parent].end = end.max(self[parent].end);
+            }
+        }
+    }
+
     pub fn children(&self, parent: ContextId) -> impl Iterator<Item = ContextId> {
         let inside = move |id: ContextId| (id < self[parent].end).then_some(id);
         std::iter::successors(inside(ContextId(parent.0 + 1)), move |&id| inside(self[id].end))

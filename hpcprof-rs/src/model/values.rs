@@ -1,6 +1,7 @@
 //! Metric values: sparse for one thread or process, dense for a whole selection.
 
-use super::{ContextId, MetricId, ProcessId, Profile, Selection, Table, ThreadId, Tree};
+use super::details::Block;
+use super::{Combine, ContextId, MetricId, ProcessId, Profile, Selection, Table, ThreadId, Tree};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -13,10 +14,17 @@ pub struct Cost {
     pub samples: u64,
 }
 
+impl Cost {
+    pub fn join(&mut self, other: Self, combine: Combine) {
+        self.amount = combine.of(self.amount, other.amount);
+        self.samples = self.samples.saturating_add(other.samples);
+    }
+}
+
+/// For a metric that is known to be summed, as all with a role are.
 impl std::ops::AddAssign for Cost {
     fn add_assign(&mut self, other: Self) {
-        self.amount = self.amount.saturating_add(other.amount);
-        self.samples = self.samples.saturating_add(other.samples);
+        self.join(other, Combine::Sum);
     }
 }
 
@@ -30,35 +38,49 @@ impl std::iter::Sum for Cost {
 
 /// One metric's exclusive costs, in order of context, for the contexts that have any.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Values(Vec<(ContextId, Cost)>);
+pub struct Values {
+    costs: Vec<(ContextId, Cost)>,
+    pub combine: Combine,
+}
 
 impl Values {
+    /// Sorts the costs, and combines those of one context.
+    pub fn new(mut costs: Vec<(ContextId, Cost)>, combine: Combine) -> Self {
+        costs.sort_unstable_by_key(|&(context, _)| context);
+        costs.dedup_by(|later, kept| {
+            if later.0 == kept.0 {
+                kept.1.join(later.1, combine);
+            }
+            later.0 == kept.0
+        });
+        Self { costs, combine }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (ContextId, Cost)> {
-        self.0.iter().copied()
+        self.costs.iter().copied()
     }
 
     pub fn total(&self) -> Cost {
-        self.iter().map(|(_, cost)| cost).sum()
+        self.combined(&self.costs)
     }
 
     /// The cost of a context and all under it.
     pub fn inclusive(&self, tree: &Tree, context: ContextId) -> Cost {
-        let position = |bound| self.0.partition_point(|&(id, _)| id < bound);
-        self.0[position(context)..position(tree[context].end)].iter().map(|&(_, cost)| cost).sum()
+        let position = |bound| self.costs.partition_point(|&(id, _)| id < bound);
+        self.combined(&self.costs[position(context)..position(tree[context].end)])
+    }
+
+    fn combined(&self, costs: &[(ContextId, Cost)]) -> Cost {
+        let mut all = Cost::default();
+        costs.iter().for_each(|&(_, cost)| all.join(cost, self.combine));
+        all
     }
 }
 
-/// Sorts the costs, and adds up those of one context.
+/// For costs that are summed.
 impl From<Vec<(ContextId, Cost)>> for Values {
-    fn from(mut costs: Vec<(ContextId, Cost)>) -> Self {
-        costs.sort_unstable_by_key(|&(context, _)| context);
-        costs.dedup_by(|later, kept| {
-            if later.0 == kept.0 {
-                kept.1 += later.1;
-            }
-            later.0 == kept.0
-        });
-        Self(costs)
+    fn from(costs: Vec<(ContextId, Cost)>) -> Self {
+        Self::new(costs, Combine::Sum)
     }
 }
 
@@ -68,6 +90,7 @@ pub struct Totals {
     /// On the context itself. A function's own cost is mostly on its lines: see [`Tree::frame`].
     pub exclusive: Table<ContextId, Cost>,
     pub inclusive: Table<ContextId, Cost>,
+    pub combine: Combine,
 }
 
 impl Totals {
@@ -78,10 +101,10 @@ impl Totals {
         for (id, context) in tree.entries().rev() {
             if let Some(parent) = context.parent {
                 let cost = inclusive[id];
-                inclusive[parent] += cost;
+                inclusive[parent].join(cost, values.combine);
             }
         }
-        Self { exclusive, inclusive }
+        Self { exclusive, inclusive, combine: values.combine }
     }
 
     pub fn total(&self) -> Cost {
@@ -90,7 +113,7 @@ impl Totals {
 
     pub fn values(&self) -> Values {
         let costs = self.exclusive.entries().map(|(context, &cost)| (context, cost));
-        Values(costs.filter(|(_, cost)| cost.amount > 0).collect())
+        Values { costs: costs.filter(|(_, cost)| cost.amount > 0).collect(), combine: self.combine }
     }
 }
 
@@ -98,16 +121,17 @@ impl Profile {
     /// One read, whatever the number of threads, if everything is selected.
     pub fn totals(&self, metric: MetricId, selection: Selection) -> Result<Totals> {
         let values = if selection == Selection::default() {
-            self.details.job_values(metric, &self.tree)?
+            self.stored_values(self.details.job_values, metric)?
         } else {
             let processes: Vec<_> = self.selected_processes(selection).collect();
             let each = processes.par_iter().map(|&id| self.process_values(id, metric, selection));
-            each.try_reduce(Values::default, |a, b| Ok([a.0, b.0].concat().into()))?
+            let joined = |costs| Values::new(costs, self.metrics[metric].combine);
+each.try_reduce(|| joined(Vec::new()), |a, b| Ok(joined([a.costs, b.costs].concat())))?
         };
         Ok(Totals::new(&self.tree, &values))
     }
 
-    /// The sum over a process's selected threads. It is one read, since the sum over all is stored.
+    /// The values of a process's selected threads together. It is one read, however many they are.
     pub fn process_values(
         &self,
         process: ProcessId,
@@ -115,13 +139,13 @@ impl Profile {
         selection: Selection,
     ) -> Result<Values> {
         match self.threads_in(process, selection).next() {
-            None => Ok(Values::default()),
+            None => Ok(Values::new(Vec::new(), self.metrics[metric].combine)),
             Some(thread) if selection.thread.is_some() => self.thread_values(thread, metric),
-            Some(_) => self.details.process_values(process, metric, &self.tree),
+            Some(_) => self.stored_values(self.details.process_block(process), metric),
         }
     }
 
-    /// The sum over the selected threads of a few processes, such as those of one rank.
+    /// The same for a few processes, such as those of one rank.
     pub fn group_values(
         &self,
         processes: &[ProcessId],
@@ -130,12 +154,16 @@ impl Profile {
     ) -> Result<Values> {
         let mut costs = Vec::new();
         for &process in processes {
-            costs.extend(self.process_values(process, metric, selection)?.0);
+            costs.extend(self.process_values(process, metric, selection)?.costs);
         }
-        Ok(costs.into())
+        Ok(Values::new(costs, self.metrics[metric].combine))
     }
 
     pub fn thread_values(&self, thread: ThreadId, metric: MetricId) -> Result<Values> {
-        self.details.thread_values(thread, metric, &self.tree)
+        self.stored_values(self.details.thread_block(thread), metric)
+    }
+
+    fn stored_values(&self, block: Block, metric: MetricId) -> Result<Values> {
+        Ok(Values::new(self.details.costs(block, metric, &self.tree)?, self.metrics[metric].combine))
     }
 }

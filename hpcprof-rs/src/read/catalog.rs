@@ -2,7 +2,7 @@
 
 use super::files::{Extent, Files};
 use crate::{database, printable::printable, progress::Progress};
-use libsampler::format::{self, Damage, Ending, Head, Job, ProcessId};
+use libsampler::profile::{self as recorded, Damage, Ending, Head, Job, ProcessId};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,7 +60,7 @@ impl Catalog {
     /// Returns what is wrong with the file.
     fn add_file(&mut self, files: &Files, file: usize, contents: &[u8]) -> Vec<String> {
         let is_foreign = matches!(
-            format::records(&contents[..contents.len().min(MAGIC_BYTES)]).next(),
+            recorded::records(&contents[..contents.len().min(MAGIC_BYTES)]).next(),
             Some((_, Err(Damage::Foreign)))
         );
         if contents.is_empty() {
@@ -72,7 +72,7 @@ impl Catalog {
             return vec![NOT_A_PROFILE.into()];
         }
         let mut damages: Vec<(Damage, Extent, usize)> = Vec::new();
-        let mut records = format::records(contents).peekable();
+        let mut records = recorded::records(contents).peekable();
         while let Some((offset, framed)) = records.next() {
             let end = records.peek().map_or(contents.len(), |(next, _)| *next);
             let extent = Extent { file, offset, length: end - offset };
@@ -108,6 +108,7 @@ impl Catalog {
                 self.processes.entry(process).or_default().traces.push(extent)
             }
             Head::Warning(text) => drop(self.warnings.insert(printable(text))),
+            Head::Unknown => {}
         }
     }
 }

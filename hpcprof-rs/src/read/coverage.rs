@@ -1,7 +1,7 @@
 //! What a job's records leave out: ranks that are missing, and processes that never finished.
 
 use crate::model::{Ending, Process, describe_numbers, describe_ranges};
-use libsampler::format::Job;
+use libsampler::profile::Job;
 
 /// `processes` are in order of rank.
 pub fn gaps(job: &Job, processes: &[Process]) -> impl Iterator<Item = String> + use<> {

@@ -2,7 +2,7 @@
 
 use crate::printable::printable_path;
 use anyhow::{Context, Result, anyhow};
-use libsampler::format::{self, CHECKPOINT_EXTENSION, Damage, PROFILE_EXTENSION, Record};
+use libsampler::profile::{self as recorded, CHECKPOINT_EXTENSION, Damage, PROFILE_EXTENSION, Record};
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -52,7 +52,7 @@ fn list(path: &Path) -> Result<Vec<PathBuf>> {
     })?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
     let paths = entries.iter().map(|entry| entry.path());
-    Ok(paths.filter(|path| !path.is_dir() && !path.ends_with(format::CLAIM_FILE)).collect())
+    Ok(paths.filter(|path| !path.is_dir() && !path.ends_with(recorded::CLAIM_FILE)).collect())
 }
 
 impl Files {
@@ -107,7 +107,7 @@ impl Files {
                 Cow::from(bytes)
             }
         };
-        let (_, framed) = format::records(&bytes).next().ok_or(Damage::Truncated)?;
+        let (_, framed) = recorded::records(&bytes).next().ok_or(Damage::Truncated)?;
         Ok(framed?.decode()?)
     }
 

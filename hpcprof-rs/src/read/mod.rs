@@ -4,7 +4,7 @@ mod catalog;
 mod coverage;
 mod files;
 mod plan;
-mod sense;
+mod validate;
 
 pub use catalog::Catalog;
 pub use coverage::gaps;

@@ -2,10 +2,10 @@
 
 use super::catalog::Catalog;
 use super::files::{Extent, Files};
-use super::sense;
+use super::validate;
 use crate::printable::printable;
 use anyhow::{Result, bail};
-use libsampler::format::{Job, Process, Record, TraceChunk};
+use libsampler::profile::{Job, Process, Record, TraceChunk};
 use serde::{Deserialize, Serialize};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -82,7 +82,7 @@ impl Planned {
                 Err(reason) => warnings.push(files.skipped(extent, reason)),
             }
         }
-        chunks.sort_by_key(|chunk| (chunk.thread, chunk.start_unix_ns));
+        chunks.sort_by_key(|chunk| (chunk.track, chunk.start_unix_ns));
         // A file may be there twice, under two names.
         chunks.dedup();
         chunks
@@ -93,13 +93,13 @@ const CHANGED: &str = "the file changed while it was being read";
 
 fn process_at(files: &Files, extent: Extent) -> Result<Process> {
     let Record::Process(mut process) = files.record(extent)? else { bail!(CHANGED) };
-    process.threads.sort_by_key(|thread| thread.index);
-    sense::check_process(&process)?;
+    process.tracks.sort_by_key(|track| track.index);
+    validate::check_process(&process)?;
     Ok(*process)
 }
 
 fn trace_at(files: &Files, extent: Extent) -> Result<TraceChunk> {
     let Record::Trace(chunk) = files.record(extent)? else { bail!(CHANGED) };
-    sense::check_trace(&chunk)?;
+    validate::check_trace(&chunk)?;
     Ok(chunk)
 }

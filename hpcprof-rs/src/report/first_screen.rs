@@ -3,7 +3,7 @@
 use super::header;
 use super::page::Page;
 use super::tree::{self, Drawn};
-use crate::analysis::summary::Summary;
+use crate::summary::Summary;
 use crate::analysis::views::{Row, View};
 use std::cmp::Reverse;
 

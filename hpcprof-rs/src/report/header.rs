@@ -3,9 +3,9 @@
 use super::page::Page;
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, plural};
 use crate::analysis::ratio;
-use crate::analysis::summary::{RankSummary, Summary};
+use crate::summary::{RankSummary, Summary};
 use crate::analysis::trust::{Source, Trust};
-use crate::model::Selection;
+use crate::model::{Role, Selection};
 
 /// Parts of the time below this share go unnamed.
 const LEAST_SHARE: f64 = 0.005;
@@ -110,7 +110,7 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
         cautions.push(format!("Working threads waited for a CPU {share} of the time"));
     }
     let asleep_in_openmp = ratio(summary.time.openmp_idle, summary.time.total());
-    let measured = summary.trust.sources.iter().any(|it| it.metric == crate::model::Metric::WALL);
+    let measured = summary.trust.sources.iter().any(|it| it.role == Role::ElapsedTime);
     let blocked = resources.blocked_share;
     if blocked - asleep_in_openmp >= NOTABLE_OFF_CPU
         && blocked * summary.wall_seconds > USUAL_BLOCKED_SECONDS

@@ -2,7 +2,7 @@
 
 use crate::analysis::annotated::Listing;
 use crate::analysis::resources::Counts;
-use crate::analysis::summary::Summary;
+use crate::summary::Summary;
 use crate::analysis::views::View;
 use crate::analysis::{Analysis, seconds};
 use crate::model::{Ending, ProcessId, ThreadId};
@@ -36,6 +36,17 @@ struct Process<'a> {
     #[serde(flatten)]
     counts: Counts,
     thread_list: Vec<Thread<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_tracks: Vec<Track<'a>>,
+}
+
+/// Such as a device's stream.
+#[derive(Serialize)]
+struct Track<'a> {
+    /// What `--thread` takes.
+    number: u32,
+    kind: &'static str,
+    name: &'a str,
 }
 
 #[derive(Serialize)]
@@ -79,7 +90,10 @@ fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Process<'a> {
             numa_nodes: &thread.numa_nodes,
         }
     };
-    let thread_list: Vec<_> = profile.threads_in(id, analysis.selection).map(thread).collect();
+    let thread_list: Vec<_> = profile.cpu_threads_in(id, analysis.selection).map(thread).collect();
+    let tracks = profile.threads_in(id, analysis.selection).map(|id| profile.thread(id));
+    let others = tracks.filter(|it| !it.is_on_cpu());
+    let others = others.map(|it| Track { number: it.number, kind: it.kind.describe(), name: &it.name });
     Process {
         rank: process.rank.filter(|_| !process.helper),
         helper_of_rank: process.rank.filter(|_| process.helper),
@@ -98,6 +112,7 @@ fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Process<'a> {
         peak_memory_bytes: process.peak_memory_bytes,
         counts: Counts::of_process(profile, id, analysis.selection),
         thread_list,
+        other_tracks: others.collect(),
     }
 }
 

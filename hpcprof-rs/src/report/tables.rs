@@ -5,7 +5,7 @@ use crate::analysis::communication::Site;
 use crate::analysis::phrases::{bytes, count, figure, percent, placed, plural};
 use crate::analysis::ratio;
 use crate::analysis::resources::Counts;
-use crate::analysis::summary::{RankSummary, Summary};
+use crate::summary::{RankSummary, Summary};
 use crate::model::*;
 
 fn heading<const N: usize>(words: [&str; N]) -> Vec<String> {

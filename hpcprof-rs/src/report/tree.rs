@@ -1,9 +1,11 @@
 //! The rows of a top-down, bottom-up or flat view.
 
 use super::page::{Page, keep_end};
+use crate::analysis::keys::{ByKey, KeyRow};
 use crate::analysis::phrases::{bytes, count, figure};
 use crate::analysis::ratio;
 use crate::analysis::views::{Order, Row, View};
+use crate::model::Role;
 use console::measure_text_width;
 use std::collections::BTreeSet;
 
@@ -23,6 +25,16 @@ pub fn whole(page: &mut Page, view: &View) {
     caption(page, view);
     let rows = view.rows.iter().map(|row| Drawn { row, depth: row.depth, after_gap: false });
     draw(page, view, &rows.collect::<Vec<_>>());
+    if let Some(ByKey { keys, rows }) = view.by_key.as_ref().filter(|it| !it.rows.is_empty()) {
+        let heading = vec!["total".to_owned(), view.unit.clone()];
+        let figures = |row: &KeyRow| vec![share(row.amount, view.total), amount(row.amount, &view.unit)];
+        let cells = Vec::from_iter([heading].into_iter().chain(rows.iter().map(figures)));
+        page.gap();
+        page.table(&cells, |index, width| match index.checked_sub(1) {
+            Some(index) => keep_end(&rows[index].key, width),
+            None => keys.clone(),
+        });
+    }
 }
 
 pub fn amount(value: f64, unit: &str) -> String {
@@ -40,10 +52,16 @@ pub fn share(part: f64, total: f64) -> String {
 /// Says which metric the figures are of, unless it is the usual one.
 pub fn caption(page: &mut Page, view: &View) {
     page.gap();
-    if view.metric != crate::model::Metric::CPU {
-        let unit = if view.unit == "seconds" { " s" } else { "" };
-        let total = format!("{}{unit} in all", amount(view.total, view.unit));
-        page.facts(&format!("{}: ", view.metric), [total].into_iter().chain(view.caveat.clone()));
+    if view.role != Role::CpuTime {
+        let unit = match &*view.unit {
+            "seconds" => " s".into(),
+            "count" | "bytes" => String::new(),
+            other => format!(" {other}"),
+        };
+        let whole = if view.maxima { "at most" } else { "in all" };
+        let total = format!("{}{unit} {whole}", amount(view.total, &view.unit));
+        let remarks = [&view.description, &view.caveat].into_iter().flatten().cloned();
+        page.facts(&format!("{}: ", view.metric), [total].into_iter().chain(remarks));
     }
 }
 
@@ -78,14 +96,14 @@ fn figures(view: &View, rows: &[Drawn]) -> Vec<Vec<String>> {
         Some(peer) => {
             heading.extend(["min".into(), "mean".into(), format!("max ({})", peer.noun())])
         }
-        None if top_down => heading.push(view.unit.into()),
+        None if top_down => heading.push(view.unit.clone()),
         None => heading.push(format!("self {}", view.unit)),
     }
     let rates: BTreeSet<_> = rows.iter().flat_map(|it| it.row.rates.keys()).collect();
     heading.extend(rates.iter().map(|&name| name.clone()));
     let cells = |&Drawn { row, .. }: &Drawn| {
         let mut cells = vec![share(row.inclusive, view.total), share(row.exclusive, view.total)];
-        let amount = |value| amount(value, view.unit);
+        let amount = |value| amount(value, &view.unit);
         match if top_down { row.inclusive_spread } else { row.exclusive_spread } {
             Some(it) => cells.extend([
                 amount(it.min),

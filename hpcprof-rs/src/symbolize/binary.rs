@@ -4,7 +4,7 @@ use super::elf::{Elf, path_of};
 use super::missing::{Cause, Loss, Missing, Obstacle};
 use super::{Recorded, Search};
 use crate::model::ModuleRole;
-use libsampler::format::Identity;
+use libsampler::profile::Identity;
 use libsampler::functions::{ElfFile, FunctionTable};
 use std::path::PathBuf;
 

@@ -2,7 +2,7 @@
 
 use crate::model::{Module, ModuleRole};
 use crate::printable::printable;
-use libsampler::format::{self, Identity};
+use libsampler::profile::{self as recorded, Identity};
 use libsampler::functions::{HAD_DEBUG_INFORMATION, MOST_NAMES};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,10 +20,10 @@ pub struct Recorded {
     pub(super) had_debug_information: bool,
 }
 
-impl From<format::Module> for Recorded {
-    fn from(format::Module { path, role, identity, symbols }: format::Module) -> Self {
+impl From<recorded::Module> for Recorded {
+    fn from(recorded::Module { path, role, identity, symbols }: recorded::Module) -> Self {
         let (mut functions, mut landmarks) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
-        for format::Symbol { address, size, name } in symbols {
+        for recorded::Symbol { address, size, name } in symbols {
             if size == 0 {
                 landmarks.insert(name);
             } else {

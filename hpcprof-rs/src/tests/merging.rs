@@ -63,7 +63,7 @@ proptest! {
             let calls: u64 = sites.map(|site| site.calls).sum();
             let messages = profile.messages(id, Selection::default()).unwrap();
             prop_assert_eq!(messages.values().map(|it| it.sizes[&4]).sum::<u64>(), calls);
-            if let Some(bytes) = profile.metric(Metric::MPI_BYTES) {
+            if let Some(bytes) = profile.metric_for(Metric::MPI_BYTES) {
                 let values = profile.process_values(id, bytes, Selection::default()).unwrap();
                 prop_assert_eq!(values.total().amount, 8 * calls);
             }

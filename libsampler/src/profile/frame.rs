@@ -2,6 +2,7 @@
 
 use super::{Marker, Partial};
 use crate::frame::{self, coded_enum};
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -16,7 +17,7 @@ pub enum Frame {
 }
 
 /// A frame that needs no binary to be understood. On disk its texts are in a table, once each.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct NamedFrame {
     pub kind: FrameKind,
     pub name: Arc<str>,

@@ -2,7 +2,7 @@
 
 use super::Export;
 use super::image::{Image, ascii, fields};
-use crate::model::{Metric, Scope, Unit};
+use crate::model::{Combine, Metric, Role, Scope, Unit};
 
 /// A way of summing values up the tree.
 pub struct Propagation {
@@ -22,9 +22,16 @@ const METRIC_SIZE: u8 = 32;
 const INSTANCE_SIZE: u8 = 16;
 const SUMMARY_SIZE: u8 = 24;
 const PROPAGATION_SIZE: u8 = 16;
-/// A summary is the sum (code 0) of each thread's value as it is.
-const SUM: u16 = 0;
+/// A summary combines each thread's value as it is.
 const IDENTITY: &str = "$$";
+
+/// The format's code for a way of combining threads, and its viewer's title for it.
+fn statistic(metric: &Metric) -> (u16, &'static str) {
+    match metric.combine {
+        Combine::Sum => (0, "Sum"),
+        Combine::Max => (2, "Max"),
+    }
+}
 
 /// Identifies a metric's values in one propagation, in a thread as in the summary.
 pub fn value_id(metric: usize, propagation: usize) -> u16 {
@@ -34,11 +41,12 @@ pub fn value_id(metric: usize, propagation: usize) -> u16 {
 /// Hatchet calls `CPUTIME`, `REALTIME` and `cycles` all "time", so only `cpu` gets such a name.
 fn name(metric: &Metric) -> String {
     let name = match metric.name.as_str() {
-        Metric::CPU => "CPUTIME",
+        _ if metric.role == Role::CpuTime => "CPUTIME",
         name if name.eq_ignore_ascii_case("cycles") => "cpu-cycles",
         name => name,
     };
-    if metric.unit == Unit::Nanoseconds { format!("{name} (sec)") } else { name.into() }
+    let unit = if metric.unit == Unit::Nanoseconds { Some("sec") } else { metric.counted.as_deref() };
+    unit.map_or(name.into(), |unit| format!("{name} ({unit})"))
 }
 
 /// Adds the descriptions, and returns the section's header.
@@ -48,12 +56,13 @@ pub fn describe(export: &Export, image: &mut Image) -> Vec<u8> {
     let identity = image.string(IDENTITY);
     let mut metrics = Vec::new();
     for (position, &metric) in export.metrics.iter().enumerate() {
+        let (combine, _) = statistic(&export.profile.metrics[metric]);
         let (mut instances, mut summaries) = (Vec::new(), Vec::new());
         for index in 0..PROPAGATIONS.len() {
             let propagation = first + index as u64 * u64::from(PROPAGATION_SIZE);
             let id = value_id(position, index);
             instances.extend(fields![propagation, u64::from(id)]);
-            summaries.extend(fields![propagation, identity, SUM, id, 0_u32]);
+            summaries.extend(fields![propagation, identity, combine, id, 0_u32]);
         }
         let name = image.string(&name(&export.profile.metrics[metric]));
         let (instances, summaries) = (image.put(&instances), image.put(&summaries));
@@ -73,17 +82,18 @@ pub fn taxonomy(export: &Export) -> String {
         let quoted = |text: &str| serde_json::Value::from(ascii(text));
         let (name, description) = (name(metric), metric.caveat.as_ref().unwrap_or(&metric.name));
         let (name, description) = (quoted(&name), quoted(description));
+        let (combine, (_, variant)) = (metric.combine.describe(), statistic(metric));
         for scope in ["execution", "function"] {
             inputs += &format!(
                 "- &{scope}{position} \
-                 {{metric: {name}, scope: {scope}, formula: {IDENTITY}, combine: sum}}\n"
+                 {{metric: {name}, scope: {scope}, formula: {IDENTITY}, combine: {combine}}}\n"
             );
         }
         roots += &format!(
             "- name: {name}
   description: {description}
   variants:
-    Sum:
+    {variant}:
       render: [number, percent]
       formula:
         inclusive:

@@ -3,7 +3,7 @@
 mod messages;
 mod tables;
 
-use crate::model::{ContextId, MetricId, Profile, Selection, ThreadId, Unit};
+use crate::model::{ContextId, MetricId, Profile, Selection, ThreadId};
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
@@ -26,11 +26,7 @@ pub fn write(
     }
     let value_type = |&id: &MetricId| messages::ValueType {
         name: tables.string(&profile.metrics[id].name),
-        unit: tables.string(match profile.metrics[id].unit {
-            Unit::Nanoseconds => "nanoseconds",
-            Unit::Count => "count",
-            Unit::Bytes => "bytes",
-        }),
+        unit: tables.string(profile.metrics[id].unit_name()),
     };
     let sample_types: Vec<_> = metrics.iter().map(value_type).collect();
     let rest = messages::Profile {
@@ -57,10 +53,10 @@ fn samples(
             rows.entry(context).or_insert_with(|| vec![0; metrics.len()])[column] = cost.amount;
         }
     }
-    let process = &profile.processes[thread.process];
+    let (process, track) = (&profile.processes[thread.process], profile.thread(thread));
     let numbers = [
         ("rank", process.rank),
-        ("thread", Some(profile.thread(thread).number)),
+        (track.kind.describe(), Some(track.number)),
         ("pid", Some(process.pid)),
     ];
     // As text, because pprof takes a numeric label of 0 for a missing one.

@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 
 /// The leader is member 0. Each of its calls has a counterpart in the other members.
-pub trait Crew {
+pub trait Workers {
     fn size(&self) -> usize;
 
     fn member(&self) -> usize;
@@ -25,7 +25,7 @@ pub trait Crew {
 
 pub struct Alone;
 
-impl Crew for Alone {
+impl Workers for Alone {
     fn size(&self) -> usize {
         1
     }

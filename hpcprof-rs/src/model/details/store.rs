@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -14,10 +13,13 @@ const NO_ROOM: &str = "cannot write the merged profile, which goes to TMPDIR or 
 pub const DAMAGED: &str = "the database is damaged; copy it again, or merge the profile again";
 
 /// Where some bytes are in a store. The default is an empty block.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message, Serialize, Deserialize)]
 pub struct Block {
+    #[prost(uint64, tag = 1)]
     pub offset: u64,
+    #[prost(uint64, tag = 2)]
     pub length: u64,
+    #[prost(fixed32, tag = 3)]
     pub checksum: u32,
 }
 
@@ -66,15 +68,15 @@ impl Store {
         Ok(block)
     }
 
-    pub fn read(&self, block: Block) -> Result<Cow<'_, [u8]>> {
+    pub fn read(&self, block: Block) -> Result<Vec<u8>> {
         let end = block.offset.saturating_add(block.length);
         ensure!(end <= self.length(), DAMAGED);
         let bytes = match self {
-            Self::Memory(held) => Cow::from(&held[block.offset as usize..end as usize]),
+            Self::Memory(held) => held[block.offset as usize..end as usize].to_vec(),
             Self::File { file, .. } => {
                 let mut bytes = vec![0; block.length as usize];
                 file.read_exact_at(&mut bytes, block.offset)?;
-                Cow::from(bytes)
+                bytes
             }
         };
         ensure!(crc32fast::hash(&bytes) == block.checksum, DAMAGED);

@@ -1,11 +1,11 @@
 //! Everything that heads a report: can the run be trusted, where did the time go, what to look at.
 
-use super::communication::{self, Site};
-use super::efficiency::Efficiency;
-use super::resources::Resources;
-use super::time_split::TimeSplit;
-use super::trust::Trust;
-use super::{Analysis, rates, seconds};
+use crate::analysis::communication::{self, Site};
+use crate::analysis::efficiency::Efficiency;
+use crate::analysis::resources::Resources;
+use crate::analysis::time_split::TimeSplit;
+use crate::analysis::trust::Trust;
+use crate::analysis::{Analysis, rates, seconds};
 use crate::findings::{self, Finding};
 use crate::model::file_name;
 use anyhow::Result;

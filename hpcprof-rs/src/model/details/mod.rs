@@ -1,0 +1,155 @@
+//! What a profile reads on demand: a store of blocks, and the index to them.
+
+pub mod blocks;
+mod store;
+
+pub use store::{Block, DAMAGED, Store};
+
+use super::*;
+use crate::printable::printable;
+use anyhow::{Context, Result, ensure};
+use prost::Message;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// Decodes blocks. The ids in what it returns are yet to be checked.
+pub trait Encoding: std::fmt::Debug + Send + Sync {
+    fn costs(&self, block: Vec<u8>, metric: MetricId) -> Result<Vec<(ContextId, Cost)>>;
+    fn keyed_costs(&self, block: Vec<u8>, metric: MetricId) -> Result<Vec<KeyedCost>>;
+    fn trace(&self, block: Vec<u8>) -> Result<Trace>;
+}
+
+impl Default for Box<dyn Encoding> {
+    fn default() -> Self {
+        Box::new(blocks::Tagged)
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Details {
+    pub store: Store,
+    pub encoding: Box<dyn Encoding>,
+    /// The database's path, for errors.
+    pub name: String,
+    pub job_values: Block,
+    pub processes: Table<ProcessId, ProcessIndex>,
+    pub sources: Table<FileId, Option<Block>>,
+    /// Sources that the store lacks, and that were found since.
+    pub added_sources: FxHashMap<FileId, Vec<u8>>,
+}
+
+/// Offsets count from `start`.
+#[derive(Message, Serialize, Deserialize)]
+pub struct ProcessIndex {
+    #[prost(uint64, tag = 1)]
+    pub start: u64,
+    /// The record from which the [`Process`] is made.
+    #[prost(message, required, tag = 2)]
+    pub facts: Block,
+    #[prost(message, required, tag = 3)]
+    pub values: Block,
+    #[prost(message, repeated, tag = 4)]
+    pub threads: Vec<ThreadIndex>,
+}
+
+#[derive(Message, Serialize, Deserialize)]
+pub struct ThreadIndex {
+    #[prost(message, required, tag = 1)]
+    pub values: Block,
+    #[prost(message, optional, tag = 2)]
+    pub keys: Option<Block>,
+    #[prost(message, optional, tag = 3)]
+    pub trace: Option<Block>,
+}
+
+impl ProcessIndex {
+    /// Where one of its blocks is in the store.
+    pub fn locate(&self, block: Block) -> Block {
+        Block { offset: block.offset.saturating_add(self.start), ..block }
+    }
+}
+
+fn check(tree: &Tree, mut contexts: impl Iterator<Item = ContextId>) -> Result<()> {
+    ensure!(contexts.all(|context| tree.has(context)), DAMAGED);
+    Ok(())
+}
+
+impl Details {
+    pub(super) fn process_block(&self, id: ProcessId) -> Block {
+        self.processes[id].locate(self.processes[id].values)
+    }
+
+    pub(super) fn thread_block(&self, id: ThreadId) -> Block {
+        self.processes[id.process].locate(self.thread(id).values)
+    }
+
+    pub(super) fn costs(
+        &self,
+        block: Block,
+        metric: MetricId,
+        tree: &Tree,
+    ) -> Result<Vec<(ContextId, Cost)>> {
+        self.read(block, |bytes| {
+            let costs = self.encoding.costs(bytes, metric)?;
+            check(tree, costs.iter().map(|it| it.0)).map(|()| costs)
+        })
+    }
+
+    pub(super) fn keyed_costs(
+        &self,
+        id: ThreadId,
+        metric: MetricId,
+        tree: &Tree,
+    ) -> Result<Vec<KeyedCost>> {
+        let Some(block) = self.thread(id).keys else { return Ok(Vec::new()) };
+        self.read(self.processes[id.process].locate(block), |bytes| {
+            let costs = self.encoding.keyed_costs(bytes, metric)?;
+            check(tree, costs.iter().map(|it| it.context)).map(|()| costs)
+        })
+    }
+
+    pub(super) fn has_traces(&self) -> bool {
+        self.processes.iter().flat_map(|process| &process.threads).any(|it| it.trace.is_some())
+    }
+
+    pub(super) fn trace(&self, id: ThreadId, tree: &Tree) -> Result<Trace> {
+        let Some(block) = self.thread(id).trace else { return Ok(Trace::default()) };
+        self.read(self.processes[id.process].locate(block), |bytes| {
+            let trace = self.encoding.trace(bytes)?;
+            check(tree, trace.samples.iter().map(|it| it.context)).map(|()| trace)
+        })
+    }
+
+    pub(super) fn source(&self, file: FileId) -> Result<Option<String>> {
+        match self.sources[file] {
+            Some(block) => self.read(block, |bytes| Ok(Some(plain_text(&bytes)))),
+            None => Ok(self.added_sources.get(&file).map(|bytes| plain_text(bytes))),
+        }
+    }
+
+    /// Tests the checksum of every block that is read on demand.
+    pub fn verify(&self) -> Result<()> {
+        let of_processes = self.processes.iter().flat_map(|process| {
+            let threads = process.threads.iter();
+            let blocks = threads.flat_map(|it| [Some(it.values), it.keys, it.trace]).flatten();
+            blocks.chain([process.values]).map(|block| process.locate(block))
+        });
+        (of_processes.chain(self.sources.iter().flatten().copied()).chain([self.job_values]))
+            .try_for_each(|block| self.read(block, |_| Ok(())))
+    }
+
+    fn thread(&self, id: ThreadId) -> &ThreadIndex {
+        &self.processes[id.process].threads[id.position]
+    }
+
+    fn read<T>(&self, block: Block, decode: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+        self.store.read(block).and_then(decode).with_context(|| format!("cannot read {}", self.name))
+    }
+}
+
+/// Lines end where a compiler takes them to: at LF, at CR LF, and at a lone CR.
+fn plain_text(source: &[u8]) -> String {
+    let text = String::from_utf8_lossy(source).replace("\r\n", "\n").replace('\r', "\n");
+    let line = |line: &str| line.split('\t').map(printable).collect::<Vec<_>>().join("\t") + "\n";
+    text.trim_start_matches('\u{feff}').lines().map(line).collect()
+}
