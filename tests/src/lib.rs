@@ -9,7 +9,7 @@ mod stacks;
 mod unprivileged;
 
 pub use command::{Outcome, Run, Running};
-pub use made_up::{file_of, made_up_rank};
+pub use made_up::{file_of, framed, made_up_rank};
 pub use records::{eventually, processes, records, total};
 pub use stacks::Stacks;
 pub use unprivileged::{is_root, kernel_is_hidden};

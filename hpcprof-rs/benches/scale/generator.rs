@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use libsampler::format::{self, Frame, PROFILE_EXTENSION, Process, Record, Thread};
+use libsampler::profile::{self as recorded, Frame, PROFILE_EXTENSION, Process, Record, Track};
 use rayon::prelude::*;
 use std::path::Path;
 
@@ -33,7 +33,7 @@ pub fn originals(profile: &Path) -> Result<Vec<Process>> {
         if path.extension() != Some(PROFILE_EXTENSION.as_ref()) {
             continue;
         }
-        for (_, framed) in format::records(&std::fs::read(path)?) {
+        for (_, framed) in recorded::records(&std::fs::read(path)?) {
             if let Record::Process(process) = framed?.decode()?
                 && process.rank.is_some()
                 && !process.helper
@@ -56,8 +56,8 @@ pub fn write(originals: &[Process], size: Size, grafts: u32, folder: &Path) -> R
         for &rank in ranks {
             let mut process = vary_process(&originals[rank as usize % originals.len()], rank, size);
             process.id.host.clone_from(&host);
-            process.threads.iter_mut().for_each(|thread| graft(thread, grafts, rank));
-            values += process.threads.iter().map(|thread| thread.values.len()).sum::<usize>();
+            process.tracks.iter_mut().for_each(|thread| graft(thread, grafts, rank));
+            values += process.tracks.iter().map(|thread| thread.values.len()).sum::<usize>();
             bytes.extend(Record::Process(Box::new(process)).encode());
         }
         std::fs::write(folder.join(host).with_extension(PROFILE_EXTENSION), bytes)?;
@@ -69,17 +69,19 @@ pub fn write(originals: &[Process], size: Size, grafts: u32, folder: &Path) -> R
 fn vary_process(original: &Process, rank: u32, size: Size) -> Process {
     let mut random = Rng::with_seed(rank.into());
     let load = 0.8 + 0.2 * random.f64();
-    let busiest = original.threads.iter().max_by_key(|thread| thread.usage.cpu_ns);
+    let busiest = original.tracks.iter().max_by_key(|thread| thread.usage.cpu_ns);
     let vary = |index| Some(vary_thread(busiest?, index, load, &mut random));
-    let threads: Vec<_> = (0..size.threads).filter_map(vary).collect();
-    let cpu_ns = threads.iter().map(|thread| thread.usage.cpu_ns).sum();
-    let mut process = Process { rank: Some(rank), threads, cpu_ns, ..original.clone() };
+    let tracks: Vec<_> = (0..size.threads).filter_map(vary).collect();
+    let cpu_ns = tracks.iter().map(|thread| thread.usage.cpu_ns).sum();
+    let mut process = Process { rank: Some(rank), tracks, cpu_ns, ..original.clone() };
     (process.id.pid, process.job.ranks) = (rank, Some(size.ranks));
     process
 }
 
-fn vary_thread(original: &Thread, index: u32, load: f64, random: &mut Rng) -> Thread {
-    let mut thread = Thread { index, affinity: Vec::new(), ..original.clone() };
+fn vary_thread(original: &Track, index: u32, load: f64, random: &mut Rng) -> Track {
+    let mut thread = Track { index, affinity: Vec::new(), ..original.clone() };
+    // Only a rank's first thread makes MPI calls, whose counts have no samples.
+    thread.values.retain(|value| index == 0 || value.samples > 0);
     let mut is_leaf = vec![true; thread.nodes.len()];
     thread.nodes.iter().filter_map(|node| node.parent).for_each(|it| is_leaf[it as usize] = false);
     for (node, is_leaf) in thread.nodes.iter_mut().zip(is_leaf) {
@@ -87,25 +89,22 @@ fn vary_thread(original: &Thread, index: u32, load: f64, random: &mut Rng) -> Th
             *address = address.saturating_sub(random.u64(..LARGEST_SHIFT));
         }
     }
-    for value in &mut thread.values {
+    for value in thread.values.iter_mut().filter(|value| value.samples > 0) {
         value.amount = (value.amount as f64 * load * (0.8 + 0.4 * random.f64())) as u64;
     }
     thread.usage.cpu_ns = (thread.usage.cpu_ns as f64 * load) as u64;
-    if index > 0 {
-        thread.mpi_sites.clear();
-    }
     thread
 }
 
 /// Adds sampled calls at random places, so that the merged tree grows with the ranks.
-fn graft(thread: &mut Thread, grafts: u32, rank: u32) {
+fn graft(thread: &mut Track, grafts: u32, rank: u32) {
     let mut random = Rng::with_seed(rank.into());
     let least = thread.values.iter().filter(|it| it.metric == 0 && it.samples > 0);
-    let Some(&value) = least.min_by_key(|it| it.amount) else { return };
+    let Some(value) = least.min_by_key(|it| it.amount).cloned() else { return };
     for _ in 0..grafts {
         let node = thread.nodes.len() as u32;
-        let frame = thread.nodes[random.u32(..node) as usize].frame;
-        thread.nodes.push(format::Node { parent: Some(random.u32(..node)), frame });
-        thread.values.push(format::Value { node, ..value });
+        let frame = thread.nodes[random.u32(..node) as usize].frame.clone();
+        thread.nodes.push(recorded::Node { parent: Some(random.u32(..node)), frame });
+        thread.values.push(recorded::Value { node, ..value.clone() });
     }
 }

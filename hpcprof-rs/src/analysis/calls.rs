@@ -197,12 +197,12 @@ impl Costs<'_> {
 
     pub fn own(&self, call: CallId) -> Cost {
         let sum = self.between(call, CallId(call.0 + 1));
-self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].0, ..sum })
+        self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].0, ..sum })
     }
 
     pub fn inclusive(&self, call: CallId) -> Cost {
         let sum = self.between(call, self.tree.calls[call].end);
-self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].1, ..sum })
+        self.largest.as_ref().map_or(sum, |it| Cost { amount: it[call].1, ..sum })
     }
 
     pub fn total(&self) -> Cost {

@@ -148,7 +148,8 @@ impl Team {
             let capacity = busy(&awake) - waits(&awake) + waits(&self.time);
             let implied = ratio(capacity, wall).round() as usize;
             let sleepers = implied.saturating_sub(self.lanes.len());
-            let known: u64 = processes().map(|it| it.brief_threads + it.cpu_threads().count() as u64).sum();
+            let known: u64 =
+                processes().map(|it| it.brief_threads + it.cpu_threads().count() as u64).sum();
             let sleeper = || Lane { openmp: true, ..Lane::default() };
             self.lanes.extend(std::iter::repeat_with(sleeper).take(sleepers.min(known as usize)));
             ratio(capacity, self.lanes.len() as f64)

@@ -144,9 +144,7 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
             notes.entry(note).or_default().extend(process.rank);
         }
     }
-    caveats.extend(
-        limits.iter().map(|(limit, &times)| format!("{} {limit}", count(times))),
-    );
+    caveats.extend(limits.iter().map(|(limit, &times)| format!("{} {limit}", count(times))));
     for (note, mut noted) in notes {
         noted.dedup();
         let everywhere = noted.is_empty() || noted.len() >= analysis.teams.len();

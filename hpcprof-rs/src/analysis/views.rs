@@ -1,7 +1,7 @@
 //! The top-down, bottom-up and flat views of one metric.
 
-use super::keys::ByKey;
 use super::calls::{CallId, CallTree, Costs, NameId};
+use super::keys::ByKey;
 use super::spread::{Peer, PeerKind, Spread};
 use super::{Analysis, rates, reported};
 use crate::model::*;
@@ -101,7 +101,7 @@ impl View {
     ) -> Result<Self> {
         let profile = analysis.profile;
         let described = &profile.metrics[metric];
-let Metric { unit, role, combine, .. } = *described;
+        let Metric { unit, role, combine, .. } = *described;
         let costs = tree.combined_costs(&analysis.values(metric)?);
         let least = ((costs.total().amount as f64 * least) as u64).max(1);
         let lines = match order {
@@ -138,7 +138,8 @@ let Metric { unit, role, combine, .. } = *described;
             metric: described.name.clone(),
             role,
             unit: if unit == Unit::Nanoseconds { "seconds" } else { described.unit_name() }.into(),
-            description: Some(described.description.clone()).filter(|it| is_unexplained && !it.is_empty()),
+            description: Some(described.description.clone())
+                .filter(|it| is_unexplained && !it.is_empty()),
             maxima: combine == Combine::Max,
             caveat: described.caveat.clone(),
             total: reported(costs.total().amount, unit),

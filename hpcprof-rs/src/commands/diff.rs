@@ -4,7 +4,7 @@ use super::patterns::{PatternsFlag, share};
 use super::{input::Input, output};
 use crate::analysis::{Analysis, phrases::percent};
 use crate::diff::{self, ScalingKind};
-use crate::model::{Profile, Selection};
+use crate::model::Selection;
 use crate::report::{self, json, page::Page};
 use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
@@ -44,8 +44,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let patterns = arguments.patterns.read()?;
     let paths = arguments.base.iter().chain(&arguments.new);
-    let profiles: Vec<Profile> =
-        paths.map(|path| arguments.input.open(path)).collect::<Result<_>>()?;
+    let profiles = arguments.input.open_alike(paths)?;
     for side in [&arguments.base, &arguments.new] {
         let mut seen = BTreeSet::new();
         for path in side {
@@ -83,7 +82,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     match arguments.fail_above.filter(|&limit| diff.regression > limit) {
         Some(limit) => {
             let [found, limit] = [diff.regression, limit].map(percent);
-            crate::messages::tell(&format!("the new runs are {found} slower, above the limit of {limit}"));
+            crate::messages::tell(&format!(
+                "the new runs are {found} slower, above the limit of {limit}"
+            ));
             Ok(ExitCode::FAILURE)
         }
         None => written.map(|()| ExitCode::SUCCESS),

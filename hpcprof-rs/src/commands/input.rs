@@ -87,7 +87,9 @@ impl Input {
             crate::messages::tell(&format!("warning: {warning}"));
         }
         if let more @ 1.. = warnings.len().saturating_sub(MOST_WARNINGS_SHOWN) {
-            crate::messages::tell(&format!("warning: and {more} more, which `report --json` lists"));
+            crate::messages::tell(&format!(
+                "warning: and {more} more, which `report --json` lists"
+            ));
         }
         ensure!(!self.strict || warnings.is_empty(), "--strict makes these warnings an error");
         Ok(())

@@ -45,7 +45,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 
 fn write(Arguments { profile, output, input }: &Arguments, workers: &impl Workers) -> Result<()> {
     let destination = Destination::new(output)?;
-    let profile = merge::lead(profile, &input.search(), destination.store()?, workers)?;
-    input.warn(&profile)?;
-    destination.finish(profile)
+    let mut merged = merge::lead(profile, &input.search(), destination.store()?, workers)?;
+    super::steps::mention(profile, &mut merged);
+    input.warn(&merged)?;
+    destination.finish(merged)
 }

@@ -3,10 +3,10 @@
 use super::patterns::{PatternsFlag, share};
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
-use crate::summary::Summary;
 use crate::analysis::views::{Order, View};
 use crate::analysis::{Analysis, annotated};
 use crate::report::{first_screen, header, json, page::Page, source, tables, tree};
+use crate::summary::Summary;
 use anyhow::Result;
 use std::{path::PathBuf, process::ExitCode};
 

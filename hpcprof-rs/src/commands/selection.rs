@@ -63,9 +63,11 @@ fn find_metric(profile: &Profile, name: &str) -> Option<MetricId> {
 fn no_metric(profile: &Profile, name: &str) -> anyhow::Error {
     let names: Vec<_> = profile.metrics.iter().map(|metric| metric.name.as_str()).collect();
     let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(name));
-let advice = match built_in.map_or(Role::Other, |it| it.role) {
+    let advice = match built_in.map_or(Role::Other, |it| it.role) {
         Role::ElapsedTime => "; to measure it, run with `hpcrun-rs -e REALTIME`",
-        Role::CommunicationCalls | Role::CommunicationBytes => "; no MPI call was counted in this run",
+        Role::CommunicationCalls | Role::CommunicationBytes => {
+            "; no MPI call was counted in this run"
+        }
         Role::IdleBlame => "; no OpenMP region was seen in this run",
         _ => "",
     };

@@ -56,7 +56,7 @@ pub fn mention(directory: &Path, profile: &mut Profile) {
     // Exports and comparisons have no place for notes.
     if largest.size() > own.size() {
         let [directory, path] = [directory, path].map(shell_word);
-        crate::tell(&format!(
+        crate::messages::tell(&format!(
             "{directory} is only the first of {steps} steps; the main one, {largest}, is in {path}"
         ));
     }

@@ -1,8 +1,8 @@
 //! The database as a file: a header, blocks, the summary, and a trailer that locates the summary.
 
 use super::{integrity, summary, version_1};
-use crate::model::details::{Block, DAMAGED, Store};
 use crate::model::Profile;
+use crate::model::details::{Block, DAMAGED, Store};
 use crate::printable::printable_path;
 use anyhow::{Context, Result, ensure};
 use std::fs::{File, Permissions};

@@ -143,7 +143,8 @@ pub fn encode(profile: Profile) -> (Vec<u8>, Store) {
 pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
     let summary = Summary::decode(Bytes::from(bytes)).ok().context(DAMAGED)?;
     let (tree, labels) = summary.contexts.read().ok().context(DAMAGED)?;
-    let process = |index: &ProcessIndex| match wire::decode(store.read(index.locate(index.facts))?) {
+    let process = |index: &ProcessIndex| match wire::decode(store.read(index.locate(index.facts))?)
+    {
         Ok(Record::Process(record)) => Ok(Process::new(*record, summary.start_unix_ns)),
         _ => bail!(DAMAGED),
     };
@@ -160,7 +161,8 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
         let role = ModuleRole::from_code(role).unwrap_or(ModuleRole::Library);
         model::Module { path, role, build_id }
     };
-    let file = |SourceFile { path, edited_since_run, .. }| model::SourceFile { path, edited_since_run };
+    let file =
+        |SourceFile { path, edited_since_run, .. }| model::SourceFile { path, edited_since_run };
     let site = |it: CallSite| model::CallSite {
         function: it.function,
         caller: it.caller.map(FunctionId),

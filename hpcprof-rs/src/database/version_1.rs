@@ -90,7 +90,8 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
     let summary: Summary = rmp_serde::from_slice(&bytes).ok().context(DAMAGED)?;
     drop(bytes);
     let mut labels = IndexSet::new();
-    let context = |(old, parent, end)| model::Context { scope: scope(old, &mut labels), parent, end };
+    let context =
+        |(old, parent, end)| model::Context { scope: scope(old, &mut labels), parent, end };
     let function = |(name, full_name, kind, module, definition): Function| model::Function {
         name,
         full_name,
@@ -150,7 +151,18 @@ fn process(old: Process) -> model::Process {
     let thread = |old: Thread| {
         let (number, tid, name, start_ns, end_ns, usage, affinity, numa_nodes, sampling) = old;
         let (kind, sampling) = (TrackKind::Thread, sampling.into());
-        model::Thread { kind, number, tid, name, start_ns, end_ns, usage, affinity, numa_nodes, sampling }
+        model::Thread {
+            kind,
+            number,
+            tid,
+            name,
+            start_ns,
+            end_ns,
+            usage,
+            affinity,
+            numa_nodes,
+            sampling,
+        }
     };
     model::Process {
         rank: old.rank,

@@ -69,7 +69,8 @@ impl<'a> Runs<'a> {
             new: side(new, 1.0),
             paths,
             period: all().filter_map(period).reduce(f64::max).unwrap_or(USUAL_PERIOD),
-            has_wall: all().all(|analysis| analysis.profile.metric_for(Role::ElapsedTime).is_some()),
+            has_wall: all()
+                .all(|analysis| analysis.profile.metric_for(Role::ElapsedTime).is_some()),
         };
         for run in runs.base.iter().chain(&runs.new) {
             for (call, part) in run.own_times(Among::All, runs.has_wall)?.into_keys() {

@@ -50,7 +50,8 @@ impl<W: Write> Sheet<'_, W> {
         let names = by_rank.then_some("rank").into_iter().chain(PLACE_COLUMNS).map(String::from);
         let values = self.metrics.iter().flat_map(|&id| {
             let Metric { name, unit, counted, .. } = &self.profile.metrics[id];
-            let unit = if *unit == Unit::Nanoseconds { Some("seconds") } else { counted.as_deref() };
+            let unit =
+                if *unit == Unit::Nanoseconds { Some("seconds") } else { counted.as_deref() };
             let unit = unit.map_or(String::new(), |unit| format!("_{unit}"));
             ["self", "total"].map(|part| text(&format!("{name}_{part}{unit}")))
         });

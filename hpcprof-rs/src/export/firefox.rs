@@ -57,7 +57,7 @@ impl Export<'_> {
         let track =
             self.output.add_thread(process, thread.tid, at(thread.start_ns), thread.number == 0);
         let name = format!("{} {} {}", thread.kind.describe(), thread.number, thread.name);
-self.output.set_thread_name(track, &name);
+        self.output.set_thread_name(track, &name);
         self.output.set_thread_end_time(track, at(thread.end_ns));
         let (weight_type, divisor) = match self.profile.metrics[self.metric].unit {
             Unit::Nanoseconds => (fx::WeightType::TracingMs, NANOSECONDS_PER_WEIGHT),

@@ -61,7 +61,8 @@ fn rows(profile: &Profile, metric: MetricId, selection: Selection) -> Result<Vec
             rows.resize_with(new.max(row + 1), Row::default);
         }
         let (so_far, own) = (rows[row].amount, u128::from(totals.exclusive[id].amount));
-        rows[row].amount = if totals.combine == Combine::Max { so_far.max(own) } else { so_far + own };
+        rows[row].amount =
+            if totals.combine == Combine::Max { so_far.max(own) } else { so_far + own };
         row_of.push(row);
     }
     Ok(rows)

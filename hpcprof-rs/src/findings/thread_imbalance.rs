@@ -8,7 +8,7 @@ use crate::analysis::phrases::{duration, percent, placed};
 use crate::analysis::spread::PeerKind;
 use crate::analysis::teams::{Lane, Team};
 use crate::analysis::{ratio, seconds};
-use crate::model::{Role, MetricId};
+use crate::model::{MetricId, Role};
 use anyhow::Result;
 use std::collections::BTreeMap;
 

@@ -36,7 +36,7 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
     let column = |name: &str, seconds: fn(&Call) -> f64| Column {
         name: name.into(),
         unit: Unit::Nanoseconds.describe().into(),
-maxima: false,
+        maxima: false,
         caveat: None,
         exclusive: diff.calls.iter().map(|call| (seconds(call) * 1e9) as u64).collect(),
     };

@@ -57,7 +57,9 @@ impl<'a> Labels<'a> {
         Self {
             profile,
             several_processes: threads.clone().any(|id| Some(id.process) != first),
-            threaded: threads.into_iter().any(|&id| profile.thread(id).number > 0 || !profile.thread(id).is_on_cpu()),
+            threaded: threads
+                .into_iter()
+                .any(|&id| profile.thread(id).number > 0 || !profile.thread(id).is_on_cpu()),
         }
     }
 

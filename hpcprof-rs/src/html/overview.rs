@@ -1,8 +1,8 @@
 //! The overview: what heads the text report, in its words.
 
 use super::profile::Shown;
-use crate::summary::{RankSummary, Summary};
 use crate::report::header;
+use crate::summary::{RankSummary, Summary};
 use serde::Serialize;
 
 /// A smaller part of the time would read as 0.0%.

@@ -8,9 +8,9 @@ use super::overview::Overview;
 use super::{Page, lanes::Lanes, source, spread, timeline};
 use crate::analysis::calls::{CallTree, Loops};
 use crate::analysis::{Analysis, folding::Folding};
-use crate::summary::Summary;
 use crate::model::{Combine, ContextId, Id, Metric, Totals};
 use crate::report::header;
+use crate::summary::Summary;
 use anyhow::Result;
 use std::io::Write;
 
@@ -31,7 +31,7 @@ impl<'a> Shown<'a> {
             Column {
                 name: metric.name.clone(),
                 unit: metric.unit_name().into(),
-maxima: metric.combine == Combine::Max,
+                maxima: metric.combine == Combine::Max,
                 caveat: metric.caveat.clone(),
                 exclusive: calls.calls.ids().map(|call| costs.own(call).amount).collect(),
             }

@@ -28,14 +28,14 @@ pub fn spread(shown: &Shown, lanes: &Lanes, metric: MetricId) -> Result<Spread> 
         busy_lanes += usize::from(values.total().amount > 0);
     }
     let column = &shown.outline.metrics[metric.index()];
-let totals = column.inclusive(parents);
+    let totals = column.inclusive(parents);
     let (floor, rows_of) = fit(parents, &totals, &counts, busy_lanes, MOST_VALUES);
 
     let lift = |lane| {
         let mut sums = BTreeMap::<usize, u64>::new();
         for (context, cost) in read(lane)?.iter() {
             let sum = sums.entry(rows_of[shown.position(context)]).or_default();
-*sum = column.combine().of(*sum, cost.amount);
+            *sum = column.combine().of(*sum, cost.amount);
         }
         Ok(Vec::from_iter(sums))
     };

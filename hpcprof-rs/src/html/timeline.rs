@@ -38,7 +38,7 @@ pub fn timeline(shown: &Shown) -> Result<Option<Timeline>> {
     }
     let all = profile.selected_threads(shown.analysis.selection);
     let is_active = |thread: &Thread| thread.sampling.samples > 0 || !thread.is_on_cpu();
-let mut threads: Vec<_> = all.filter(|&id| is_active(profile.thread(id))).collect();
+    let mut threads: Vec<_> = all.filter(|&id| is_active(profile.thread(id))).collect();
     let main_threads_only = threads.len() > MOST_TRACKS;
     threads.retain(|&id| !main_threads_only || profile.thread(id).number == 0);
     let labels = Labels::new(profile, threads.iter());

@@ -18,9 +18,9 @@ mod survey;
 mod translate;
 mod workers;
 
-pub use workers::{Alone, Workers};
 #[cfg(feature = "mpi")]
 pub use over_mpi::Ranks;
+pub use workers::{Alone, Workers};
 
 use crate::database::{DetailsWriter, Store};
 use crate::model::Profile;
@@ -29,10 +29,10 @@ use crate::progress::Progress;
 use crate::read::{self, Catalog, Files, Plan, Planned};
 use crate::symbolize::Search;
 use anyhow::{Result, ensure};
-use translate::{Translated, Translator};
 use rayon::prelude::*;
 use std::path::Path;
 use survey::Survey;
+use translate::{Translated, Translator};
 
 /// Enough to keep a core busy between two appends to the store.
 const PROCESSES_PER_CORE: usize = 32;
@@ -103,6 +103,10 @@ fn batches(processes: Vec<Planned>) -> Vec<Vec<Planned>> {
     batches
 }
 
-fn translate_all(files: &Files, translator: &Translator, batch: Vec<Planned>) -> Vec<Result<Translated, String>> {
+fn translate_all(
+    files: &Files,
+    translator: &Translator,
+    batch: Vec<Planned>,
+) -> Vec<Result<Translated, String>> {
     batch.into_par_iter().map(|planned| translator.translate(files, planned)).collect()
 }

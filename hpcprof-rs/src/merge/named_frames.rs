@@ -14,7 +14,8 @@ pub fn scopes(survey: &Survey, profile: &mut Profile) -> Vec<Scopes> {
     let mut sorted = Vec::from_iter(survey.named_frames.iter().enumerate());
     sorted.sort_by_key(|&(_, frame)| (built_in_order(frame), frame));
     let files = profile.files.entries().map(|(id, file)| (file.path.clone(), id)).collect();
-    let mut tables = Tables { profile, files, functions: Default::default(), labels: Default::default() };
+    let mut tables =
+        Tables { profile, files, functions: Default::default(), labels: Default::default() };
     let mut scopes = vec![(Scope::Root, None); sorted.len()];
     sorted.into_iter().for_each(|(index, frame)| scopes[index] = tables.scopes(frame));
     scopes
@@ -65,6 +66,9 @@ impl Tables<'_> {
     }
 
     fn label(&mut self, words: String) -> LabelId {
-        *self.labels.entry(words).or_insert_with_key(|words| self.profile.labels.push(words.clone()))
+        *self
+            .labels
+            .entry(words)
+            .or_insert_with_key(|words| self.profile.labels.push(words.clone()))
     }
 }

@@ -1,7 +1,7 @@
 //! MPI ranks as workers, for `mpirun hpcprof-rs merge`.
 
-use super::translate::Translator;
 use super::survey::Survey;
+use super::translate::Translator;
 use super::{Workers, catalog, translate_all};
 use crate::read::{Files, Planned};
 use anyhow::{Context, Result};

@@ -6,7 +6,9 @@ use crate::progress::Progress;
 use crate::read::{Files, Planned};
 use crate::symbolize::Recorded;
 use indexmap::{IndexMap, IndexSet};
-use libsampler::profile::{self as recorded, Frame, FrameKind, Identity, NamedFrame, Process, ProcessId, Track};
+use libsampler::profile::{
+    self as recorded, Frame, FrameKind, Identity, NamedFrame, Process, ProcessId, Track,
+};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
@@ -109,7 +111,9 @@ impl Survey {
         for (parent, step) in other.paths {
             let step = match step {
                 Step::Code(it) => Step::Code(Address { module: modules[it.module as usize], ..it }),
-                Step::Named(frame) => Step::Named(self.add_frame(&other.named_frames[frame as usize]) as u32),
+                Step::Named(frame) => {
+                    Step::Named(self.add_frame(&other.named_frames[frame as usize]) as u32)
+                }
                 Step::Marker(_) | Step::AnyCaller => step,
             };
             paths.push(self.add_path(parent.map(|parent| paths[parent as usize]), step));

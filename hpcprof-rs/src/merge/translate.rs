@@ -42,7 +42,8 @@ impl Translator {
         let placements = contexts::grow(&survey, &names, profile);
         profile.call_sites = call_sites::find(&survey, &placements, profile);
         let tree = &profile.tree;
-        let any_caller = tree.children(ContextId::ROOT).find(|&id| tree[id].scope == Scope::AnyCaller);
+        let any_caller =
+            tree.children(ContextId::ROOT).find(|&id| tree[id].scope == Scope::AnyCaller);
         Self {
             survey,
             contexts: placements.iter().map(|placement| placement.innermost).collect(),
@@ -79,10 +80,13 @@ impl Translator {
             let contexts = self.contexts_of(track, &modules)?;
             let (mut costs, mut keyed) = (Costs::new(), Vec::new());
             for value in track.values.iter().filter(|it| it.amount > 0 || it.samples > 0) {
-                let (metric, context) = (metrics[usize::from(value.metric)], contexts[value.node as usize]);
+                let (metric, context) =
+                    (metrics[usize::from(value.metric)], contexts[value.node as usize]);
                 let cost = Cost { amount: value.amount, samples: value.samples };
                 costs.entry(metric).or_default().push((context, cost));
-                keyed.extend(value.key.clone().map(|key| (metric, KeyedCost { context, key, cost })));
+                keyed.extend(
+                    value.key.clone().map(|key| (metric, KeyedCost { context, key, cost })),
+                );
             }
             let values = self.combined(costs);
             let own = &chunks[chunks.partition_point(|chunk| chunk.track < track.index)..];
@@ -107,7 +111,8 @@ impl Translator {
         let mut paths: Vec<PathId> = Vec::with_capacity(track.nodes.len());
         for node in &track.nodes {
             let parent = node.parent.map(|parent| paths[parent as usize]);
-            let step = Step::of(&node.frame, modules, |it| self.survey.named_frames.get_index_of(it))?;
+            let step =
+                Step::of(&node.frame, modules, |it| self.survey.named_frames.get_index_of(it))?;
             paths.push(self.survey.paths.get_index_of(&(parent, step))? as PathId);
         }
         Some(paths.into_iter().map(|path| self.contexts[path as usize]).collect())
@@ -126,7 +131,9 @@ impl Translator {
                 time_ns = time_ns.saturating_add(u64::from(gap_us) * 1000);
                 let duration_ns = durations.next().unwrap_or(0);
                 match contexts.get(node as usize).filter(|it| !self.counted.contains(it)) {
-                    Some(&context) => trace.samples.push(TraceSample { time_ns, duration_ns, context }),
+                    Some(&context) => {
+                        trace.samples.push(TraceSample { time_ns, duration_ns, context })
+                    }
                     None => trace.lost = trace.lost.saturating_add(1),
                 }
             }

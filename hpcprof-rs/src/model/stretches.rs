@@ -19,7 +19,8 @@ pub struct Stretch {
 impl Profile {
     /// Empty for a thread that was not traced. Neighbours differ in context.
     pub fn stretches(&self, thread: ThreadId) -> Result<Vec<Stretch>> {
-        let clocks = [Role::CpuTime, Role::ElapsedTime].into_iter().filter_map(|role| self.metric_for(role));
+        let clocks =
+            [Role::CpuTime, Role::ElapsedTime].into_iter().filter_map(|role| self.metric_for(role));
         let period = clocks.map(|id| self.metrics[id].period).fold(TICK_NS, u64::max);
         Ok(stretches(&self.trace(thread)?.samples, self.thread(thread).start_ns, period))
     }
@@ -56,8 +57,9 @@ mod tests {
 
     #[test]
     fn a_sleep_is_charged_to_no_context() {
-        let samples = [(110, 1), (121, 1), (130, 2), (500, 2)]
-            .map(|(time_ns, context)| TraceSample { time_ns, duration_ns: 0, context: ContextId(context) });
+        let samples = [(110, 1), (121, 1), (130, 2), (500, 2)].map(|(time_ns, context)| {
+            TraceSample { time_ns, duration_ns: 0, context: ContextId(context) }
+        });
         let expected = [(100, None), (121, Some(1)), (130, Some(2)), (490, None), (500, Some(2))]
             .map(|(end_ns, context)| Stretch { end_ns, context: context.map(ContextId) });
         assert_eq!(stretches(&samples, 100, 10), expected);

@@ -126,7 +126,7 @@ impl Profile {
             let processes: Vec<_> = self.selected_processes(selection).collect();
             let each = processes.par_iter().map(|&id| self.process_values(id, metric, selection));
             let joined = |costs| Values::new(costs, self.metrics[metric].combine);
-each.try_reduce(|| joined(Vec::new()), |a, b| Ok(joined([a.costs, b.costs].concat())))?
+            each.try_reduce(|| joined(Vec::new()), |a, b| Ok(joined([a.costs, b.costs].concat())))?
         };
         Ok(Totals::new(&self.tree, &values))
     }
@@ -164,6 +164,9 @@ each.try_reduce(|| joined(Vec::new()), |a, b| Ok(joined([a.costs, b.costs].conca
     }
 
     fn stored_values(&self, block: Block, metric: MetricId) -> Result<Values> {
-        Ok(Values::new(self.details.costs(block, metric, &self.tree)?, self.metrics[metric].combine))
+        Ok(Values::new(
+            self.details.costs(block, metric, &self.tree)?,
+            self.metrics[metric].combine,
+        ))
     }
 }

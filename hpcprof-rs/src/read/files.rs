@@ -2,7 +2,9 @@
 
 use crate::printable::printable_path;
 use anyhow::{Context, Result, anyhow};
-use libsampler::profile::{self as recorded, CHECKPOINT_EXTENSION, Damage, PROFILE_EXTENSION, Record};
+use libsampler::profile::{
+    self as recorded, CHECKPOINT_EXTENSION, Damage, PROFILE_EXTENSION, Record,
+};
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;

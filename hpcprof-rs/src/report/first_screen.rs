@@ -3,8 +3,8 @@
 use super::header;
 use super::page::Page;
 use super::tree::{self, Drawn};
-use crate::summary::Summary;
 use crate::analysis::views::{Row, View};
+use crate::summary::Summary;
 use std::cmp::Reverse;
 
 /// The rows of a report in a pipe.

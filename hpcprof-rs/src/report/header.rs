@@ -3,9 +3,9 @@
 use super::page::Page;
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, plural};
 use crate::analysis::ratio;
-use crate::summary::{RankSummary, Summary};
 use crate::analysis::trust::{Source, Trust};
 use crate::model::{Role, Selection};
+use crate::summary::{RankSummary, Summary};
 
 /// Parts of the time below this share go unnamed.
 const LEAST_SHARE: f64 = 0.005;

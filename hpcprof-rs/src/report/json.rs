@@ -2,10 +2,10 @@
 
 use crate::analysis::annotated::Listing;
 use crate::analysis::resources::Counts;
-use crate::summary::Summary;
 use crate::analysis::views::View;
 use crate::analysis::{Analysis, seconds};
 use crate::model::{Ending, ProcessId, ThreadId};
+use crate::summary::Summary;
 use anyhow::Result;
 use serde::Serialize;
 use std::io::Write;
@@ -93,7 +93,8 @@ fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Process<'a> {
     let thread_list: Vec<_> = profile.cpu_threads_in(id, analysis.selection).map(thread).collect();
     let tracks = profile.threads_in(id, analysis.selection).map(|id| profile.thread(id));
     let others = tracks.filter(|it| !it.is_on_cpu());
-    let others = others.map(|it| Track { number: it.number, kind: it.kind.describe(), name: &it.name });
+    let others =
+        others.map(|it| Track { number: it.number, kind: it.kind.describe(), name: &it.name });
     Process {
         rank: process.rank.filter(|_| !process.helper),
         helper_of_rank: process.rank.filter(|_| process.helper),

@@ -5,8 +5,8 @@ use crate::analysis::communication::Site;
 use crate::analysis::phrases::{bytes, count, figure, percent, placed, plural};
 use crate::analysis::ratio;
 use crate::analysis::resources::Counts;
-use crate::summary::{RankSummary, Summary};
 use crate::model::*;
+use crate::summary::{RankSummary, Summary};
 
 fn heading<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()

@@ -27,7 +27,8 @@ pub fn whole(page: &mut Page, view: &View) {
     draw(page, view, &rows.collect::<Vec<_>>());
     if let Some(ByKey { keys, rows }) = view.by_key.as_ref().filter(|it| !it.rows.is_empty()) {
         let heading = vec!["total".to_owned(), view.unit.clone()];
-        let figures = |row: &KeyRow| vec![share(row.amount, view.total), amount(row.amount, &view.unit)];
+        let figures =
+            |row: &KeyRow| vec![share(row.amount, view.total), amount(row.amount, &view.unit)];
         let cells = Vec::from_iter([heading].into_iter().chain(rows.iter().map(figures)));
         page.gap();
         page.table(&cells, |index, width| match index.checked_sub(1) {

@@ -4,8 +4,8 @@ use super::elf::{Elf, path_of};
 use super::missing::{Cause, Loss, Missing, Obstacle};
 use super::{Recorded, Search};
 use crate::model::ModuleRole;
-use libsampler::profile::Identity;
 use libsampler::functions::{ElfFile, FunctionTable};
+use libsampler::profile::Identity;
 use std::path::PathBuf;
 
 pub struct Binary {

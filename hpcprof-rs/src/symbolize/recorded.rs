@@ -2,8 +2,8 @@
 
 use crate::model::{Module, ModuleRole};
 use crate::printable::printable;
-use libsampler::profile::{self as recorded, Identity};
 use libsampler::functions::{HAD_DEBUG_INFORMATION, MOST_NAMES};
+use libsampler::profile::{self as recorded, Identity};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,9 +1,8 @@
 //! Real compilers' output, with a sample on every byte of its code.
 
-use super::records::metric;
 use super::*;
 use crate::symbolize::Replacement;
-use libsampler::format::{self, Frame, Identity, Node, Value};
+use libsampler::profile::{self as recorded, Frame, Identity, Node, Value};
 use object::{Object, ObjectSection, SectionKind};
 use std::process::Command;
 
@@ -13,7 +12,7 @@ const LIBRARY: &str = "-O2 -fno-unroll-loops -fPIC -shared -nostdlib -Wl,--build
 /// A folder in which `lib.so` has been built.
 pub struct Build {
     pub folder: TempDir,
-    pub process: format::Process,
+    pub process: recorded::Process,
 }
 
 impl Build {
@@ -41,23 +40,24 @@ impl Build {
     }
 }
 
-fn sample_everywhere(library: &Path) -> format::Process {
+fn sample_everywhere(library: &Path) -> recorded::Process {
     let bytes = std::fs::read(library).unwrap();
     let file = object::File::parse(&*bytes).unwrap();
     let code = file.sections().filter(|section| section.kind() == SectionKind::Text);
-    let mut thread = format::Thread::default();
+    let mut thread = recorded::Track::default();
     for (node, address) in (0..).zip(code.flat_map(|it| it.address()..it.address() + it.size())) {
         thread.nodes.push(Node { parent: None, frame: Frame::Code { module: 0, address } });
-        thread.values.push(Value { node, metric: 0, amount: 1, samples: 1 });
+        thread.values.push(Value { node, metric: 0, key: None, amount: 1, samples: 1 });
     }
-    let module = format::Module {
+    let module = recorded::Module {
         path: library.as_os_str().as_encoded_bytes().into(),
         role: ModuleRole::Library,
         identity: Identity::BuildId(file.build_id().unwrap().unwrap().into()),
         symbols: Vec::new(),
     };
-    let (modules, metrics, threads) = (vec![module], vec![metric(Metric::CPU)], vec![thread]);
-    format::Process { ending: Ending::Exited, modules, metrics, threads, ..Default::default() }
+    let (modules, metrics, tracks) =
+        (vec![module], vec![libsampler::metric::CPU.into()], vec![thread]);
+    recorded::Process { ending: Ending::Exited, modules, metrics, tracks, ..Default::default() }
 }
 
 /// Each path that has samples, and how many.
@@ -202,7 +202,7 @@ fn a_damaged_binary_loses_no_sample() {
             std::fs::write(&library, bytes).unwrap();
             let profile = build.profile(&Search::default());
             let total = profile.totals(MetricId::CPU, Selection::default()).unwrap().total();
-            assert_eq!(total.amount, build.process.threads[0].values.len() as u64);
+            assert_eq!(total.amount, build.process.tracks[0].values.len() as u64);
         }
     }
 }

@@ -1,43 +1,49 @@
 //! Merging keeps every value on its path, whatever the order of the records.
 
-use super::records::{function_name, job, records_of};
+use super::records::{PEAK, function_name, job, records_of};
 use super::*;
-use libsampler::format::{self, Frame};
+use libsampler::metric::{CPU, Descriptor, MPI_BYTES, MPI_CALLS};
+use libsampler::profile::{self as recorded, Frame, FrameKind};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
 
 /// The path of a node, worked out without the merge.
-fn recorded_path(process: &format::Process, thread: &format::Thread, node: u32) -> String {
-    let format::Node { parent, frame } = thread.nodes[node as usize];
+fn recorded_path(process: &recorded::Process, thread: &recorded::Track, node: u32) -> String {
+    let recorded::Node { parent, frame } = &thread.nodes[node as usize];
     let name = match frame {
-        Frame::Code { module, address } => {
+        &Frame::Code { module, address } => {
             function_name(&process.modules[usize::from(module)].path, address)
         }
-        Frame::Partial(reason) => format!("[partial: {}]", reason.describe()),
-        Frame::Marker(marker) => format!("[{}]", marker.describe()),
+        Frame::Named(frame) => match frame.kind {
+            FrameKind::Partial => format!("[partial: {}]", frame.name),
+            FrameKind::Marker => format!("[{}]", frame.name),
+            FrameKind::Function | FrameKind::Operation => frame.name.to_string(),
+        },
     };
     parent.map_or(name.clone(), |parent| {
         format!("{} > {name}", recorded_path(process, thread, parent))
     })
 }
 
-fn recorded_cpu(job: &[format::Process], selection: Selection) -> BTreeMap<String, u64> {
-    let mut sums = BTreeMap::new();
+fn recorded_amounts(
+    job: &[recorded::Process],
+    metric: Descriptor,
+    selection: Selection,
+) -> BTreeMap<String, Vec<u64>> {
+    let mut amounts = BTreeMap::<_, Vec<_>>::new();
     for process in job.iter().filter(|it| selection.rank.is_none() || it.rank == selection.rank) {
         for thread in
-            process.threads.iter().filter(|it| selection.thread.is_none_or(|n| n == it.index))
+            process.tracks.iter().filter(|it| selection.thread.is_none_or(|n| n == it.index))
         {
-            for value in &thread.values {
-                if process.metrics[usize::from(value.metric)].name == Metric::CPU
-                    && value.amount > 0
-                {
-                    *sums.entry(recorded_path(process, thread, value.node)).or_default() +=
-                        value.amount;
+            for value in thread.values.iter().filter(|value| value.amount > 0) {
+                if process.metrics[usize::from(value.metric)].name == metric.name {
+                    let path = recorded_path(process, thread, value.node);
+                    amounts.entry(path).or_default().push(value.amount);
                 }
             }
         }
     }
-    sums
+    amounts
 }
 
 proptest! {
@@ -47,11 +53,16 @@ proptest! {
     fn every_path_keeps_its_total(job in job(), rank in prop::option::of(0..3u32), thread in prop::option::of(0..3u32)) {
         let profile = merged(&[file_of(&records_of(&job))], &Search::default()).unwrap();
         let selection = Selection { rank, thread };
-        let totals = profile.totals(MetricId::CPU, selection).unwrap();
-        let costs = totals.exclusive.entries().filter(|(_, cost)| cost.amount > 0);
-        let found: BTreeMap<_, _> = costs.map(|(id, cost)| (path_of(&profile, id), cost.amount)).collect();
-        prop_assert_eq!(totals.total().amount, found.values().sum::<u64>());
-        prop_assert_eq!(found, recorded_cpu(&job, selection));
+        let sum: fn(Vec<u64>) -> u64 = |amounts| amounts.into_iter().sum();
+        let most: fn(Vec<u64>) -> u64 = |amounts| amounts.into_iter().max().unwrap_or(0);
+        for (metric, combined) in [(CPU, sum), (MPI_BYTES, sum), (PEAK, most)] {
+            let totals = profile.totals(profile.metric_named(metric.name).unwrap(), selection).unwrap();
+            let costs = totals.exclusive.entries().filter(|(_, cost)| cost.amount > 0);
+            let found: BTreeMap<_, _> = costs.map(|(id, cost)| (path_of(&profile, id), cost.amount)).collect();
+            let wanted = recorded_amounts(&job, metric, selection).into_iter();
+            prop_assert_eq!(totals.total().amount, combined(found.values().copied().collect()));
+            prop_assert_eq!(found, wanted.map(|(path, amounts)| (path, combined(amounts))).collect());
+        }
         prop_assert!(profile.warnings.is_empty());
     }
 
@@ -59,19 +70,20 @@ proptest! {
     fn counts_and_traces_are_exact(job in job()) {
         let profile = merged(&[file_of(&records_of(&job))], &Search::default()).unwrap();
         for (id, process) in profile.processes.ids().zip(&job) {
-            let sites = process.threads.iter().flat_map(|thread| &thread.mpi_sites);
-            let calls: u64 = sites.map(|site| site.calls).sum();
+            let own = Selection { rank: process.rank, thread: None };
+            let calls: u64 = recorded_amounts(&job, MPI_CALLS, own).values().flatten().sum();
             let messages = profile.messages(id, Selection::default()).unwrap();
-            prop_assert_eq!(messages.values().map(|it| it.sizes[&4]).sum::<u64>(), calls);
-            if let Some(bytes) = profile.metric_for(Metric::MPI_BYTES) {
-                let values = profile.process_values(id, bytes, Selection::default()).unwrap();
-                prop_assert_eq!(values.total().amount, 8 * calls);
-            }
+            let sum = |part: fn(&Messages) -> u64| messages.values().map(part).sum::<u64>();
+            prop_assert_eq!([sum(|it| it.calls), sum(|it| it.sizes[&4]), sum(|it| it.bytes)], [calls, calls, 8 * calls]);
+
+            // The nodes that hold counts come last, and a visit to one is a lost sample.
+            let nodes = &process.tracks[0].nodes;
+            let sampled = nodes.iter().take_while(|it| !it.frame.is(recorded::Marker::AnyCaller)).count();
             let trace = profile.trace(ThreadId { process: id, position: 0 }).unwrap();
-            prop_assert_eq!(trace.samples.len(), process.threads[0].nodes.len());
+            prop_assert_eq!((trace.samples.len(), trace.lost as usize), (sampled, nodes.len() - sampled));
             for (node, sample) in (0..).zip(trace.samples) {
                 prop_assert_eq!(sample.time_ns, u64::from(node + 1) * 1_000_000);
-                prop_assert_eq!(path_of(&profile, sample.context), recorded_path(process, &process.threads[0], node));
+                prop_assert_eq!(path_of(&profile, sample.context), recorded_path(process, &process.tracks[0], node));
             }
         }
     }

@@ -12,7 +12,7 @@ use crate::merge::{self, Alone};
 use crate::model::*;
 use crate::symbolize::Search;
 use anyhow::Result;
-use libsampler::format::Record;
+use libsampler::profile::Record;
 use proptest::test_runner::{Config, RngSeed};
 use std::path::Path;
 use tempfile::TempDir;

@@ -2,8 +2,8 @@
 
 use super::attribution::Build;
 use super::*;
-use libsampler::format::Frame;
 use libsampler::functions::{ElfFile, FunctionTable};
+use libsampler::profile::Frame;
 use std::collections::BTreeSet;
 
 fn profile(build: &Build, search: &Search) -> Profile {
@@ -43,7 +43,7 @@ fn saved_names_are_those_that_the_binary_gives() {
         let by_symbols_alone = [library.display().to_string()].into();
         let there = calls(&profile(&build, &Search { by_symbols_alone, ..Search::default() }));
 
-        let sampled = build.process.threads[0].nodes.iter().filter_map(|node| match node.frame {
+        let sampled = build.process.tracks[0].nodes.iter().filter_map(|node| match node.frame {
             Frame::Code { address, .. } => Some(address),
             _ => None,
         });

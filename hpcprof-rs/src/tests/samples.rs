@@ -1,12 +1,13 @@
 //! The database of every version still opens whole.
 //!
-//! A sample database is the merge of the first sample profile with one more rank, which ran `nest.c`.
+//! A sample database is the merge of its version's sample profile with one more rank, which ran
+//! `nest.c`.
 
 use super::attribution::{Build, assert_attributed};
 use super::*;
 use crate::database::{self, VERSION};
 use crate::symbolize::Replacement;
-use libsampler::format;
+use libsampler::profile as recorded;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -14,8 +15,8 @@ fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/samples").join(name)
 }
 
-fn sample_profile() -> Vec<u8> {
-    std::fs::read(sample("version-1.hpcrs")).unwrap()
+fn sample_profile(version: u16) -> Vec<u8> {
+    std::fs::read(sample(&format!("version-{version}.hpcrs"))).unwrap()
 }
 
 fn sample_database(version: u16) -> PathBuf {
@@ -25,11 +26,11 @@ fn sample_database(version: u16) -> PathBuf {
 #[test]
 #[ignore = "writes the sample of a new version; it never replaces one"]
 fn write_sample() {
-    let profile = sample_profile();
-    let first = format::records(&profile).next().unwrap().1.unwrap().decode();
+    let profile = sample_profile(VERSION);
+    let first = recorded::records(&profile).next().unwrap().1.unwrap().decode();
     let Ok(Record::Process(first)) = first else { panic!("{first:?}") };
     let Build { folder, mut process } = Build::new("gcc -g -ffile-prefix-map=$PWD=/src", "nest.c");
-    process.id = format::ProcessId { pid: 1, ..first.id };
+    process.id = recorded::ProcessId { pid: 1, ..first.id };
     (process.job, process.rank, process.metrics) = (first.job, Some(3), first.metrics);
     process.modules[0].path = b"/src/lib.so".into();
     let replacements = vec![Replacement { old: "/src".into(), new: folder.path().into() }];
@@ -48,8 +49,12 @@ fn first_process(profile: &Profile) -> impl PartialEq + std::fmt::Debug + use<> 
     let messages = profile.messages(process, everything).unwrap().into_iter();
     let messages =
         messages.map(|(site, it)| (path_of(profile, profile.call_sites[site].counted), it));
-    let trace = profile.trace(ThreadId { process, position: 0 }).unwrap();
-    let samples = trace.samples.iter().map(|it| (it.time_ns, path_of(profile, it.context)));
+    let trace = |thread| {
+        let Trace { samples, lost } = profile.trace(thread).unwrap();
+        let entry = |it: TraceSample| (it.time_ns, it.duration_ns, path_of(profile, it.context));
+        (Vec::from_iter(samples.into_iter().map(entry)), lost)
+    };
+    let keys = |metric| profile.costs_by_key(metric, everything).unwrap();
     (
         (
             profile.processes[process].clone(),
@@ -59,15 +64,16 @@ fn first_process(profile: &Profile) -> impl PartialEq + std::fmt::Debug + use<> 
         (profile.launched_ranks, profile.start_unix_ns, profile.warnings.clone()),
         Vec::from_iter(profile.metrics.ids().map(values)),
         Vec::from_iter(messages),
-        (Vec::from_iter(samples), trace.lost),
+        Vec::from_iter(profile.metrics.ids().map(keys)),
+        Vec::from_iter(profile.threads_of(process).map(trace)),
     )
 }
 
 #[test]
 fn the_sample_of_every_version_opens_whole() {
-    let fresh = merged(&[sample_profile()], &Search::default()).unwrap();
-    for path in (1..=VERSION).map(sample_database) {
-        let kept = database::open(&path).unwrap().unwrap();
+    for version in 1..=VERSION {
+        let fresh = merged(&[sample_profile(version)], &Search::default()).unwrap();
+        let kept = database::open(&sample_database(version)).unwrap().unwrap();
         kept.details.verify().unwrap();
         assert_eq!(first_process(&kept), first_process(&fresh));
         assert_attributed(&kept, "sample");

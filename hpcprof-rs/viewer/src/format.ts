@@ -28,7 +28,8 @@ export function bytes(value: number): string {
 
 export function amount(value: number, unit: Unit): string {
   if (value === 0 || unit === "count") return count(value);
-  return unit === "bytes" ? bytes(value) : scaled(value, 1000, TIME_UNITS);
+  if (unit === "nanoseconds") return scaled(value, 1000, TIME_UNITS);
+  return unit === "bytes" ? bytes(value) : `${count(value)} ${unit}`;
 }
 
 export function seconds(value: number): string {

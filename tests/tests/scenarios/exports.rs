@@ -23,7 +23,7 @@ pub fn awkward_profile(scratch: &Scratch) -> PathBuf {
     scratch.profile(["-t".as_ref(), program.as_os_str()])
 }
 
-fn read(scratch: &Scratch, profile: &Path, format: &str, flags: &[&str]) -> Value {
+pub fn read(scratch: &Scratch, profile: &Path, format: &str, flags: &[&str]) -> Value {
     let export = scratch.new_path(format);
     let command = scratch.hpcprof().arg("export").arg(profile).args(["--format", format, "-o"]);
     command.arg(&export).args(flags).succeed();
@@ -39,7 +39,7 @@ fn seconds(scratch: &Scratch, profile: &Path, flags: &[&str]) -> f64 {
 
 #[track_caller]
 fn assert_near(found: &Value, wanted: f64, slack: f64, what: &str) {
-    let near = (found.as_f64().unwrap_or(0.0) - wanted).abs() <= slack;
+    let near = (found.as_f64().unwrap_or(f64::NAN) - wanted).abs() <= slack;
     assert!(near, "{what}: {found} s, not {wanted}");
 }
 

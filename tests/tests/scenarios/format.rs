@@ -1,9 +1,11 @@
 //! The profile format: records survive a round trip, and damage spoils only what it touches.
 
-use libsampler::format::*;
+use libsampler::metric;
+use libsampler::profile::*;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use scenarios::framed;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -28,7 +30,8 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         descheduled_ns: Some(next()),
     };
     let (brief_usage, usage) = (usage(), usage());
-    let thread = Thread {
+    let mut thread = Track {
+        kind: TrackKind::Thread,
         index: 0,
         tid: next() as u32,
         name: text.into(),
@@ -38,7 +41,7 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         affinity: vec![(0, 3), (8, 8)],
         numa_nodes: vec![1],
         sampling: Sampling {
-            partial: vec![(Partial::NoRule, next())],
+            partial: vec![("no unwind table".into(), next())],
             dropped: next(),
             samples: next(),
             handler_ns: next(),
@@ -48,19 +51,19 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         },
         nodes: (0_u32..)
             .zip(frames)
-            .map(|(index, &frame)| Node { parent: index.checked_sub(1), frame })
+            .map(|(index, frame)| Node { parent: index.checked_sub(1), frame: frame.clone() })
             .collect(),
         values: (0..frames.len() as u32)
-            .map(|node| Value { node, metric: 0, amount: next(), samples: next() })
+            .map(|node| Value { node, metric: 0, key: None, amount: next(), samples: next() })
             .collect(),
-        mpi_sites: vec![MpiSite {
-            function: "MPI_Send".into(),
-            caller: Frame::Code { module: 0, address: 0x1010 },
-            calls: 2,
-            bytes: 16,
-            sizes: vec![(4, 2)],
-        }],
     };
+    let any_caller = thread.add_node(None, Marker::AnyCaller.into());
+    let caller = thread.add_node(Some(any_caller), Frame::Code { module: 0, address: 0x1010 });
+    let node = thread.add_node(Some(caller), Frame::named(FrameKind::Operation, "MPI_Send"));
+    thread.values.extend([
+        Value { node, metric: 1, key: Some(Key::Number(4)), amount: 2, samples: 0 },
+        Value { node, metric: 2, key: None, amount: 16, samples: 0 },
+    ]);
     let identities = [
         Identity::BuildId(vec![1, 2, 3]),
         Identity::File { size: next(), modified_unix_ns: next() },
@@ -88,98 +91,189 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         peak_memory_bytes: next(),
         brief_threads: next(),
         brief_usage,
-        limits: vec![(Limit::Modules, next())],
+        limits: vec![(
+            "libraries were not recorded because the module table was full".into(),
+            next(),
+        )],
         notes: vec![text.into()],
-        metrics: vec![Metric {
-            name: Metric::CPU.into(),
-            unit: Unit::Nanoseconds,
-            source: "CPUTIME".into(),
-            period: next(),
-            caveat: Some(text.into()),
-        }],
+        metrics: vec![
+            Metric { period: next(), caveat: Some(text.into()), ..metric::CPU.into() },
+            metric::MPI_CALLS.into(),
+            metric::MPI_BYTES.into(),
+        ],
         modules: identities.map(module).into(),
-        threads: vec![thread],
+        tracks: vec![thread],
     }
 }
 
-fn sample() -> Vec<Record> {
-    let frames = [
-        Frame::Partial(Partial::TooDeep),
-        Frame::Code { module: 0, address: 0x1020 },
-        Frame::Marker(Marker::TreeFull),
-    ];
-    let process = process(4_000_000, "solve", &frames);
+/// Adds what version 1 could not hold.
+fn add_stream(process: &mut Process, text: &str) -> TraceChunk {
+    let metric = process.metric_index(Metric {
+        name: "energy".into(),
+        unit: Unit::Count,
+        counted: Some("joules".into()),
+        role: Role::Other,
+        accuracy: Accuracy::Exact,
+        combine: Combine::Max,
+        keys: Some("part".into()),
+        source: "meter".into(),
+        period: 0,
+        caveat: None,
+        description: text.into(),
+    });
+    let name = "stream 7".into();
+    let mut stream = Track { kind: TrackKind::Stream, index: 1, name, ..Track::default() };
+    let (name, file) = ("Solver.step".into(), Some("solver.py".into()));
+    let step = NamedFrame { kind: FrameKind::Function, name, file, line: 12, first_line: 10 };
+    let step = stream.add_node(None, Frame::Named(step.into()));
+    let node = stream.add_node(Some(step), Frame::named(FrameKind::Marker, "a new marker"));
+    let keys = [Some(Key::Text(text.to_owned().into())), Some(Key::Number(u64::MAX)), None];
+    stream.values.extend((1..).zip(keys).map(|(amount, key)| Value {
+        node,
+        metric,
+        key,
+        amount,
+        samples: 0,
+    }));
+    process.tracks.push(stream);
+    TraceChunk {
+        process: process.id.clone(),
+        track: 1,
+        start_unix_ns: process.id.start_unix_ns,
+        gaps_us: vec![5, 100],
+        nodes: vec![node, step],
+        durations_ns: vec![50_000, 0],
+        lost: 0,
+    }
+}
+
+fn sample(version: u16) -> Vec<Record> {
+    let code = Frame::Code { module: 0, address: 0x1020 };
+    let mut process =
+        process(4_000_000, "solve", &[Partial::TooDeep.into(), code, Marker::TreeFull.into()]);
     let trace = TraceChunk {
         process: process.id.clone(),
-        thread: 0,
         start_unix_ns: process.id.start_unix_ns,
         gaps_us: vec![10, 4000],
         nodes: vec![1, 2],
         lost: 3,
+        ..TraceChunk::default()
     };
-    vec![
-        Record::Process(Box::new(process)),
+    let spans = (version >= 2).then(|| Record::Trace(add_stream(&mut process, "memory")));
+    let records = [
+        Record::Process(process.into()),
         Record::Trace(trace),
         Record::Warning("a warning".into()),
-    ]
+    ];
+    records.into_iter().chain(spans).collect()
 }
 
 fn read(file: &[u8]) -> Vec<Result<Record, Damage>> {
     records(file).map(|(_, framed)| framed?.decode()).collect()
 }
 
-/// The record as a writer of that version would frame it.
-fn with_version(record: &Record, version: u16) -> Vec<u8> {
-    let mut bytes = record.encode();
-    bytes[6..8].copy_from_slice(&version.to_le_bytes());
-    let checksum = crc32fast::hash(&bytes[..20]);
-    bytes[20..24].copy_from_slice(&checksum.to_le_bytes());
-    bytes
-}
-
 #[test]
 #[ignore = "writes the sample of a new version; it never replaces one"]
 fn write_sample() {
-    let bytes: Vec<u8> = sample().iter().flat_map(Record::encode).collect();
+    let bytes: Vec<u8> = sample(VERSION).iter().flat_map(Record::encode).collect();
     std::fs::File::create_new(sample_path(VERSION)).unwrap().write_all(&bytes).unwrap();
 }
 
 #[test]
 fn the_sample_of_every_version_still_reads_the_same() {
-    for path in (1..=VERSION).map(sample_path) {
+    for version in 1..=VERSION {
+        let path = sample_path(version);
         assert_eq!(
             read(&std::fs::read(&path).unwrap()),
-            sample().into_iter().map(Ok).collect::<Vec<_>>()
+            Vec::from_iter(sample(version).into_iter().map(Ok))
         );
         scenarios::Scratch::default().folded(&path, &[]).assert_share("solve", 0.6);
     }
 }
 
 #[test]
-fn a_newer_version_is_told_from_damage() {
-    let newer = with_version(&sample()[0], VERSION + 1);
-    assert_eq!(read(&newer), [Err(Damage::NewerVersion(VERSION + 1))]);
+fn samples_of_different_versions_compare_as_equal() {
+    let scratch = scenarios::Scratch::default();
+    for ending in [PROFILE_EXTENSION, "hpcdb"] {
+        let [base, new] = [1, VERSION].map(|version| sample_path(version).with_extension(ending));
+        let diff =
+            scratch.hpcprof().args(["diff", "--json", "--base"]).arg(base).arg("--new").arg(new);
+        let diff = diff.succeed().json();
+        assert!(diff["base"]["wall_seconds"].as_f64().unwrap() > 0.0, "{diff}");
+        assert_eq!((&diff["base"], &diff["regression"]), (&diff["new"], &0.0.into()), "{diff}");
+        assert_eq!(diff["counts"], serde_json::json!([]), "{diff}");
+    }
 }
 
 #[test]
-fn what_would_shrink_beyond_the_readers_limit_still_reads() {
+fn a_newer_version_is_told_from_damage() {
+    assert_eq!(read(&framed(VERSION + 1, b"")), [Err(Damage::NewerVersion(VERSION + 1))]);
+}
+
+/// A field of protocol buffers with a length below 128.
+fn field(tag: u8, contents: &[u8]) -> Vec<u8> {
+    let key = if tag < 16 { vec![tag << 3 | 2] } else { vec![tag << 3 | 0x82, tag >> 4] };
+    [&key, &[contents.len() as u8][..], contents].concat()
+}
+
+#[test]
+fn what_a_later_release_may_add_is_no_damage() {
+    let unknown = field(99, b"news");
+    // Role 77 and a new unit; then a track of kind 77.
+    let metric =
+        [field(1, b"heat"), field(2, b"kelvins"), vec![3 << 3, 77], unknown.clone()].concat();
+    let track = [&[1 << 3, 77, 2 << 3, 9][..], &unknown].concat();
+    let process =
+        [wire::encode(&sample(1)[0]), field(14, &metric), field(16, &track), unknown].concat();
+    let new_kind_of_record = [2, 1 << 3, 77, 0xff];
+    let file = [framed(VERSION, &process), framed(VERSION, &new_kind_of_record)].concat();
+
+    let found = read(&file);
+    let [Ok(Record::Process(process)), Ok(Record::Unknown)] = &found[..] else {
+        panic!("{found:?}")
+    };
+    let heat = &process.metrics[3];
+    assert_eq!((&*heat.name, heat.unit_name(), heat.role), ("heat", "kelvins", Role::Other));
+    assert_eq!((process.tracks[1].kind, process.tracks[1].index), (TrackKind::Other, 9));
+    let scratch = scenarios::Scratch::default();
+    let report = scratch.hpcprof().arg(scratch.directory_of(&[("a.hpcrs", file)])).arg("--strict");
+    assert_eq!(report.succeed().stderr, "");
+}
+
+#[test]
+fn what_would_shrink_beyond_the_readers_limit_still_reads_and_is_small() {
     let record = Record::Warning("x".repeat(1 << 20));
-    assert_eq!(read(&record.encode()), [Ok(record)]);
+    let file = record.encode();
+    assert!(file.len() < (1 << 20) / 30);
+    assert_eq!(read(&file), [Ok(record)]);
 }
 
 fn any_record() -> impl Strategy<Value = Record> {
     let frame = prop_oneof![
         any::<(u16, u64)>().prop_map(|(module, address)| Frame::Code { module, address }),
-        prop::sample::select(Partial::ALL).prop_map(Frame::Partial),
-        prop::sample::select(Marker::ALL).prop_map(Frame::Marker),
+        prop::sample::select(Partial::ALL).prop_map(Frame::from),
+        prop::sample::select(Marker::ALL).prop_map(Frame::from),
+        (prop::sample::select(FrameKind::ALL), any::<(String, Option<String>, u32, u32)>())
+            .prop_map(|(kind, (name, file, line, first_line))| {
+                let (name, file) = (name.into(), file.map(Into::into));
+                Frame::Named(NamedFrame { kind, name, file, line, first_line }.into())
+            }),
     ];
     prop_oneof![
         (any::<u64>(), any::<String>(), vec(frame, 0..40)).prop_map(|(number, text, frames)| {
-            Record::Process(Box::new(process(number, &text, &frames)))
+            let mut process = process(number, &text, &frames);
+            add_stream(&mut process, &text);
+            Record::Process(Box::new(process))
         }),
-        any::<(Vec<u32>, Vec<u32>, u64)>().prop_map(|(gaps_us, nodes, lost)| Record::Trace(
-            TraceChunk { gaps_us, nodes, lost, ..TraceChunk::default() }
-        )),
+        any::<(Vec<u32>, Vec<u32>, Vec<u64>, u64)>().prop_map(
+            |(gaps_us, nodes, durations_ns, lost)| Record::Trace(TraceChunk {
+                gaps_us,
+                nodes,
+                durations_ns,
+                lost,
+                ..TraceChunk::default()
+            })
+        ),
         any::<String>().prop_map(Record::Warning),
     ]
 }

@@ -7,6 +7,7 @@ mod database;
 mod events;
 mod exports;
 mod format;
+mod invented;
 mod launching;
 mod limits;
 mod mpi;

@@ -1,11 +1,12 @@
 //! Files that make no sense, yet have the right checksums, cause no panic and no large allocation.
 
-use libsampler::format::{Record, VERSION};
+use libsampler::profile::{Record, VERSION, records};
+use miniz_oxide::inflate::decompress_to_vec;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
-use scenarios::{Outcome, Scratch, every_command, file_of, hpcprof_path, records, repository};
+use scenarios::{Outcome, Scratch, every_command, file_of, framed, hpcprof_path, repository};
 use std::fs;
 use std::path::Path;
 
@@ -13,9 +14,10 @@ use std::path::Path;
 const MEMORY_LIMIT: &str = "--data=100000000";
 const CPU_SECONDS_LIMIT: &str = "--cpu=10";
 
-/// The largest numbers, and the longest lists, as each encoding writes them.
-const POSTCARD: [&[u8]; 2] = [b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", b"\xff\xff\xff\xff\x0f"];
-const MESSAGE_PACK: [&[u8]; 4] = [
+/// The largest numbers, and the longest lists, as varints and in MessagePack.
+const EXTREMES: [&[u8]; 6] = [
+    b"\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
+    b"\xff\xff\xff\xff\x0f",
     b"\xcf\xff\xff\xff\xff\xff\xff\xff\xff",
     b"\xce\xff\xff\xff\xff",
     b"\xdd\xff\xff\xff\xff",
@@ -24,8 +26,9 @@ const MESSAGE_PACK: [&[u8]; 4] = [
 
 type Edits = Vec<(Index, Vec<u8>)>;
 
-fn edits(extremes: &'static [&[u8]]) -> impl Strategy<Value = Edits> {
-    let bytes = prop_oneof![vec(0..8_u8, 1), vec(any::<u8>(), 1), select(extremes).prop_map_into()];
+fn edits() -> impl Strategy<Value = Edits> {
+    let bytes =
+        prop_oneof![vec(0..8_u8, 1), vec(any::<u8>(), 1), select(&EXTREMES[..]).prop_map_into()];
     vec((any::<Index>(), bytes), 1..3)
 }
 
@@ -37,10 +40,25 @@ fn edited(mut bytes: Vec<u8>, edits: &Edits) -> Vec<u8> {
     bytes
 }
 
-fn framed(payload: &[u8]) -> Vec<u8> {
-    let [length, checksum] = [payload.len() as u32, crc32fast::hash(payload)].map(u32::to_le_bytes);
-    let header = [&b"\x89HPCRS"[..], &VERSION.to_le_bytes(), &length, &length, &checksum].concat();
-    [&header, &crc32fast::hash(&header).to_le_bytes()[..], payload].concat()
+fn sample(version: u16, ending: &str) -> Vec<u8> {
+    fs::read(repository().join(format!("tests/samples/version-{version}.{ending}"))).unwrap()
+}
+
+/// The plain payload of each record.
+fn payloads(mut file: &[u8]) -> Vec<Vec<u8>> {
+    let mut found = Vec::new();
+    while let Some((header, rest)) = file.split_first_chunk::<24>() {
+        let [stored, plain] =
+            [8, 12].map(|at| u32::from_le_bytes(*header[at..].first_chunk().unwrap()));
+        let payload;
+        (payload, file) = rest.split_at(stored as usize);
+        found.push(if stored == plain {
+            payload.into()
+        } else {
+            decompress_to_vec(payload).unwrap()
+        });
+    }
+    found
 }
 
 fn run_limited(scratch: &Scratch, line: &str, input: &Path) -> Outcome {
@@ -62,14 +80,14 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn a_senseless_record_never_stops_a_command(edits in edits(&POSTCARD), line in select(every_command())) {
+    fn a_senseless_record_never_stops_a_command(version in 1..=VERSION, edits in edits(), line in select(every_command())) {
         let scratch = Scratch::default();
-        let sample = fs::read(repository().join("tests/samples/version-1.hpcrs")).unwrap();
-        let originals = records(&scratch.directory_of(&[("a.hpcrs", sample)]));
-        let Record::Process(mut intact) = originals[0].clone() else { unreachable!() };
+        let original = sample(version, "hpcrs");
+        let first = records(&original).next().unwrap().1.unwrap().decode();
+        let Ok(Record::Process(mut intact)) = first else { panic!("{first:?}") };
         (intact.rank, intact.id.pid) = (Some(0), 1);
-        let mutate = |record| framed(&edited(postcard::to_stdvec(record).unwrap(), &edits));
-        let mutants = originals.iter().flat_map(mutate).collect();
+        let mutate = |payload| framed(version, &edited(payload, &edits));
+        let mutants = payloads(&original).into_iter().flat_map(mutate).collect();
         let profile = scratch.directory_of(&[("a.hpcrs", file_of([*intact])), ("b.hpcrs", mutants)]);
         let merged = run_limited(&scratch, "merge DIR -o merged", &profile);
         prop_assert_eq!(merged.status, 0, "{:?}", merged);
@@ -78,9 +96,9 @@ proptest! {
     }
 
     #[test]
-    fn a_senseless_database_is_read_or_called_damaged(edits in edits(&MESSAGE_PACK), line in select(every_command())) {
+    fn a_senseless_database_is_read_or_called_damaged(version in 1..=VERSION, edits in edits(), line in select(every_command())) {
         let scratch = Scratch::default();
-        let sample = fs::read(repository().join("tests/samples/version-1.hpcdb")).unwrap();
+        let sample = sample(version, "hpcdb");
         let (rest, trailer) = sample.split_last_chunk::<12>().unwrap();
         let length = u64::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
         let (blocks, summary) = rest.split_at(rest.len() - length);

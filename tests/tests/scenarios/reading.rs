@@ -1,7 +1,9 @@
 //! What hpcprof-rs makes of profiles that are incomplete, damaged or extreme.
 
-use libsampler::format::{Ending, Process, Thread};
-use scenarios::{Outcome, Scratch, every_command, file_of, hpcprof_path, made_up_rank, repository};
+use libsampler::profile::{Ending, Process, Track};
+use scenarios::{
+    Outcome, Scratch, every_command, file_of, framed, hpcprof_path, made_up_rank, repository,
+};
 use std::path::Path;
 
 fn rank(number: u32, ranks: u32) -> Process {
@@ -31,7 +33,7 @@ fn assert_reads(files: &[(&str, Vec<u8>)], folded: &str, warnings: &[&str]) {
     );
 }
 
-fn assert_every_command_takes(input: &Path) {
+pub fn assert_every_command_takes(input: &Path) {
     let scratch = Scratch::default();
     for line in every_command() {
         let words = line.split(' ').map(|word| if word == "DIR" { input } else { Path::new(word) });
@@ -47,7 +49,7 @@ fn assert_every_command_succeeds(processes: Vec<Process>) {
 #[test]
 fn every_command_takes_every_kept_sample() {
     let samples = Vec::from_iter(repository().join("tests/samples").read_dir().unwrap());
-    assert!(samples.len() >= 2);
+    assert!(samples.len() >= 4);
     samples.into_iter().for_each(|sample| assert_every_command_takes(&sample.unwrap().path()));
 }
 
@@ -80,10 +82,7 @@ fn damaged_files_are_named_and_the_rest_is_reported() {
 
 #[test]
 fn a_newer_format_asks_for_a_newer_program() {
-    let mut newer = file_of([rank(0, 1)]);
-    newer[6] = 99;
-    let checksum = crc32fast::hash(&newer[..20]);
-    newer[20..24].copy_from_slice(&checksum.to_le_bytes());
+    let newer = framed(99, b"whatever");
     let scratch = Scratch::default();
     let outcome = export(&scratch, &scratch.directory_of(&[("a.hpcrs", newer)]), &[]);
     assert_eq!(outcome.status, 2);
@@ -105,7 +104,7 @@ fn the_latest_sound_revision_counts_and_a_checkpoint_says_so() {
     assert_reads(&with(file_of([revision(2, Ending::Exited)])), "main 2000", &[]);
     assert_reads(std::slice::from_ref(&checkpoint), "main 1000", &["only a checkpoint of rank 0"]);
     let mut senseless = revision(2, Ending::Exited);
-    senseless.threads[0].nodes[0].parent = Some(0);
+    senseless.tracks[0].nodes[0].parent = Some(0);
     assert_reads(
         &with(file_of([senseless])),
         "main 1000",
@@ -136,7 +135,7 @@ fn only_ranks_that_were_chosen_can_be_missing() {
 fn a_selection_that_does_not_exist_says_what_does() {
     let scratch = Scratch::default();
     let mut second = made_up_rank(1, 2, &[("main;wait", 3)]);
-    second.threads.push(Thread { index: 2, ..second.threads[0].clone() });
+    second.tracks.push(Track { index: 2, ..second.tracks[0].clone() });
     let profile = scratch.directory_of(&[("a.hpcrs", file_of([rank(0, 2), second]))]);
     for (flags, answer) in [
         ("--rank 1", "main;wait 6000\n"),
@@ -184,12 +183,12 @@ fn every_command_takes_extreme_numbers_and_empty_processes() {
     let mut extreme = rank(0, u32::MAX);
     (extreme.rank, extreme.wall_ns, extreme.cpu_ns) = (Some(u32::MAX), u64::MAX, u64::MAX);
     extreme.id.start_unix_ns = u64::MAX;
-    let thread = &mut extreme.threads[0];
+    let thread = &mut extreme.tracks[0];
     (thread.index, thread.end_ns, thread.affinity) =
         (u32::MAX, u64::MAX, vec![(0, u32::MAX), (9, 1)]);
     (thread.values[0].amount, thread.values[0].samples) = (u64::MAX, u64::MAX);
     (thread.usage.cpu_ns, thread.sampling.dropped) = (u64::MAX, u64::MAX);
-    let empty = Process { threads: vec![], metrics: vec![], ..rank(1, 2) };
+    let empty = Process { tracks: vec![], metrics: vec![], ..rank(1, 2) };
     assert_every_command_succeeds(vec![extreme, rank(2, 0), empty.clone()]);
     assert_every_command_succeeds(vec![empty]);
 }

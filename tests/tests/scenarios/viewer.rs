@@ -1,7 +1,7 @@
 //! The page, in headless Chromium. The steps are scripts in `hpcprof-rs/viewer/test`.
 
 use crate::exports::{MARKUP, assert_readers_agree, awkward_profile};
-use libsampler::format::{self, Frame, Node, Record, TraceChunk};
+use libsampler::profile::{self, Frame, Node, Record, TraceChunk};
 use scenarios::{Mpi, Outcome, Scratch, file_of, made_up_rank, repository, source};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ fn page_with(scratch: &Scratch, profile: &Path, flags: &[&str]) -> String {
     page.to_str().unwrap().into()
 }
 
-fn page(scratch: &Scratch, profile: &Path) -> String {
+pub fn page(scratch: &Scratch, profile: &Path) -> String {
     let page = page_with(scratch, profile, &[]);
     let size = std::fs::metadata(&page).unwrap().len();
     assert!(size < SMALL_PAGE_BYTES, "the page has {size} bytes");
@@ -29,12 +29,12 @@ fn page(scratch: &Scratch, profile: &Path) -> String {
 }
 
 /// Uses every view, and returns the text of each by its title.
-fn tour(scratch: &Scratch, page: &str) -> Value {
+pub fn tour(scratch: &Scratch, page: &str) -> Value {
     node(scratch, "test/tour.js", &[page]).json()
 }
 
 #[track_caller]
-fn assert_shows(views: &Value, view: &str, texts: &[&str]) {
+pub fn assert_shows(views: &Value, view: &str, texts: &[&str]) {
     let shown = views[view].as_str().unwrap_or_else(|| panic!("no {view} in {views}"));
     texts.iter().for_each(|text| assert!(shown.contains(text), "no {text:?} in\n{shown}"));
 }
@@ -101,12 +101,12 @@ fn rank_of_a_large_job(rank: u32) -> Vec<u8> {
     let (shared, own, samples) = (400, 32, 1000);
     let scatter = |seed: u64| seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(23) % 1_000_003;
     let mut process = made_up_rank(rank, RANKS, &[("main;solve", 4)]);
-    let thread = &mut process.threads[0];
+    let thread = &mut process.tracks[0];
     for index in 2..shared + own {
         let seed = scatter(index + if index < shared { 0 } else { u64::from(rank) * own });
         let frame = Frame::Code { module: 0, address: 0x1000 + seed % FUNCTIONS };
         thread.nodes.push(Node { parent: Some((seed % index) as u32), frame });
-        thread.values.push(format::Value { node: index as u32, ..thread.values[0] });
+        thread.values.push(profile::Value { node: index as u32, ..thread.values[0].clone() });
     }
     thread.sampling.samples = samples;
     thread.end_ns = samples * 4_000_000;
@@ -114,11 +114,10 @@ fn rank_of_a_large_job(rank: u32) -> Vec<u8> {
     (process.wall_ns, process.cpu_ns) = (thread.end_ns, thread.usage.cpu_ns);
     let trace = TraceChunk {
         process: process.id.clone(),
-        thread: 0,
         start_unix_ns: process.id.start_unix_ns,
         gaps_us: vec![4000; samples as usize],
         nodes: (0..samples).map(|at| (scatter(at + u64::from(rank)) % shared) as u32).collect(),
-        lost: 0,
+        ..TraceChunk::default()
     };
     [file_of([process]), Record::Trace(trace).encode()].concat()
 }

@@ -45,7 +45,8 @@ fn name(metric: &Metric) -> String {
         name if name.eq_ignore_ascii_case("cycles") => "cpu-cycles",
         name => name,
     };
-    let unit = if metric.unit == Unit::Nanoseconds { Some("sec") } else { metric.counted.as_deref() };
+    let unit =
+        if metric.unit == Unit::Nanoseconds { Some("sec") } else { metric.counted.as_deref() };
     unit.map_or(name.into(), |unit| format!("{name} ({unit})"))
 }
 

@@ -143,7 +143,10 @@ impl Details {
     }
 
     fn read<T>(&self, block: Block, decode: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-        self.store.read(block).and_then(decode).with_context(|| format!("cannot read {}", self.name))
+        self.store
+            .read(block)
+            .and_then(decode)
+            .with_context(|| format!("cannot read {}", self.name))
     }
 }
 

@@ -17,7 +17,7 @@ export function hottest(tree: Tree, within: number[], metric: number): Hot[] {
       if (at(costs, context) === 0 || (context !== top && tree.isLoop(context))) continue;
       const hot = frames.get(tree.frameIndex(context)) ?? { contexts: [], self: 0 };
       hot.contexts.push(context);
-      hot.self += at(costs, context);
+      hot.self = tree.combiner(metric)(hot.self, at(costs, context));
       frames.set(tree.frameIndex(context), hot);
     }
   }

@@ -43,6 +43,7 @@ function linesOf(
   contexts: number[],
   metric: number,
 ): Annotation | null {
+  const combine = tree.combiner(metric);
   const chosen = new Set(contexts);
   const outermost = new Set(tree.outermost(contexts));
   const files = new Map<number, Map<number, LineTotals>>();
@@ -52,9 +53,9 @@ function linesOf(
     if (!chosen.has(owner) || !at(total, metric)) continue;
     const lines = files.get(file) ?? new Map<number, LineTotals>();
     const sums = lines.get(line) ?? { self: 0, total: 0 };
-    sums.self += at(self, metric);
+    sums.self = combine(sums.self, at(self, metric));
     // A recursive call's cost is already in the line of the outermost one.
-    if (outermost.has(owner)) sums.total += at(total, metric);
+    if (outermost.has(owner)) sums.total = combine(sums.total, at(total, metric));
     sums.total = Math.max(sums.total, sums.self);
     files.set(file, lines.set(line, sums));
   }

@@ -1,6 +1,7 @@
 // What hpcprof-rs puts in the page. `hpcprof-rs/src/html/` writes these shapes.
 
-export type Unit = "nanoseconds" | "count" | "bytes";
+/** `nanoseconds`, `count`, `bytes`, or the name of any other unit. */
+export type Unit = string;
 export type Activity = "compute" | "communication" | "idle" | "other";
 
 export interface Frame {
@@ -17,6 +18,8 @@ export interface Frame {
 export interface Metric {
   name: string;
   unit: Unit;
+  /** Whether a total is the largest of its parts, rather than their sum. */
+  maxima?: boolean;
   caveat: string | null;
   /** For each context, what none of its children has. */
   exclusive: number[];

@@ -1,6 +1,7 @@
 // The cost of some contexts in each thread and rank.
 
 import { at } from "./at.ts";
+import type { Combine } from "./combine.ts";
 import type { Page, Spread } from "./schema.ts";
 import type { Tree } from "./tree.ts";
 
@@ -20,13 +21,13 @@ export function withSpread(
   return contexts.filter((context) => at(total, context) >= spread.floor);
 }
 
-export function byLane(page: Page, spread: Spread, mask: Uint8Array): number[] {
+export function byLane(page: Page, spread: Spread, mask: Uint8Array, combine: Combine): number[] {
   const values = page.lanes.map(() => 0);
   for (const [context, gaps, amounts] of spread.rows) {
     if (!mask[context]) continue;
     for (let index = 0, lane = 0; index < gaps.length; index++) {
       lane += at(gaps, index);
-      values[lane] = at(values, lane) + at(amounts, index);
+      values[lane] = combine(at(values, lane), at(amounts, index));
     }
   }
   return values;
@@ -39,10 +40,10 @@ export function byThread(page: Page, lanes: number[]): Bars {
   };
 }
 
-export function byRank(page: Page, lanes: number[]): Bars {
+export function byRank(page: Page, lanes: number[], combine: Combine): Bars {
   const values = page.ranks.map(() => 0);
   page.lanes.forEach(([rank], lane) => {
-    values[rank] = at(values, rank) + at(lanes, lane);
+    values[rank] = combine(at(values, rank), at(lanes, lane));
   });
   return { labels: page.ranks, values };
 }

@@ -1,6 +1,7 @@
 // The calling-context tree. In preorder, a context's descendants are the numbers up to its `end`.
 
 import { at } from "./at.ts";
+import { type Combine, combiner } from "./combine.ts";
 import type { Activity, Frame, Page } from "./schema.ts";
 
 export const ROOT = 0;
@@ -29,16 +30,22 @@ export class Tree {
     for (let context = 0; context < this.size; context++) {
       at(this.instances, this.frameIndex(context)).push(context);
     }
-    this.costs = page.metrics.map((metric) => this.propagate(metric.exclusive));
+    this.costs = page.metrics.map(({ exclusive }, metric) =>
+      this.propagate(exclusive, this.combiner(metric)),
+    );
   }
 
-  private propagate(exclusive: number[]): Costs {
+  combiner(metric: number): Combine {
+    return combiner(this.page, metric);
+  }
+
+  private propagate(exclusive: number[], combine: Combine): Costs {
     const total = Float64Array.from(exclusive);
     const self = total.slice();
     for (let context = this.size - 1; context > ROOT; context--) {
       const parent = this.parent(context);
-      total[parent] = at(total, parent) + at(total, context);
-      if (this.isLoop(context)) self[parent] = at(self, parent) + at(self, context);
+      total[parent] = combine(at(total, parent), at(total, context));
+      if (this.isLoop(context)) self[parent] = combine(at(self, parent), at(self, context));
     }
     return { total, self };
   }
@@ -109,11 +116,11 @@ export class Tree {
   }
 
   total(contexts: number[], metric: number): number {
-    return sumAt(at(this.costs, metric).total, this.outermost(contexts));
+    return combineAt(at(this.costs, metric).total, this.outermost(contexts), this.combiner(metric));
   }
 
   self(contexts: number[], metric: number): number {
-    return sumAt(at(this.costs, metric).self, contexts);
+    return combineAt(at(this.costs, metric).self, contexts, this.combiner(metric));
   }
 
   heaviest(contexts: number[], metric: number): number {
@@ -129,6 +136,6 @@ export class Tree {
   }
 }
 
-function sumAt(values: Float64Array, indices: number[]): number {
-  return indices.reduce((sum, index) => sum + at(values, index), 0);
+function combineAt(values: Float64Array, indices: number[], combine: Combine): number {
+  return indices.reduce((all, index) => combine(all, at(values, index)), 0);
 }

@@ -29,7 +29,6 @@ export function rankedChildren(tree: Tree, context: number, metric: number): num
 /** The boxes of each row, from left to right. */
 export function layOut(tree: Tree, metric: number, zoom: number, width: number): Box[][] {
   const { total } = at(tree.costs, metric);
-  const scale = width / at(total, zoom);
   const rows = [ROOT, ...tree.path(zoom)].map((context): Box[] => [
     { context, x: 0, width, role: context === zoom ? "frame" : "caller" },
   ]);
@@ -38,7 +37,11 @@ export function layOut(tree: Tree, metric: number, zoom: number, width: number):
     for (const above of at(rows, rows.length - 1)) {
       if (above.role === "sliver") continue;
       let [x, rest] = [above.x, 0];
-      for (const context of rankedChildren(tree, above.context, metric)) {
+      const children = rankedChildren(tree, above.context, metric);
+      // Children of a metric that keeps maxima can add up to more than their parent.
+      const sum = children.reduce((all, child) => all + at(total, child), 0);
+      const scale = above.width / Math.max(sum, at(total, above.context));
+      for (const context of children) {
         const width = at(total, context) * scale;
         if (width < NARROWEST) {
           rest += width;

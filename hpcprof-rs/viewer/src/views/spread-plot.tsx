@@ -50,9 +50,10 @@ export function SpreadPlot({ session }: ViewProps): JSX.Element {
   const found = useMemo(() => {
     if (!spread) return null;
     const kept = withSpread(tree, spread, selected, metric);
-    const lanes = byLane(page, spread, tree.mask(kept));
-    const bars = (threads ? byThread : byRank)(page, lanes);
-    const plotted = bars.values.reduce((sum, value) => sum + value, 0);
+    const combine = tree.combiner(metric);
+    const lanes = byLane(page, spread, tree.mask(kept), combine);
+    const bars = threads ? byThread(page, lanes) : byRank(page, lanes, combine);
+    const plotted = bars.values.reduce(combine, 0);
     return { bars, kept: tree.total(kept, metric), plotted };
   }, [page, tree, spread, selected, metric, threads]);
   const total = tree.total(selected, metric);
@@ -79,7 +80,7 @@ export function SpreadPlot({ session }: ViewProps): JSX.Element {
       )}
       {found && found.kept - found.plotted > NOTABLE_SHARE * total && (
         <p class="muted">
-          {`${percent(found.kept - found.plotted, total)} of the selection is in helper threads or processes, which have no bar.`}
+          {`${percent(found.kept - found.plotted, total)} of the selection is in helper threads, helper processes or devices, which have no bar.`}
         </p>
       )}
     </section>

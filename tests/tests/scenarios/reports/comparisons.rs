@@ -16,12 +16,12 @@ const HEALTHY: [(&str, f64); 4] = [
     ("main;output", 1.0),
 ];
 
-struct Lab {
+struct RunMaker {
     scratch: Scratch,
     random: TestRng,
 }
 
-impl Lab {
+impl RunMaker {
     fn new() -> Self {
         Self {
             scratch: Scratch::default(),
@@ -45,7 +45,7 @@ impl Lab {
                 };
                 programs.push(work.iter().fold(Program::new(Some(rank)), spend));
             }
-            let busy = |program: &Program| program.0.threads[0].usage.cpu_ns as f64 / 1e9;
+            let busy = |program: &Program| program.0.tracks[0].usage.cpu_ns as f64 / 1e9;
             let end = programs.iter().map(busy).fold(0.0, f64::max) + 0.1;
             let wait = |program: Program| {
                 let seconds = end - busy(&program);
@@ -76,9 +76,9 @@ fn causes(diff: &Value) -> Vec<String> {
 
 #[test]
 fn equal_runs_show_no_cause() {
-    let mut lab = Lab::new();
+    let mut maker = RunMaker::new();
     for count in [1, 2, 3, 5].repeat(5) {
-        assert_eq!(causes(&lab.against_healthy(count, 1.0, &[with(&[]), with(&[])])), [""; 0]);
+        assert_eq!(causes(&maker.against_healthy(count, 1.0, &[with(&[]), with(&[])])), [""; 0]);
     }
 }
 
@@ -91,22 +91,24 @@ fn one_slower_function_of_two_is_not_called_the_machines_speed() {
     };
     for slower in [0.3, 0.36, 0.5] {
         let found = diff(&scratch, &run(0.18), &run(slower)).arg("--json").succeed().json();
-        assert!(found["speed_factor"].as_f64().is_none_or(|it| it < 1.05), "{found:#}");
+        let factor = found.get("speed_factor").expect("the key is there even when it is null");
+        assert!(factor.is_null() || factor.as_f64().unwrap() < 1.05, "{found:#}");
+        assert_eq!(causes(&found), ["main;beta"], "{found:#}");
     }
 }
 
 #[test]
 fn a_run_given_twice_is_refused() {
-    let mut lab = Lab::new();
-    let [base, new] = [(); 2].map(|()| lab.runs(1, 1.0, &[with(&[])]));
-    let refused = diff(&lab.scratch, &[base.clone(), base].concat(), &new).finish();
+    let mut maker = RunMaker::new();
+    let [base, new] = [(); 2].map(|()| maker.runs(1, 1.0, &[with(&[])]));
+    let refused = diff(&maker.scratch, &[base.clone(), base].concat(), &new).finish();
     assert!(refused.status == 2 && refused.stderr.contains("given twice"), "{refused:?}");
 }
 
 #[test]
 fn a_slower_function_stands_out_on_a_slower_machine() {
     let slower = with(&[("main;step;move", 2.8)]);
-    let found = Lab::new().against_healthy(3, 1.1, &[slower.clone(), slower]);
+    let found = RunMaker::new().against_healthy(3, 1.1, &[slower.clone(), slower]);
     assert_eq!(causes(&found), ["main;step;move"], "{found:#}");
     assert!(found["speed_factor"].as_f64().unwrap() > 1.1, "{found:#}");
     let [low, high] = ["low", "high"].map(|key| found["changes"][0][key].as_f64().unwrap());
@@ -115,21 +117,21 @@ fn a_slower_function_stands_out_on_a_slower_machine() {
 
 #[test]
 fn new_work_on_one_rank_is_the_cause_and_the_others_wait_the_symptom() {
-    let mut lab = Lab::new();
+    let mut maker = RunMaker::new();
     let extra = with(&[("main;step;log;format", 1.5), ("main;step;log;flush", 1.0)]);
-    let base = lab.runs(3, 1.0, &vec![with(&[]); 4]);
-    let new = lab.runs(3, 1.0, &[with(&[]), with(&[]), extra, with(&[])]);
-    assert_snapshot!(diff(&lab.scratch, &base, &new).succeed().stdout);
+    let base = maker.runs(3, 1.0, &vec![with(&[]); 4]);
+    let new = maker.runs(3, 1.0, &[with(&[]), with(&[]), extra, with(&[])]);
+    assert_snapshot!(diff(&maker.scratch, &base, &new).succeed().stdout);
     let status =
-        |limit| diff(&lab.scratch, &base, &new).args(["--fail-above", limit]).finish().status;
+        |limit| diff(&maker.scratch, &base, &new).args(["--fail-above", limit]).finish().status;
     assert_eq!([status("10%"), status("60")], [1, 0]);
-    assert_eq!(diff(&lab.scratch, &new, &base).args(["--fail-above", "0"]).finish().status, 0);
+    assert_eq!(diff(&maker.scratch, &new, &base).args(["--fail-above", "0"]).finish().status, 0);
 }
 
 #[test]
 fn work_that_moves_between_ranks_is_found_though_its_sum_is_the_same() {
     let ranks = [0.5, 3.5].map(|seconds| with(&[("main;step;move", seconds)]));
-    let found = Lab::new().against_healthy(3, 1.0, &ranks);
+    let found = RunMaker::new().against_healthy(3, 1.0, &ranks);
     assert_eq!(causes(&found)[0], "main;step;move", "{found:#}");
     assert_eq!(found["changes"][0]["ranks"], json!([1]));
     assert_eq!(changes(&found, "symptom")[0].1["ranks"], json!([0]));
@@ -145,17 +147,20 @@ fn a_rebuild_that_renames_inlines_and_splits_changes_nothing() {
     ];
     let inlined = with(&[("main;step;force;pair", 0.0), ("main;step;force", 5.0)]);
     let split = with(&[("main;step;move", 0.5), ("main;step;move;wrap", 1.5)]);
-    let mut lab = Lab::new();
+    let mut maker = RunMaker::new();
     for rebuilt in [renamed, inlined, split] {
-        let found = lab.against_healthy(3, 1.0, &[rebuilt]);
+        let found = maker.against_healthy(3, 1.0, &[rebuilt]);
         assert_eq!(causes(&found), [""; 0], "{found:#}");
     }
 }
 
 #[test]
 fn a_slower_replacement_is_named_with_its_net_cost() {
-    let found =
-        Lab::new().against_healthy(3, 1.0, &[with(&[("main;output", 0.0), ("main;print", 1.5)])]);
+    let found = RunMaker::new().against_healthy(
+        3,
+        1.0,
+        &[with(&[("main;output", 0.0), ("main;print", 1.5)])],
+    );
     assert_eq!(causes(&found), ["main;print"], "{found:#}");
     assert!(
         (0.3..0.7).contains(&found["changes"][0]["delta_seconds"].as_f64().unwrap()),
@@ -166,17 +171,17 @@ fn a_slower_replacement_is_named_with_its_net_cost() {
 #[test]
 fn a_helper_that_slows_under_every_caller_is_one_cause() {
     let callers = ["main;a;hash", "main;b;hash", "main;c;hash", "main;d;hash", "main;e;hash"];
-    let mut lab = Lab::new();
+    let mut maker = RunMaker::new();
     let [base, new] =
-        [0.06, 0.1].map(|time| lab.runs(3, 1.0, &[with(&callers.map(|it| (it, time)))]));
-    let found = diff(&lab.scratch, &base, &new).arg("--json").succeed().json();
+        [0.06, 0.1].map(|time| maker.runs(3, 1.0, &[with(&callers.map(|it| (it, time)))]));
+    let found = diff(&maker.scratch, &base, &new).arg("--json").succeed().json();
     assert!(matches!(&causes(&found)[..], [only] if only.ends_with(";hash")), "{found:#}");
     assert_eq!(found["changes"][0]["evidence"][1], "summed over 5 paths to it");
 }
 
 #[test]
 fn everything_twice_as_slow_is_no_drift() {
-    let found = Lab::new().against_healthy(3, 2.2, &[with(&[])]);
+    let found = RunMaker::new().against_healthy(3, 2.2, &[with(&[])]);
     assert_eq!(causes(&found), ["main;step", "main;output"], "{found:#}");
 }
 

@@ -2,7 +2,7 @@
 
 use super::synthetic::{CPU, Program, write};
 use super::{assert_near, finding_kinds};
-use libsampler::format::{Metric, Unit};
+use libsampler::metric::{FAULTS, IDLE_BLAME, KERNEL};
 use scenarios::Scratch;
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ fn assert_only(report: &Value, kind: &str, sentence: &str) {
 }
 
 fn openmp() -> Program {
-    Program::new(None).with_metric(Metric::IDLE_BLAME, Unit::Nanoseconds, "CPUTIME")
+    Program::new(None).with_metric(IDLE_BLAME)
 }
 
 #[test]
@@ -44,7 +44,7 @@ fn openmp_threads_that_sleep_are_idle_all_the_same() {
         .spend(REGION, 4.0)
         .add(1, CPU, REGION, 4.0)
         .spend("main;residual;norm", 6.0)
-        .add(0, Metric::IDLE_BLAME, "main;residual;norm", 6.0);
+        .add(0, IDLE_BLAME.name, "main;residual;norm", 6.0);
     let report = report([program]);
     assert_only(
         &report,
@@ -60,7 +60,7 @@ fn the_late_thread_of_a_region() {
     let idle = format!("{REGION};libgomp.so.1!GOMP_barrier;[OpenMP idle]");
     let program = openmp().spend(REGION, 2.0).spend(&idle, 4.0).add(1, CPU, REGION, 6.0);
     assert_only(
-        &report([program.add(1, Metric::IDLE_BLAME, REGION, 4.0)]),
+        &report([program.add(1, IDLE_BLAME.name, REGION, 4.0)]),
         "thread-imbalance",
         "Threads idle for 4.00 s in the unbalanced parallel region in smooth; thread 1 is the late one 100% of that time",
     );
@@ -101,10 +101,9 @@ fn small_messages_on_all_ranks_or_on_some() {
 
 #[test]
 fn page_faults() {
-    let program =
-        Program::new(None).spend("main;fill", 4.0).add(0, Metric::KERNEL, "main;fill", 1.5);
+    let program = Program::new(None).spend("main;fill", 4.0).add(0, KERNEL.name, "main;fill", 1.5);
     assert_only(
-        &report([program.add(0, Metric::FAULTS, "main;fill", 491_520.0)]),
+        &report([program.add(0, FAULTS.name, "main;fill", 491_520.0)]),
         "page-faults",
         "main > fill takes an estimated 490,000 page faults, which cost 1.50 s in the kernel",
     );

@@ -1,20 +1,17 @@
 //! Profiles written from a description, so that every figure in a report is known beforehand.
 
-use libsampler::format::*;
+use libsampler::metric::{self, Descriptor};
+use libsampler::profile::*;
 use scenarios::Scratch;
 use std::path::PathBuf;
 
 const PERIOD_NS: u64 = 4_000_000;
 const FUNCTION_BYTES: u64 = 0x100;
 
-pub const CPU: &str = Metric::CPU;
+pub const CPU: &str = metric::CPU.name;
 
 /// A process with no samples yet.
 pub struct Program(pub Process);
-
-fn metric(name: &str, unit: Unit, source: &str, period: u64) -> Metric {
-    Metric { name: name.into(), unit, source: source.into(), period, caveat: None }
-}
 
 fn position<T>(
     items: &mut Vec<T>,
@@ -27,6 +24,18 @@ fn position<T>(
     })
 }
 
+fn node_at(track: &mut Track, frames: Vec<Frame>) -> u32 {
+    let node = frames.into_iter().fold(None, |parent, frame| {
+        let node = Node { parent, frame };
+        Some(position(&mut track.nodes, |known| *known == node, |_| node.clone()) as u32)
+    });
+    node.unwrap()
+}
+
+fn clock(descriptor: Descriptor) -> Metric {
+    Metric { period: PERIOD_NS, ..descriptor.into() }
+}
+
 impl Program {
     pub fn new(rank: Option<u32>) -> Self {
         let id =
@@ -37,27 +46,26 @@ impl Program {
             rank,
             executable: b"/nowhere/app".into(),
             peak_memory_bytes: 64 << 20,
-            metrics: vec![
-                metric(CPU, Unit::Nanoseconds, "CPUTIME", PERIOD_NS),
-                metric(Metric::KERNEL, Unit::Nanoseconds, "CPUTIME", PERIOD_NS),
-                metric(Metric::FAULTS, Unit::Count, "CPUTIME", 0),
-            ],
+            metrics: vec![clock(metric::CPU), clock(metric::KERNEL), metric::FAULTS.into()],
             ..Process::default()
         })
     }
 
-    pub fn with_metric(mut self, name: &str, unit: Unit, source: &str) -> Self {
-        self.0.metrics.push(metric(name, unit, source, 0));
+    pub fn with_metric(mut self, metric: impl Into<Metric>) -> Self {
+        self.0.metrics.push(metric.into());
         self
+    }
+
+    pub fn with_event(self, name: &'static str, unit: Unit, source: &'static str) -> Self {
+        self.with_metric(Descriptor { name, unit, source, ..metric::EVENT })
     }
 
     /// `name`, `library!name` or a marker's description in brackets.
     fn frame(&mut self, word: &str) -> Frame {
-        let bracketed = |text: &str| word == format!("[{text}]");
-        if let Some(&marker) = Marker::ALL.iter().find(|marker| bracketed(marker.describe())) {
-            return Frame::Marker(marker);
-        } else if word == "[partial]" {
-            return Frame::Partial(Partial::NoRule);
+        if word == "[partial]" {
+            return Partial::NoRule.into();
+        } else if let Some(words) = word.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
+            return Frame::named(FrameKind::Marker, words);
         }
         let (library, name) = word.split_once('!').unwrap_or(("app", word));
         let path = format!("/nowhere/{library}").into_bytes();
@@ -77,10 +85,10 @@ impl Program {
         Frame::Code { module: module as u16, address: address + 1 }
     }
 
-    pub fn thread(&mut self, index: u32) -> &mut Thread {
-        let new = |_| Thread { index, ..Thread::default() };
-        let found = position(&mut self.0.threads, |thread| thread.index == index, new);
-        &mut self.0.threads[found]
+    pub fn thread(&mut self, index: u32) -> &mut Track {
+        let new = |_| Track { index, ..Track::default() };
+        let found = position(&mut self.0.tracks, |thread| thread.index == index, new);
+        &mut self.0.tracks[found]
     }
 
     /// Adds seconds, or a count, at the end of the path `a;b;c`.
@@ -90,21 +98,17 @@ impl Program {
         let scale = if self.0.metrics[metric].unit == Unit::Nanoseconds { 1e9 } else { 1.0 };
         let amount = (amount * scale).round() as u64;
         let thread = self.thread(thread);
-        let node = frames.into_iter().fold(None, |parent, frame| {
-            let node = Node { parent, frame };
-            Some(position(&mut thread.nodes, |known| *known == node, |_| node) as u32)
-        });
+        let node = node_at(thread, frames);
         let samples = amount.div_ceil(PERIOD_NS);
-        thread.values.push(Value { node: node.unwrap(), metric: metric as u16, amount, samples });
+        thread.values.push(Value { node, metric: metric as u16, key: None, amount, samples });
         if name == CPU {
             thread.usage.cpu_ns += amount;
             thread.sampling.samples += samples;
             thread.sampling.handler_ns += samples * 2000;
             thread.sampling.worst_handler_ns = 38_000;
-            thread
-                .sampling
-                .partial
-                .extend(path.starts_with("[partial]").then_some((Partial::NoRule, samples)));
+            thread.sampling.partial.extend(
+                path.starts_with("[partial]").then(|| (Partial::NoRule.describe().into(), samples)),
+            );
         }
         self
     }
@@ -117,9 +121,16 @@ impl Program {
     /// Counted calls of one size from the end of a path, and their time inside the library.
     pub fn call(mut self, path: &str, function: &str, calls: u64, size: u64, seconds: f64) -> Self {
         let caller = self.frame(path.rsplit(';').next().unwrap());
-        let sizes = vec![((u64::BITS - size.leading_zeros()) as u8, calls)];
-        let site = MpiSite { function: function.into(), caller, calls, bytes: calls * size, sizes };
-        self.thread(0).mpi_sites.push(site);
+        let frames =
+            vec![Marker::AnyCaller.into(), caller, Frame::named(FrameKind::Operation, function)];
+        let node = node_at(self.thread(0), frames);
+        let class = Key::Number((u64::BITS - size.leading_zeros()).into());
+        let counts =
+            [(metric::MPI_CALLS, Some(class), calls), (metric::MPI_BYTES, None, calls * size)];
+        for (metric, key, amount) in counts {
+            let metric = self.0.metric_index(metric.into());
+            self.thread(0).values.push(Value { node, metric, key, amount, samples: 0 });
+        }
         self.spend(
             &format!("{path};libmpi.so.40!P{function};libopen-pal.so.40!opal_progress"),
             seconds,
@@ -130,13 +141,13 @@ impl Program {
 /// Threads that were given no end live as long as the busiest thread of the job runs.
 pub fn write(scratch: &Scratch, programs: impl IntoIterator<Item = Program>) -> PathBuf {
     let mut processes: Vec<_> = programs.into_iter().map(|program| program.0).collect();
-    let threads = processes.iter().flat_map(|process| &process.threads);
-    let busy = |it: &Thread| it.end_ns.max(it.usage.cpu_ns + it.usage.descheduled_ns.unwrap_or(0));
+    let threads = processes.iter().flat_map(|process| &process.tracks);
+    let busy = |it: &Track| it.end_ns.max(it.usage.cpu_ns + it.usage.descheduled_ns.unwrap_or(0));
     let wall_ns = threads.map(busy).max().unwrap_or(0);
     for process in &mut processes {
         process.wall_ns = wall_ns;
-        process.cpu_ns = process.threads.iter().map(|thread| thread.usage.cpu_ns).sum();
-        process.threads.iter_mut().filter(|it| it.end_ns == 0).for_each(|it| it.end_ns = wall_ns);
+        process.cpu_ns = process.tracks.iter().map(|thread| thread.usage.cpu_ns).sum();
+        process.tracks.iter_mut().filter(|it| it.end_ns == 0).for_each(|it| it.end_ns = wall_ns);
     }
     let records = processes.into_iter().flat_map(|it| Record::Process(Box::new(it)).encode());
     let folder = scratch.new_path("synthetic");

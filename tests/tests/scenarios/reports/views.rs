@@ -3,7 +3,7 @@
 use super::synthetic::{CPU, Program, write};
 use super::{assert_near, text};
 use insta::assert_snapshot;
-use libsampler::format::{Limit, Unit};
+use libsampler::profile::Unit;
 use scenarios::{Scratch, hpcprof_path};
 use std::path::{Path, PathBuf};
 
@@ -110,7 +110,7 @@ fn the_hot_spot_shows_in_any_terminal_under_any_depth() {
 fn trust_names_all_that_is_doubtful() {
     let scratch = Scratch::default();
     let mut program = Program::new(Some(0)).spend("main;work", 3.6).spend("[partial];jit", 0.4);
-    program = program.with_metric("cycles", Unit::Nanoseconds, "cpu-clock").add(
+    program = program.with_event("cycles", Unit::Nanoseconds, "cpu-clock").add(
         0,
         "cycles",
         "main;work",
@@ -118,7 +118,10 @@ fn trust_names_all_that_is_doubtful() {
     );
     program.0.metrics[3].caveat = Some("no hardware counters, so a clock stood in".into());
     program.0.job.ranks = Some(2);
-    program.0.limits.push((Limit::Threads, 3));
+    program.0.limits.push((
+        "threads were not sampled because no memory or timer could be had for them".into(),
+        3,
+    ));
     program.0.notes.push("MPI calls were not counted".into());
     program.thread(0).sampling.dropped = 5;
     assert_snapshot!(text(&scratch, &write(&scratch, [program]), &[]));
@@ -136,7 +139,7 @@ fn rates_come_from_counted_events() {
         ("branch-misses", 3e7),
     ];
     for (event, count) in events {
-        program = program.with_metric(event, Unit::Count, event).add(0, event, "main;work", count);
+        program = program.with_event(event, Unit::Count, event).add(0, event, "main;work", count);
     }
     let report = scratch.report(&write(&scratch, [program]));
     for (rate, wanted) in [("IPC", 1.5), ("cache miss %", 10.0), ("branch MPKI", 5.0)] {
