@@ -133,7 +133,7 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
     }
 
     let mut limits = indexmap::IndexMap::<&str, u64>::new();
-    let mut notes = BTreeMap::<&str, Vec<u32>>::new();
+    let mut notes = BTreeMap::from_iter(profile.notes.iter().map(|note| (&**note, Vec::new())));
     for process in profile.selected_processes(analysis.selection).map(|id| &profile.processes[id]) {
         for (limit, times) in process.limits.iter().filter(|(_, times)| *times > 0) {
             *limits.entry(limit).or_default() += times;

@@ -52,7 +52,7 @@ pub fn mention(directory: &Path, profile: &mut Profile) {
             shell_word(directory)
         );
     }
-    profile.processes.iter_mut().for_each(|it| it.notes.push(note.trim_end_matches('.').into()));
+    profile.notes.push(note.trim_end_matches('.').into());
     // Exports and comparisons have no place for notes.
     if largest.size() > own.size() {
         let [directory, path] = [directory, path].map(shell_word);

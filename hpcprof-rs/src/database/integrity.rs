@@ -63,7 +63,7 @@ fn is_printable(profile: &Profile) -> bool {
         let optional = [&it.counted, &it.keys, &it.caveat].into_iter().flatten();
         [&it.name, &it.source, &it.description].into_iter().chain(optional)
     }
-    (profile.warnings.iter().chain(profile.labels.iter()))
+    (profile.warnings.iter().chain(&profile.notes).chain(profile.labels.iter()))
         .chain(profile.functions.iter().flat_map(|it| [&it.name, &it.full_name]))
         .chain(profile.modules.iter().flat_map(|it| it.build_id.iter().chain([&it.path])))
         .chain(profile.files.iter().map(|it| &it.path))

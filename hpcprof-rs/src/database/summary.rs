@@ -39,6 +39,8 @@ struct Summary {
     warnings: Vec<String>,
     #[prost(message, required, tag = 11)]
     job_values: Block,
+    #[prost(string, repeated, tag = 12)]
+    notes: Vec<String>,
 }
 
 #[derive(Message)]
@@ -135,6 +137,7 @@ pub fn encode(profile: Profile) -> (Vec<u8>, Store) {
         launched_ranks: profile.launched_ranks,
         start_unix_ns: profile.start_unix_ns,
         warnings: profile.warnings,
+        notes: profile.notes,
         job_values,
     };
     (summary.encode_to_vec(), store)
@@ -189,5 +192,6 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
         launched_ranks: summary.launched_ranks,
         start_unix_ns: summary.start_unix_ns,
         warnings: summary.warnings,
+        notes: summary.notes,
     })
 }

@@ -120,6 +120,7 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
         launched_ranks: summary.launched_ranks,
         start_unix_ns: summary.start_unix_ns,
         warnings: summary.warnings,
+        notes: Vec::new(),
         details: details(summary.index, store),
     };
     profile.details.encoding = Box::new(Positional {

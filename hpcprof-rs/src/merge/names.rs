@@ -3,6 +3,7 @@
 use super::survey::{Address, Step, Survey};
 use super::{openers, outlined};
 use crate::model::*;
+use crate::printable::printable;
 use crate::progress::Progress;
 use crate::symbolize::{self, Level, Missing, Place, Request, Routine, Search, SourceLine};
 use indexmap::IndexMap;

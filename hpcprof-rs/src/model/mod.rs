@@ -49,6 +49,7 @@ pub struct Profile {
     /// CPU time is always there, as [`MetricId::CPU`].
     pub metrics: Table<MetricId, Metric>,
     /// By rank (those without one last), then host, start and pid. Never empty.
+    /// A database keeps them as they were recorded, so later changes are not saved.
     pub processes: Table<ProcessId, Process>,
     /// In order of their `counted` contexts.
     pub call_sites: Table<CallSiteId, CallSite>,
@@ -59,6 +60,8 @@ pub struct Profile {
     /// What is missing or doubtful: damaged files, missing ranks, checkpoints, rebuilt binaries.
     /// Opening a profile prints them on stderr, and `--strict` makes them an error.
     pub warnings: Vec<String>,
+    /// Sentences for the report that are about the whole run, and are no warnings.
+    pub notes: Vec<String>,
     pub details: Details,
 }
 
