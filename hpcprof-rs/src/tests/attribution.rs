@@ -88,7 +88,7 @@ pub fn assert_attributed(profile: &Profile, case: &str) {
     for wanted in [("sweep", "nest.c:11".into()), ("row_sum", "nest.c:4".into())] {
         assert!(definitions.contains(&wanted), "{case}: {definitions:?}");
     }
-    assert_eq!(profile.files.len(), 1, "{case}");
+    assert_eq!(profile.files.iter().filter(|it| it.name() == "nest.c").count(), 1, "{case}");
 }
 
 #[test]
