@@ -2,7 +2,7 @@
 
 use super::alignment::NodeId;
 use super::paths::PathId;
-use super::scene::{Measured, Scene};
+use super::timings::{Measured, Timings};
 use crate::model::Table;
 use std::collections::BTreeSet;
 
@@ -32,24 +32,24 @@ struct Found {
 }
 
 /// How many tests a search can make: one for each place where enough time comes together.
-pub fn tests(scene: &Scene) -> usize {
-    let mut times = Table::<NodeId, f64>::from(vec![0.0; scene.nodes.len()]);
+pub fn tests(timings: &Timings) -> usize {
+    let mut times = Table::<NodeId, f64>::from(vec![0.0; timings.nodes.len()]);
     let mut tests = 0;
-    for (id, node) in scene.nodes.entries().rev() {
+    for (id, node) in timings.nodes.entries().rev() {
         let parts = || node.children.iter().map(|&child| times[child]);
-        let time = scene.leaves.get(&id).map_or_else(|| parts().sum(), |it| it.larger_mean());
-        tests += usize::from(time - parts().fold(0.0, f64::max) >= scene.least);
+        let time = timings.leaves.get(&id).map_or_else(|| parts().sum(), |it| it.larger_mean());
+        tests += usize::from(time - parts().fold(0.0, f64::max) >= timings.least);
         times[id] = time;
     }
     tests
 }
 
 /// Works upwards, so that a change goes to the first context in which it stands out at `level`.
-pub fn find(scene: &Scene, level: f64) -> Vec<Claim> {
-    let functions = super::functions::find(scene, level);
+pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
+    let functions = super::functions::find(timings, level);
     let taken: BTreeSet<_> = functions.iter().flat_map(|claim| &claim.leaves).collect();
-    let mut found = Table::<NodeId, Found>::from(vec![Found::default(); scene.nodes.len()]);
-    for (id, node) in scene.nodes.entries().rev() {
+    let mut found = Table::<NodeId, Found>::from(vec![Found::default(); timings.nodes.len()]);
+    for (id, node) in timings.nodes.entries().rev() {
         let mut here = Found::default();
         for &child in &node.children {
             let below = std::mem::take(&mut found[child]);
@@ -57,13 +57,13 @@ pub fn find(scene: &Scene, level: f64) -> Vec<Claim> {
             here.rest.extend(below.rest);
             here.waits.extend(below.waits);
         }
-        let leaf = scene.leaves.contains_key(&id) && !taken.contains(&id);
-        let counted = leaf && scene.may_wait(id) && {
-            let sign = scene.measure(&[id]).series.delta().signum();
-            scene.traffic.explains(&scene.calls(&[id]), sign)
+        let leaf = timings.leaves.contains_key(&id) && !taken.contains(&id);
+        let counted = leaf && timings.may_wait(id) && {
+            let sign = timings.measure(&[id]).series.delta().signum();
+            timings.traffic.explains(&timings.calls(&[id]), sign)
         };
         match leaf {
-            true if scene.may_wait(id) && !counted => here.waits.push(id),
+            true if timings.may_wait(id) && !counted => here.waits.push(id),
             true => here.rest.push(id),
             false if node.children.len() == 1 => {
                 found[id] = here;
@@ -71,47 +71,48 @@ pub fn find(scene: &Scene, level: f64) -> Vec<Claim> {
             }
             false => {}
         }
-        if scene.sum(here.rest.iter().copied()).larger_mean() >= scene.least {
-            let measured = scene.measure(&here.rest);
+        if timings.sum(here.rest.iter().copied()).larger_mean() >= timings.least {
+            let measured = timings.measure(&here.rest);
             let delta = measured.series.delta();
-            if delta.abs() >= scene.least && (counted || measured.p_value() <= level) {
+            if delta.abs() >= timings.least && (counted || measured.p_value() <= level) {
                 let leaves = std::mem::take(&mut here.rest);
-                let path = above(scene, id, &leaves, delta.signum());
+                let path = above(timings, id, &leaves, delta.signum());
                 here.claims.push(Claim { path, leaves, sign: delta.signum() });
             }
         }
-        merge(scene, id, &mut here);
+        merge(timings, id, &mut here);
         found[id] = here;
     }
     [functions, std::mem::take(&mut found[NodeId::ROOT].claims)].concat()
 }
 
 /// The path that stands for a node on the way to the leaves' leading one.
-fn above(scene: &Scene, node: NodeId, leaves: &[NodeId], sign: f64) -> PathId {
-    let (paths, members) = (&scene.runs.paths, &scene.nodes[node].members);
+fn above(timings: &Timings, node: NodeId, leaves: &[NodeId], sign: f64) -> PathId {
+    let (paths, members) = (&timings.runs.paths, &timings.nodes[node].members);
     let on_the_way =
-        paths.ancestry(scene.leading_path(leaves, sign)).find(|path| members.contains(path));
+        paths.ancestry(timings.leading_path(leaves, sign)).find(|path| members.contains(path));
     paths.call(on_the_way.unwrap_or(members[0]))
 }
 
 /// If all of a call changed alike, as when it is new or is made more often, then the call is the
 /// cause and not each of its callees.
-fn merge(scene: &Scene, node: NodeId, found: &mut Found) {
+fn merge(timings: &Timings, node: NodeId, found: &mut Found) {
     let Some(first) = found.claims.first().filter(|_| node != NodeId::ROOT) else { return };
     let sign = first.sign;
     let mut leaves = found.rest.clone();
     leaves.extend(found.claims.iter().flat_map(|claim| &claim.leaves));
-    let Measured { series: whole, speed, .. } = scene.measure(&leaves);
-    let growth = whole.delta() / whole.plus(&scene.sum(found.waits.iter().copied())).larger_mean();
+    let Measured { series: whole, speed, .. } = timings.measure(&leaves);
+    let growth =
+        whole.delta() / whole.plus(&timings.sum(found.waits.iter().copied())).larger_mean();
     let is_part = |claim: &Claim| {
-        let Measured { series: part, speed: own_speed, .. } = scene.measure(&claim.leaves);
+        let Measured { series: part, speed: own_speed, .. } = timings.measure(&claim.leaves);
         // A part that stood out against the rest of the call did not change as that did.
         let comparable = (SAME_SPEED..=SAME_SPEED.recip()).contains(&(own_speed / speed));
         let alike = (ALIKE..=ALIKE.recip()).contains(&(growth / part.growth()));
         comparable && alike && part.delta() / whole.delta() < EXPLAINS
     };
     if found.claims.iter().all(is_part) {
-        found.claims = vec![Claim { path: above(scene, node, &leaves, sign), leaves, sign }];
+        found.claims = vec![Claim { path: above(timings, node, &leaves, sign), leaves, sign }];
         found.rest.clear();
     }
 }

@@ -2,8 +2,8 @@
 
 use super::causes::Claim;
 use super::paths::PathId;
-use super::scene::{Makeup, Measured, Scene};
 use super::statistics::{Interval, Series};
+use super::timings::{Breakdown, Measured, Timings};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{duration, figure, percent, roughly};
 use crate::analysis::ratio;
@@ -50,7 +50,7 @@ pub struct Judged {
     pub teams: Option<Vec<usize>>,
     /// Whether the seconds are those of each team's busiest thread alone.
     pub busiest: bool,
-    pub makeup: Makeup,
+    pub breakdown: Breakdown,
 }
 
 /// Fewer faults than this cost next to nothing.
@@ -79,9 +79,10 @@ pub fn note_replacements(changes: &mut [Change]) {
 }
 
 impl Judged {
-    pub fn new(verdict: Verdict, scene: &Scene, claim: Claim) -> Self {
-        let (measured, makeup) = (scene.measure(&claim.leaves), scene.makeup(&claim.leaves));
-        Self { verdict, claim, measured, teams: None, busiest: false, makeup }
+    pub fn new(verdict: Verdict, timings: &Timings, claim: Claim) -> Self {
+        let (measured, breakdown) =
+            (timings.measure(&claim.leaves), timings.breakdown(&claim.leaves));
+        Self { verdict, claim, measured, teams: None, busiest: false, breakdown }
     }
 
     pub fn delta(&self) -> f64 {
@@ -90,13 +91,13 @@ impl Judged {
 
     pub fn into_change(
         self,
-        scene: &Scene,
+        timings: &Timings,
         faults: &BTreeMap<PathId, Series>,
         call_of: &Table<PathId, usize>,
     ) -> Change {
-        let paths = &scene.runs.paths;
+        let paths = &timings.runs.paths;
         let (base_seconds, new_seconds) = self.measured.series.means();
-        let teams = &scene.runs.new[0].analysis.teams;
+        let teams = &timings.runs.new[0].analysis.teams;
         let names = paths.names(self.claim.path);
         Change {
             verdict: self.verdict,
@@ -105,50 +106,50 @@ impl Judged {
             place: paths.all[self.claim.path].place.clone(),
             base_seconds,
             new_seconds,
-            interval: self.measured.series.interval(scene.runs.period),
+            interval: self.measured.series.interval(timings.runs.period),
             ranks: self
                 .teams
                 .as_ref()
                 .map(|it| it.iter().filter_map(|&team| teams[team].rank).collect()),
             evidence: match self.verdict {
                 Verdict::Same => Vec::new(),
-                Verdict::Cause | Verdict::Symptom => self.evidence(scene, faults, call_of),
+                Verdict::Cause | Verdict::Symptom => self.evidence(timings, faults, call_of),
             },
         }
     }
 
     fn evidence(
         &self,
-        scene: &Scene,
+        timings: &Timings,
         faults: &BTreeMap<PathId, Series>,
         call_of: &Table<PathId, usize>,
     ) -> Vec<String> {
         let leaves = &self.claim.leaves;
-        let calls = scene.calls(leaves);
+        let calls = timings.calls(leaves);
         let (more, longer) =
             if self.claim.sign > 0.0 { ("more", "longer") } else { ("fewer", "less") };
-        let counts = scene.traffic.changes_in(&calls);
+        let counts = timings.traffic.changes_in(&calls);
         let mut evidence: Vec<_> = counts.iter().map(|change| change.describe()).collect();
-        let overall = scene.traffic.changes().into_iter().filter(|change| {
+        let overall = timings.traffic.changes().into_iter().filter(|change| {
             let here = counts.iter().find(|it| it.function == change.function);
             self.claim.sign > 0.0
                 && change.has_same_bytes()
                 && here.is_some_and(|it| !it.has_same_bytes())
         });
         evidence.extend(overall.map(|change| format!("in all, {}", change.describe())));
-        if counts.is_empty() && scene.traffic.is_counted(&calls) {
+        if counts.is_empty() && timings.traffic.is_counted(&calls) {
             evidence.push("the same calls and bytes".into());
         }
 
         let faults = calls.iter().filter_map(|call| faults.get(call));
-        let faults = faults.fold(scene.runs.zero(), |sum, series| sum.plus(series));
+        let faults = faults.fold(timings.runs.zero(), |sum, series| sum.plus(series));
         let sign = self.claim.sign;
         if sign * faults.delta() >= LEAST_FAULTS && sign * faults.growth() >= NOTABLE {
             evidence
                 .push(format!("{} {more} page faults (estimated)", roughly(faults.delta().abs())));
         }
 
-        let Makeup { all, kernel, blocked, blame, locks } = self.makeup;
+        let Breakdown { all, kernel, blocked, blame, locks } = self.breakdown;
         let share =
             |part| Some(ratio(sign * part, sign * all).min(1.0)).filter(|&it| it >= NOTABLE);
         evidence.extend(share(kernel).map(|it| format!("{} of it in the kernel", percent(it))));
@@ -162,7 +163,7 @@ impl Judged {
 
         let works = leaves
             .iter()
-            .any(|&leaf| matches!(scene.activity(leaf), Activity::Compute | Activity::Lock));
+            .any(|&leaf| matches!(timings.activity(leaf), Activity::Compute | Activity::Lock));
         if evidence.is_empty() && works {
             let (base, new) = self.measured.series.means();
             evidence.push(match () {
@@ -178,7 +179,7 @@ impl Judged {
         if self.busiest {
             evidence.push("in the busiest thread only, as the work is shared less evenly".into());
         }
-        let paths = &scene.runs.paths;
+        let paths = &timings.runs.paths;
         let is_it = |&call: &PathId| paths.all[call].step == paths.all[self.claim.path].step;
         let instances = calls.iter().filter_map(|&call| paths.ancestry(call).find(is_it));
         if let places @ 2.. =

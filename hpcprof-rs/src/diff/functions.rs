@@ -3,7 +3,7 @@
 use super::alignment::NodeId;
 use super::causes::{Claim, EXPLAINS};
 use super::paths::{PathId, Step};
-use super::scene::Scene;
+use super::timings::Timings;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The calls that follow the whole by at least half must have this share of the function's time.
@@ -12,16 +12,16 @@ const FOLLOWING: f64 = 0.8;
 /// The leaves under each call of one function.
 type Calls = BTreeMap<PathId, Vec<NodeId>>;
 
-pub fn find(scene: &Scene, level: f64) -> Vec<Claim> {
-    let paths = &scene.runs.paths;
+pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
+    let paths = &timings.runs.paths;
     let mut functions = BTreeMap::<&Step, Calls>::new();
-    for &leaf in scene.leaves.keys().filter(|&&leaf| scene.is_steady(leaf)) {
-        for call in paths.ancestry(scene.nodes[leaf].members[0]).skip(1) {
+    for &leaf in timings.leaves.keys().filter(|&&leaf| timings.is_steady(leaf)) {
+        for call in paths.ancestry(timings.nodes[leaf].members[0]).skip(1) {
             functions.entry(&paths.all[call].step).or_default().entry(call).or_default().push(leaf);
         }
     }
     let shared = functions.values().filter(|calls| calls.len() > 1);
-    let mut found: Vec<_> = shared.filter_map(|calls| claim(scene, calls, level)).collect();
+    let mut found: Vec<_> = shared.filter_map(|calls| claim(timings, calls, level)).collect();
     // Of a function and its callees, the one that changed most for its size is the cause.
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut taken = BTreeSet::new();
@@ -35,14 +35,15 @@ pub fn find(scene: &Scene, level: f64) -> Vec<Claim> {
 }
 
 /// Returns the size of the function's growth too.
-fn claim(scene: &Scene, calls: &Calls, level: f64) -> Option<(f64, Claim)> {
+fn claim(timings: &Timings, calls: &Calls, level: f64) -> Option<(f64, Claim)> {
     let leaves: Vec<_> = calls.values().flatten().copied().collect();
-    let whole = scene.measure(&leaves);
+    let whole = timings.measure(&leaves);
     let (delta, growth) = (whole.series.delta(), whole.series.growth());
-    if delta.abs() < scene.least || whole.p_value() > level {
+    if delta.abs() < timings.least || whole.p_value() > level {
         return None;
     }
-    let parts: Vec<_> = calls.iter().map(|(&call, it)| (call, scene.measure(it).series)).collect();
+    let parts: Vec<_> =
+        calls.iter().map(|(&call, it)| (call, timings.measure(it).series)).collect();
     let following = parts.iter().filter(|(_, part)| part.growth() / growth >= 0.5);
     let following: f64 = following.map(|(_, part)| part.means().0).sum();
     let all: f64 = parts.iter().map(|(_, part)| part.means().0).sum();

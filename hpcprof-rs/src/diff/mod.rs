@@ -1,9 +1,9 @@
 //! Compares two sets of runs, and names the cause of their difference.
 //!
-//! [`runs`] puts all runs in one tree of [`paths`], which [`alignment`] adjusts for rebuilds. In a
-//! [`scene`], with the machine's [`speed`] taken out and the [`messages`] counted, [`causes`] are
-//! searched for, by context and by [`functions`]. [`verdicts`]
-//! adds symptoms and ranks, and [`changes`] the evidence.
+//! [`runs`] puts all runs in one tree of [`paths`], which [`alignment`] adjusts for rebuilds.
+//! [`timings`] holds their times, with the machine's [`speed`] taken out and the [`messages`]
+//! counted. In those, [`causes`] are searched for, by context and by [`functions`]. [`verdicts`] adds
+//! symptoms and ranks, and [`changes`] the evidence.
 
 mod alignment;
 mod causes;
@@ -12,9 +12,9 @@ mod functions;
 mod messages;
 mod paths;
 mod runs;
-mod scene;
 mod speed;
 mod statistics;
+mod timings;
 mod tree;
 mod verdicts;
 
@@ -29,9 +29,9 @@ use crate::analysis::teams::Team;
 use crate::analysis::{Analysis, ratio, seconds};
 use anyhow::{Result, bail};
 use runs::{Among, Run, Runs};
-use scene::Scene;
 use serde::Serialize;
 use statistics::Noise;
+use timings::Timings;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -125,12 +125,12 @@ pub fn compare<'a>(
         if scaling == Some(ScalingKind::Weak) { growth } else { 1.0 },
     )?;
     let nodes = alignment::align(&runs.paths, &runs.times(Among::All)?);
-    let scene = Scene::new(&runs, &nodes, Among::All, scaling.is_none().then_some(1.0))?;
-    let judged = verdicts::judge(&scene, scaling.is_none())?;
+    let timings = Timings::new(&runs, &nodes, Among::All, scaling.is_none().then_some(1.0))?;
+    let judged = verdicts::judge(&timings, scaling.is_none())?;
 
     let walls = runs.series(|run| seconds(run.analysis.profile.wall_ns()));
     let (base_elapsed, new_elapsed) = runs.series(elapsed).means();
-    let (wall, delay) = (walls.interval(0.0), verdicts::delay(&scene, &judged));
+    let (wall, delay) = (walls.interval(0.0), verdicts::delay(&timings, &judged));
     // Causes delay a run only as far as they are on its critical path, and runs of another size
     // have them even when they are faster.
     let by_causes = match scaling {
@@ -151,11 +151,11 @@ pub fn compare<'a>(
         let ideal = base_elapsed * base.threads as f64 * runs.base[0].weight;
         Scaling { kind, efficiency: ratio(ideal, new_seconds), new_seconds }
     });
-    let speed_factor = verdicts::speed_taken_out(&scene, &judged);
+    let speed_factor = verdicts::speed_taken_out(&timings, &judged);
     let faults = runs.faults()?;
-    let (calls, call_of) = tree::calls(&scene);
+    let (calls, call_of) = tree::calls(&timings);
     let mut changes: Vec<_> =
-        judged.into_iter().map(|change| change.into_change(&scene, &faults, &call_of)).collect();
+        judged.into_iter().map(|change| change.into_change(&timings, &faults, &call_of)).collect();
     changes::note_replacements(&mut changes);
     Ok(Diff {
         wall,
@@ -164,7 +164,7 @@ pub fn compare<'a>(
         scaling,
         notes,
         changes,
-        counts: scene.traffic.changes(),
+        counts: timings.traffic.changes(),
         calls,
         base,
         new,

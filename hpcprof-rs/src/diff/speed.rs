@@ -2,7 +2,7 @@
 //!
 //! Each context's time changed by some factor. The simplest account of those factors has one for
 //! the whole run, near 1, and as few subtrees as possible with one of their own. The contexts
-//! outside those subtrees are the yardstick against which everything is then measured.
+//! outside those subtrees are the reference against which everything is then measured.
 
 use super::alignment::{Aligned, NodeId};
 use super::statistics::Series;
@@ -26,7 +26,7 @@ fn logarithm(factor: usize) -> f64 {
 }
 
 /// The leaves, of those given, that changed only as the whole run did: by about `expected`.
-pub fn yardstick(
+pub fn reference(
     nodes: &Aligned,
     leaves: &[(NodeId, &Series)],
     period: f64,

@@ -2,7 +2,7 @@
 
 use super::alignment::NodeId;
 use super::paths::{Part, PathId, Step};
-use super::scene::Scene;
+use super::timings::Timings;
 use crate::analysis::folding::Activity;
 use crate::model::Table;
 
@@ -19,17 +19,17 @@ pub struct Call {
 }
 
 /// The calls in preorder, and for each path the call that has its time.
-pub fn calls(scene: &Scene) -> (Vec<Call>, Table<PathId, usize>) {
-    let paths = &scene.runs.paths;
+pub fn calls(timings: &Timings) -> (Vec<Call>, Table<PathId, usize>) {
+    let paths = &timings.runs.paths;
     let (mut calls, mut found) = (Vec::new(), Table::from(vec![None; paths.all.len()]));
     let mut pending = vec![(NodeId::ROOT, None)];
     while let Some((id, parent)) = pending.pop() {
-        let node = &scene.nodes[id];
+        let node = &timings.nodes[id];
         let path = &paths.all[node.members[0]];
         let Step::Call(name) = &path.step else { continue };
         // Blame is the idle time of other calls over again.
-        let own = node.children.iter().copied().filter(|&it| scene.part(it) != Some(Part::Blame));
-        let (base_seconds, new_seconds) = scene.sum(own).means();
+        let own = node.children.iter().copied().filter(|&it| timings.part(it) != Some(Part::Blame));
+        let (base_seconds, new_seconds) = timings.sum(own).means();
         let index = Some(calls.len());
         node.members.iter().for_each(|&member| found[member] = index);
         pending.extend(node.children.iter().map(|&child| (child, index)));

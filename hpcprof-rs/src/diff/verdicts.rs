@@ -5,7 +5,7 @@ use super::causes::{self, Claim};
 use super::changes::{Judged, Verdict};
 use super::paths::{Part, PathId};
 use super::runs::Among;
-use super::scene::Scene;
+use super::timings::Timings;
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
 use crate::analysis::teams::Team;
@@ -31,18 +31,19 @@ const LEAST_SAMPLES_A_RANK: f64 = 16.0;
 const UNEXPLAINED: f64 = 4.0;
 const MOST_UNCHANGED: usize = 10;
 
-pub fn judge(scene: &Scene, same_size: bool) -> Result<Vec<Judged>> {
-    let suspects = if same_size { suspects(scene) } else { Vec::new() };
-    let tests = causes::tests(scene).max(1) as f64;
+pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<Judged>> {
+    let suspects = if same_size { suspects(timings) } else { Vec::new() };
+    let tests = causes::tests(timings).max(1) as f64;
     let (level, rank_level) =
         (FALSE_ALARMS / tests, FALSE_ALARMS_OF_RANKS / tests / suspects.len() as f64);
     let mut changes = Vec::new();
-    for claim in causes::find(scene, level) {
-        add_cause(&mut changes, scene, claim, Among::All);
+    for claim in causes::find(timings, level) {
+        add_cause(&mut changes, timings, claim, Among::All);
     }
     let claimed = leaves_of(&changes);
     for among in suspects {
-        let alone = Scene::new(scene.runs, scene.nodes, among, scene.speed_factor().or(Some(1.0)))?;
+        let alone =
+            Timings::new(timings.runs, timings.nodes, among, timings.speed_factor().or(Some(1.0)))?;
         let claimed = if among == Among::BusiestThreads { &leaves_of(&changes) } else { &claimed };
         let fresh = |claim: &Claim| claim.leaves.iter().all(|leaf| !claimed.contains(leaf));
         for claim in causes::find(&alone, rank_level).into_iter().filter(fresh) {
@@ -50,13 +51,13 @@ pub fn judge(scene: &Scene, same_size: bool) -> Result<Vec<Judged>> {
         }
     }
     let causes = changes.len();
-    changes.extend(others(scene, &changes, level));
+    changes.extend(others(timings, &changes, level));
     if same_size {
-        locate(scene, &mut changes)?;
+        locate(timings, &mut changes)?;
     }
-    let explained: f64 = changes[..causes].iter().map(|cause| effect(scene, cause).abs()).sum();
+    let explained: f64 = changes[..causes].iter().map(|cause| effect(timings, cause).abs()).sum();
     for change in &mut changes[causes..] {
-        if slower_by_itself(scene, change, explained, level) {
+        if slower_by_itself(timings, change, explained, level) {
             change.verdict = Verdict::Cause;
         }
     }
@@ -66,7 +67,7 @@ pub fn judge(scene: &Scene, same_size: bool) -> Result<Vec<Judged>> {
     let weight = |change: &Judged| match change.verdict {
         Verdict::Same if same_size => change.measured.series.larger_mean(),
         Verdict::Same => change.delta(),
-        _ => effect(scene, change).abs(),
+        _ => effect(timings, change).abs(),
     };
     changes.sort_by(|a, b| rank(a).cmp(&rank(b)).then(weight(b).total_cmp(&weight(a))));
     changes.truncate(changes.partition_point(|it| it.verdict != Verdict::Same) + MOST_UNCHANGED);
@@ -74,8 +75,8 @@ pub fn judge(scene: &Scene, same_size: bool) -> Result<Vec<Judged>> {
 }
 
 /// What a change adds to the elapsed time: its seconds for each thread of its ranks.
-fn effect(scene: &Scene, change: &Judged) -> f64 {
-    let teams = &scene.runs.new[0].analysis.teams;
+fn effect(timings: &Timings, change: &Judged) -> f64 {
+    let teams = &timings.runs.new[0].analysis.teams;
     let threads: usize = match &change.teams {
         Some(some) => some.iter().map(|&team| teams[team].lanes.len()).sum(),
         None if change.busiest => teams.len(),
@@ -85,10 +86,10 @@ fn effect(scene: &Scene, change: &Judged) -> f64 {
 }
 
 /// What the causes together add to the elapsed time of the rank that they hit hardest.
-pub fn delay(scene: &Scene, changes: &[Judged]) -> f64 {
-    let mut delays = vec![0.0; scene.runs.new[0].analysis.teams.len()];
+pub fn delay(timings: &Timings, changes: &[Judged]) -> f64 {
+    let mut delays = vec![0.0; timings.runs.new[0].analysis.teams.len()];
     for cause in changes.iter().filter(|change| change.verdict == Verdict::Cause) {
-        let effect = effect(scene, cause);
+        let effect = effect(timings, cause);
         let teams = cause.teams.clone().unwrap_or_else(|| (0..delays.len()).collect());
         teams.into_iter().for_each(|team| delays[team] += effect);
     }
@@ -97,11 +98,11 @@ pub fn delay(scene: &Scene, changes: &[Judged]) -> f64 {
 
 /// The factor to tell the user of: the one that the first change was measured with or, if nothing
 /// changed, the run's, provided that it does not come from one context.
-pub fn speed_taken_out(scene: &Scene, changes: &[Judged]) -> Option<f64> {
-    let general = scene.speed_factor()?;
+pub fn speed_taken_out(timings: &Timings, changes: &[Judged]) -> Option<f64> {
+    let general = timings.speed_factor()?;
     match changes.first().filter(|it| it.verdict != Verdict::Same) {
         Some(first) => Some(first.measured.speed),
-        None => scene.all_leaves_agree_on(general).then_some(general),
+        None => timings.all_leaves_agree_on(general).then_some(general),
     }
 }
 
@@ -111,17 +112,17 @@ fn leaves_of(changes: &[Judged]) -> BTreeSet<NodeId> {
 
 /// The teams whose useful time grew most and, if plain threads came to share their work less evenly,
 /// the busiest of those. Under OpenMP the blame shows that.
-fn suspects(scene: &Scene) -> Vec<Among> {
-    let count = scene.runs.new[0].analysis.teams.len();
+fn suspects(timings: &Timings) -> Vec<Among> {
+    let count = timings.runs.new[0].analysis.teams.len();
     let useful = |team: &Team| team.time.useful() + team.time.locks;
-    let growth = |team: usize| scene.runs.series(|run| useful(&run.analysis.teams[team])).delta();
+    let growth = |team: usize| timings.runs.series(|run| useful(&run.analysis.teams[team])).delta();
     let mut teams: Vec<_> =
         (0..count).filter(|_| count > 1).map(|team| (growth(team), team)).collect();
     teams.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut suspects: Vec<_> =
         teams.iter().take(MOST_SUSPECTS).map(|it| Among::Team(it.1)).collect();
 
-    let lead = scene.runs.series(|run| {
+    let lead = timings.runs.series(|run| {
         let plain = || run.analysis.teams.iter().filter(|it| it.lanes.iter().all(|it| !it.openmp));
         let most: f64 = plain().map(Team::most_useful).sum();
         let useful = |team: &Team| team.lanes.iter().map(|lane| lane.time.useful()).sum();
@@ -134,19 +135,19 @@ fn suspects(scene: &Scene) -> Vec<Among> {
 }
 
 /// Claims on one call, from its different kinds of time or from different ranks, become one cause.
-fn add_cause(changes: &mut Vec<Judged>, scene: &Scene, claim: Claim, among: Among) {
+fn add_cause(changes: &mut Vec<Judged>, timings: &Timings, claim: Claim, among: Among) {
     let team = if let Among::Team(team) = among { Some(team) } else { None };
     let new = Judged {
         teams: team.map(|team| vec![team]),
         busiest: among == Among::BusiestThreads,
-        ..Judged::new(Verdict::Cause, scene, claim)
+        ..Judged::new(Verdict::Cause, timings, claim)
     };
     let key = |it: &Judged| (it.claim.path, it.claim.sign, it.teams.is_some(), it.busiest);
     let Some(known) = changes.iter_mut().find(|it| key(it) == key(&new)) else {
         return changes.push(new);
     };
     known.measured.series = known.measured.series.plus(&new.measured.series);
-    known.makeup += new.makeup;
+    known.breakdown += new.breakdown;
     known.claim.leaves = union(&known.claim.leaves, new.claim.leaves);
     known.teams = known.teams.as_ref().map(|teams| union(teams, team));
 }
@@ -156,33 +157,33 @@ fn union<T: Ord + Copy>(some: &[T], more: impl IntoIterator<Item = T>) -> Vec<T>
 }
 
 /// Each call with time that no cause has taken: a symptom if it waits longer, or else the same.
-fn others(scene: &Scene, causes: &[Judged], level: f64) -> Vec<Judged> {
-    let (paths, claimed) = (&scene.runs.paths, leaves_of(causes));
+fn others(timings: &Timings, causes: &[Judged], level: f64) -> Vec<Judged> {
+    let (paths, claimed) = (&timings.runs.paths, leaves_of(causes));
     let mut calls = BTreeMap::<PathId, Vec<NodeId>>::new();
-    for &leaf in scene.leaves.keys().filter(|&&leaf| scene.part(leaf) != Some(Part::Blame)) {
-        calls.entry(paths.call(scene.leading_path(&[leaf], 1.0))).or_default().push(leaf);
+    for &leaf in timings.leaves.keys().filter(|&&leaf| timings.part(leaf) != Some(Part::Blame)) {
+        calls.entry(paths.call(timings.leading_path(&[leaf], 1.0))).or_default().push(leaf);
     }
     let judged = calls.into_iter().filter_map(|(path, leaves)| {
         let untouched = leaves.iter().all(|leaf| !claimed.contains(leaf))
             && causes.iter().all(|cause| cause.claim.path != path);
-        if !untouched || scene.sum(leaves.iter().copied()).larger_mean() < scene.least_wait {
+        if !untouched || timings.sum(leaves.iter().copied()).larger_mean() < timings.least_wait {
             return None;
         }
-        let measured = scene.measure(&leaves);
+        let measured = timings.measure(&leaves);
         let delta = measured.series.delta();
         let expected = causes.iter().any(|cause| cause.claim.sign == delta.signum());
         let level = if expected { PLAIN_LEVEL } else { level };
-        let changed = delta.abs() >= scene.least_wait && measured.p_value() <= level;
+        let changed = delta.abs() >= timings.least_wait && measured.p_value() <= level;
         let verdict =
-            if changed && scene.may_wait(leaves[0]) { Verdict::Symptom } else { Verdict::Same };
-        Some(Judged::new(verdict, scene, Claim { path, leaves, sign: delta.signum() }))
+            if changed && timings.may_wait(leaves[0]) { Verdict::Symptom } else { Verdict::Same };
+        Some(Judged::new(verdict, timings, Claim { path, leaves, sign: delta.signum() }))
     });
     judged.collect()
 }
 
 /// Finds the teams of the changes that were seen in the sum over all.
-fn locate(scene: &Scene, changes: &mut [Judged]) -> Result<()> {
-    let runs = scene.runs;
+fn locate(timings: &Timings, changes: &mut [Judged]) -> Result<()> {
+    let runs = timings.runs;
     let count = runs.new[0].analysis.teams.len();
     let mut open: Vec<_> = changes
         .iter_mut()
@@ -194,7 +195,7 @@ fn locate(scene: &Scene, changes: &mut [Judged]) -> Result<()> {
     let of_team = |team| -> Result<Vec<f64>> {
         let times = runs.times(Among::Team(team))?;
         let delta = |Judged { claim, measured, .. }: &Judged| {
-            let members = claim.leaves.iter().flat_map(|&leaf| &scene.nodes[leaf].members);
+            let members = claim.leaves.iter().flat_map(|&leaf| &timings.nodes[leaf].members);
             let means = members.filter_map(|member| times.get(member)).map(|series| series.means());
             claim.sign * means.map(|(base, new)| new / measured.speed - base).sum::<f64>()
         };
@@ -213,14 +214,14 @@ fn locate(scene: &Scene, changes: &mut [Judged]) -> Result<()> {
 
 /// If every rank spends longer in a runtime and no work explains it, then nobody is being waited
 /// for: the runtime or the network is slower. One run a side cannot tell that from a bad day.
-fn slower_by_itself(scene: &Scene, change: &Judged, explained: f64, level: f64) -> bool {
-    let repeated = scene.runs.base.len() > 1 && scene.runs.new.len() > 1;
+fn slower_by_itself(timings: &Timings, change: &Judged, explained: f64, level: f64) -> bool {
+    let repeated = timings.runs.base.len() > 1 && timings.runs.new.len() > 1;
     let idles =
-        |&leaf: &NodeId| matches!(scene.activity(leaf), Activity::OpenMpIdle | Activity::Wait);
+        |&leaf: &NodeId| matches!(timings.activity(leaf), Activity::OpenMpIdle | Activity::Wait);
     change.verdict == Verdict::Symptom
         && repeated
         && change.teams.is_none()
         && !change.claim.leaves.iter().any(idles)
-        && effect(scene, change).abs() > UNEXPLAINED * explained
+        && effect(timings, change).abs() > UNEXPLAINED * explained
         && change.measured.p_value() <= level
 }

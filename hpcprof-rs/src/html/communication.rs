@@ -1,6 +1,6 @@
 //! The communication view's rows.
 
-use super::profile::Shown;
+use super::profile::PageTree;
 use crate::analysis::communication::{Site, SizeClass};
 use crate::model::describe_numbers;
 use serde::Serialize;
@@ -23,7 +23,7 @@ pub struct CallSite {
 }
 
 impl CallSite {
-    pub fn new(shown: &Shown, site: &Site) -> Self {
+    pub fn new(shown: &PageTree, site: &Site) -> Self {
         let counts = site.counts.as_ref();
         let class = |size: &SizeClass| (u64::BITS - size.most_bytes.leading_zeros(), size.calls);
         let under = site.under.as_ref().map(|call| format!("under {call}"));

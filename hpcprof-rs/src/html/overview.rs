@@ -1,6 +1,6 @@
 //! The overview: what heads the text report, in its words.
 
-use super::profile::Shown;
+use super::profile::PageTree;
 use crate::report::header;
 use crate::summary::{RankSummary, Summary};
 use serde::Serialize;
@@ -36,7 +36,7 @@ struct Finding {
 }
 
 impl Overview {
-    pub fn new(shown: &Shown, summary: &Summary) -> Self {
+    pub fn new(shown: &PageTree, summary: &Summary) -> Self {
         let share = |(part, (label, seconds))| {
             let of_rank = |rank: &RankSummary| rank.time.parts().map(|(_, seconds)| seconds)[part];
             Share { label, seconds, by_rank: summary.ranks.iter().map(of_rank).collect() }

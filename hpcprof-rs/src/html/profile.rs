@@ -15,14 +15,14 @@ use anyhow::Result;
 use std::io::Write;
 
 /// How a profile's contexts appear in the page.
-pub struct Shown<'a> {
+pub struct PageTree<'a> {
     pub analysis: &'a Analysis<'a>,
     pub folding: &'a Folding,
     pub calls: CallTree,
     pub outline: Outline,
 }
 
-impl<'a> Shown<'a> {
+impl<'a> PageTree<'a> {
     fn new(analysis: &'a Analysis, folding: &'a Folding, totals: &[Totals]) -> Self {
         let profile = analysis.profile;
         let calls = CallTree::new(profile, folding, Loops::Shown);
@@ -51,7 +51,7 @@ pub fn write(analysis: &Analysis, folding: &Folding, out: &mut dyn Write) -> Res
     let profile = analysis.profile;
     let totals = profile.metrics.ids().map(|metric| profile.totals(metric, analysis.selection));
     let totals = totals.collect::<Result<Vec<_>>>()?;
-    let shown = Shown::new(analysis, folding, &totals);
+    let shown = PageTree::new(analysis, folding, &totals);
     let summary = Summary::new(analysis)?;
 
     let mut document = Document::start(out)?;

@@ -1,6 +1,6 @@
 //! The source pane's data: each line's cost in each context, and the text of the files.
 
-use super::profile::Shown;
+use super::profile::PageTree;
 use crate::analysis::phrases::plural;
 use crate::model::*;
 use anyhow::Result;
@@ -30,7 +30,7 @@ struct Text {
 #[derive(Serialize)]
 struct LineCost(usize, u32, u32, Vec<u64>, Vec<u64>);
 
-fn costs(shown: &Shown, totals: &[Totals]) -> Vec<LineCost> {
+fn costs(shown: &PageTree, totals: &[Totals]) -> Vec<LineCost> {
     let (tree, calls) = (&shown.analysis.profile.tree, &shown.calls.of_context);
     let is_listed = |id: ContextId| shown.folding.contexts[id].shown == id;
     let mut lines = BTreeMap::<_, (Vec<u64>, Vec<u64>)>::new();
@@ -54,7 +54,7 @@ fn costs(shown: &Shown, totals: &[Totals]) -> Vec<LineCost> {
 }
 
 /// The costliest files get their text first.
-pub fn source(shown: &Shown, totals: &[Totals]) -> Result<Source> {
+pub fn source(shown: &PageTree, totals: &[Totals]) -> Result<Source> {
     let (profile, lines) = (shown.analysis.profile, costs(shown, totals));
     let mut costliest = BTreeMap::<FileId, u64>::new();
     for LineCost(_, file, _, _, totals) in &lines {

@@ -1,6 +1,6 @@
 //! Each context's cost in each rank and thread, for the plot of the selection.
 
-use super::{lanes::Lanes, profile::Shown};
+use super::{lanes::Lanes, profile::PageTree};
 use crate::model::{Id, MetricId, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -18,7 +18,7 @@ pub struct Spread {
     rows: Vec<(usize, Vec<usize>, Vec<u64>)>,
 }
 
-pub fn spread(shown: &Shown, lanes: &Lanes, metric: MetricId) -> Result<Spread> {
+pub fn spread(shown: &PageTree, lanes: &Lanes, metric: MetricId) -> Result<Spread> {
     let read = |threads: &Vec<ThreadId>| shown.analysis.thread_values(threads, metric);
     let parents = &shown.outline.contexts.parent;
     let (mut counts, mut busy_lanes) = (vec![0; parents.len()], 0);

@@ -1,6 +1,6 @@
 //! The traces, thinned where they would make the page slow.
 
-use super::{lanes::Labels, profile::Shown};
+use super::{lanes::Labels, profile::PageTree};
 use crate::model::{Stretch, Thread, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -31,7 +31,7 @@ struct Track {
 }
 
 /// `None` if no thread has a traced sample.
-pub fn timeline(shown: &Shown) -> Result<Option<Timeline>> {
+pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
     let profile = shown.analysis.profile;
     if !profile.has_traces() {
         return Ok(None);

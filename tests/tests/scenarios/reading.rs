@@ -104,7 +104,7 @@ fn the_latest_sound_revision_counts_and_a_checkpoint_says_so() {
     assert_reads(&with(file_of([revision(2, Ending::Exited)])), "main 2000", &[]);
     assert_reads(std::slice::from_ref(&checkpoint), "main 1000", &["only a checkpoint of rank 0"]);
     let mut senseless = revision(2, Ending::Exited);
-    senseless.tracks[0].nodes[0].parent = Some(0);
+    senseless.tracks[0].nodes[0].parent = Some(1);
     assert_reads(
         &with(file_of([senseless])),
         "main 1000",

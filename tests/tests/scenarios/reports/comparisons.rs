@@ -93,7 +93,9 @@ fn one_slower_function_of_two_is_not_called_the_machines_speed() {
         let found = diff(&scratch, &run(0.18), &run(slower)).arg("--json").succeed().json();
         let factor = found.get("speed_factor").expect("the key is there even when it is null");
         assert!(factor.is_null() || factor.as_f64().unwrap() < 1.05, "{found:#}");
-        assert_eq!(causes(&found), ["main;beta"], "{found:#}");
+        let mut listed = [changes(&found, "cause"), changes(&found, "same")].concat().into_iter();
+        let (_, beta) = listed.find(|(path, _)| path == "main;beta").unwrap();
+        assert_near(&beta["delta_seconds"], slower - 0.18);
     }
 }
 

@@ -84,7 +84,7 @@ fn efficiencies_leave_out_start_up_and_helpers() {
         assert_near(&report["efficiency"][key], wanted);
     }
     let helper = report["processes"].as_array().unwrap().iter().find(|it| it["pid"] == 7).unwrap();
-    assert!(helper["rank"].is_null() && helper["helper_of_rank"] == 0, "{helper}");
+    assert!(helper.get("rank").unwrap().is_null() && helper["helper_of_rank"] == 0, "{helper}");
 }
 
 #[test]

@@ -12,22 +12,22 @@ use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Time that depends on others, or on the kernel, varies between runs by at least this share.
-const RESTLESSNESS: f64 = 0.25;
+const WAITING_NOISE: f64 = 0.25;
 /// A change is worth telling from this share of the time on, and from this many samples a run.
 const LEAST_SHARE: f64 = 0.01;
 const LEAST_SAMPLES: f64 = 4.0;
 /// Code that seems unchanged is measured against no less than this share of its own time.
-const LEAST_YARDSTICK: f64 = 0.25;
+const LEAST_REFERENCE: f64 = 0.25;
 
-pub struct Scene<'a> {
+pub struct Timings<'a> {
     pub runs: &'a Runs<'a>,
     pub nodes: &'a Aligned,
     pub traffic: Traffic,
     times: Times,
     /// The leaves that have any time.
     pub leaves: BTreeMap<NodeId, Series>,
-    yardstick: BTreeSet<NodeId>,
-    yardstick_time: Series,
+    reference: BTreeSet<NodeId>,
+    reference_time: Series,
     /// The least change in seconds that is worth telling, in the program's work and in its waiting.
     pub least: f64,
     pub least_wait: f64,
@@ -44,7 +44,7 @@ pub struct Measured {
 
 /// The seconds of a change, by kind. Those at locks are also among the others.
 #[derive(Clone, Copy, Default)]
-pub struct Makeup {
+pub struct Breakdown {
     pub all: f64,
     pub kernel: f64,
     pub blocked: f64,
@@ -52,7 +52,7 @@ pub struct Makeup {
     pub locks: f64,
 }
 
-impl std::ops::AddAssign for Makeup {
+impl std::ops::AddAssign for Breakdown {
     fn add_assign(&mut self, other: Self) {
         self.all += other.all;
         self.kernel += other.kernel;
@@ -68,7 +68,7 @@ impl Measured {
     }
 }
 
-impl<'a> Scene<'a> {
+impl<'a> Timings<'a> {
     /// Takes out a run-wide factor near `expected`. Between runs of different sizes such a factor
     /// is a result, so none is expected.
     pub fn new(
@@ -83,32 +83,32 @@ impl<'a> Scene<'a> {
         };
         let leaves =
             nodes.entries().filter_map(|(id, node)| Some((id, sum(&node.members)?))).collect();
-        let (traffic, yardstick) = (Traffic::new(runs, among)?, BTreeSet::new());
-        let mut scene = Self {
+        let (traffic, reference) = (Traffic::new(runs, among)?, BTreeSet::new());
+        let mut timings = Self {
             runs,
             nodes,
             traffic,
             times,
             leaves,
-            yardstick,
-            yardstick_time: runs.zero(),
+            reference,
+            reference_time: runs.zero(),
             least: 0.0,
             least_wait: 0.0,
         };
         // Where messages take nearly all the time, a little work between them can delay them all.
-        [scene.least, scene.least_wait] = [false, true].map(|with_waits| {
-            let counts = |&leaf: &NodeId| with_waits || !scene.may_wait(leaf);
-            let (base, new) = scene.sum(scene.leaves.keys().copied().filter(counts)).means();
+        [timings.least, timings.least_wait] = [false, true].map(|with_waits| {
+            let counts = |&leaf: &NodeId| with_waits || !timings.may_wait(leaf);
+            let (base, new) = timings.sum(timings.leaves.keys().copied().filter(counts)).means();
             (LEAST_SHARE * base.min(new)).max(LEAST_SAMPLES * runs.period)
         });
         if let Some(expected) = expected {
-            let steady = scene.leaves.iter().filter(|&(&leaf, _)| scene.is_steady(leaf));
+            let steady = timings.leaves.iter().filter(|&(&leaf, _)| timings.is_steady(leaf));
             let steady: Vec<_> = steady.map(|(&leaf, series)| (leaf, series)).collect();
-            scene.yardstick =
-                speed::yardstick(nodes, &steady, runs.period, expected).into_iter().collect();
-            scene.yardstick_time = scene.sum(scene.yardstick.iter().copied());
+            timings.reference =
+                speed::reference(nodes, &steady, runs.period, expected).into_iter().collect();
+            timings.reference_time = timings.sum(timings.reference.iter().copied());
         }
-        Ok(scene)
+        Ok(timings)
     }
 
     pub fn part(&self, leaf: NodeId) -> Option<Part> {
@@ -148,29 +148,32 @@ impl<'a> Scene<'a> {
         *members.max_by(|a, b| change(a).total_cmp(&change(b))).unwrap_or(&PathId::ROOT)
     }
 
-    /// Measures against the yardstick's other leaves, unless their own noise exceeds the drift, or
+    /// Measures against the reference's other leaves, unless their own noise exceeds the drift, or
     /// they are a small part of it and so more likely to be what changed.
     pub fn measure(&self, leaves: &[NodeId]) -> Measured {
         let raw = self.sum(leaves.iter().copied());
-        let own = self.sum(leaves.iter().copied().filter(|leaf| self.yardstick.contains(leaf)));
-        let others = self.yardstick_time.combine(&own, |all, own| all - own);
+        let own = self.sum(leaves.iter().copied().filter(|leaf| self.reference.contains(leaf)));
+        let others = self.reference_time.combine(&own, |all, own| all - own);
         let (base, new) = others.means();
         let (series, drift, speed) = match self.error_of(&others) {
-            Some(error) if base >= LEAST_YARDSTICK * mean(&own.base) => {
+            Some(error) if base >= LEAST_REFERENCE * mean(&own.base) => {
                 (raw.combine(&others, |time, speed| time * base / speed), error, new / base)
             }
             _ => (raw.clone(), self.runs.assumed(DRIFT), 1.0),
         };
         let steady = self.sum(leaves.iter().copied().filter(|&leaf| self.is_steady(leaf)));
-        let restless = 1.0 - ratio(steady.larger_mean(), raw.larger_mean());
+        let unsteady = 1.0 - ratio(steady.larger_mean(), raw.larger_mean());
         Measured {
             series,
             speed,
-            noise: Noise { period: self.runs.period, relative: drift.max(restless * RESTLESSNESS) },
+            noise: Noise {
+                period: self.runs.period,
+                relative: drift.max(unsteady * WAITING_NOISE),
+            },
         }
     }
 
-    pub fn makeup(&self, leaves: &[NodeId]) -> Makeup {
+    pub fn breakdown(&self, leaves: &[NodeId]) -> Breakdown {
         let delta = |counts: &dyn Fn(NodeId) -> bool| {
             let those: Vec<_> = leaves.iter().copied().filter(|&leaf| counts(leaf)).collect();
             self.measure(&those).series.delta()
@@ -178,25 +181,25 @@ impl<'a> Scene<'a> {
         let [kernel, blocked, blame] = [Part::Kernel, Part::Blocked, Part::Blame]
             .map(|part| delta(&|it| self.part(it) == Some(part)));
         let locks = delta(&|leaf| self.activity(leaf) == Activity::Lock);
-        Makeup { all: delta(&|_| true), kernel, blocked, blame, locks }
+        Breakdown { all: delta(&|_| true), kernel, blocked, blame, locks }
     }
 
-    fn error_of(&self, yardstick: &Series) -> Option<f64> {
+    fn error_of(&self, reference: &Series) -> Option<f64> {
         let shortest =
-            yardstick.base.iter().chain(&yardstick.new).copied().fold(f64::INFINITY, f64::min);
+            reference.base.iter().chain(&reference.new).copied().fold(f64::INFINITY, f64::min);
         let error = (self.runs.assumed(UNEVENNESS).powi(2) + self.runs.period / shortest).sqrt();
         (shortest > 0.0 && error < DRIFT).then_some(error)
     }
 
-    /// Whether the yardstick gives about this factor, whichever leaf is left out of it.
+    /// Whether the reference gives about this factor, whichever leaf is left out of it.
     pub fn all_leaves_agree_on(&self, factor: f64) -> bool {
         let without = |&leaf: &NodeId| self.measure(&[leaf]).speed;
-        self.yardstick.iter().map(without).all(|speed| (speed / factor).ln().abs() <= UNEVENNESS)
+        self.reference.iter().map(without).all(|speed| (speed / factor).ln().abs() <= UNEVENNESS)
     }
 
     /// How many times as long unchanged code took in the new runs, if there is enough of it.
     pub fn speed_factor(&self) -> Option<f64> {
-        let (base, new) = self.yardstick_time.means();
-        self.error_of(&self.yardstick_time).filter(|_| self.yardstick.len() > 1).map(|_| new / base)
+        let (base, new) = self.reference_time.means();
+        self.error_of(&self.reference_time).filter(|_| self.reference.len() > 1).map(|_| new / base)
     }
 }
