@@ -134,3 +134,18 @@ fn the_first_step_of_a_script_names_the_main_one() {
     let export = scratch.hpcprof().arg("export").arg(&profile).args(["--format", "folded"]);
     assert!(export.succeed().stderr.contains(directory));
 }
+
+#[test]
+fn a_comparison_names_both_sides_alike_when_one_has_lost_its_binary() {
+    let scratch = Scratch::default();
+    let build = |id| scratch.compile("gfortran", "source/contained.f90", &["-fno-inline", id]);
+    let program = build("-Wl,--build-id=sha1");
+    let base = scratch.profile([&program]);
+    fs::copy(build("-Wl,--build-id=md5"), &program).unwrap();
+    let new = scratch.profile([program.as_os_str(), "longer".as_ref()]);
+    scratch.folded(&new, &[]).assert_share("heat;relax", 0.5);
+    let diff = scratch.hpcprof().args(["diff", "--json", "--base"]).arg(base).arg("--new").arg(new);
+    let cause = &diff.succeed().json()["changes"][0];
+    assert_eq!(cause["path"], serde_json::json!(["main", "MAIN__", "relax"]), "{cause}");
+    assert!(cause["place"].as_str().unwrap().starts_with("contained.f90:"), "{cause}");
+}
