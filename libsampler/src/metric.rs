@@ -82,7 +82,7 @@ pub struct Descriptor {
     pub source: &'static str,
     /// What a reader must be told beside the values.
     pub caveat: Option<&'static str>,
-    /// One line.
+    /// A few words. Every record of a process repeats them.
     pub description: &'static str,
 }
 
@@ -99,13 +99,13 @@ pub const CPU: Descriptor = Descriptor {
     keys: None,
     source: "CPUTIME",
     caveat: None,
-    description: "Time on a CPU, in the program and in the kernel",
+    description: "CPU time",
 };
 
 pub const KERNEL: Descriptor = Descriptor {
     name: "kernel",
     role: Role::KernelTime,
-    description: "The part of the CPU time that was spent in the kernel",
+    description: "CPU time in the kernel",
     ..CPU
 };
 
@@ -153,7 +153,7 @@ pub const MPI_CALLS: Descriptor = Descriptor {
     keys: Some(SIZE_CLASS),
     source: "MPI",
     caveat: None,
-    description: "Calls of MPI functions",
+    description: "MPI calls",
 };
 
 pub const MPI_BYTES: Descriptor = Descriptor {
@@ -161,7 +161,7 @@ pub const MPI_BYTES: Descriptor = Descriptor {
     unit: Unit::Bytes,
     role: Role::CommunicationBytes,
     keys: None,
-    description: "Bytes that MPI calls were given to move",
+    description: "Bytes of MPI calls",
     ..MPI_CALLS
 };
 

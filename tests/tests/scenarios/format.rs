@@ -168,6 +168,17 @@ fn sample(version: u16) -> Vec<Record> {
     records.into_iter().chain(spans).collect()
 }
 
+/// The built-in metrics' descriptions may be reworded after a sample is written.
+fn undescribed(records: impl IntoIterator<Item = Record>) -> Vec<Record> {
+    let mut records = Vec::from_iter(records);
+    for record in &mut records {
+        let Record::Process(process) = record else { continue };
+        let built_in = process.metrics.iter_mut().filter(|it| it.role != Role::Other);
+        built_in.for_each(|metric| metric.description.clear());
+    }
+    records
+}
+
 fn read(file: &[u8]) -> Vec<Result<Record, Damage>> {
     records(file).map(|(_, framed)| framed?.decode()).collect()
 }
@@ -183,10 +194,8 @@ fn write_sample() {
 fn the_sample_of_every_version_still_reads_the_same() {
     for version in 1..=VERSION {
         let path = sample_path(version);
-        assert_eq!(
-            read(&std::fs::read(&path).unwrap()),
-            Vec::from_iter(sample(version).into_iter().map(Ok))
-        );
+        let found = read(&std::fs::read(&path).unwrap()).into_iter().map(Result::unwrap);
+        assert_eq!(undescribed(found), undescribed(sample(version)));
         scenarios::Scratch::default().folded(&path, &[]).assert_share("solve", 0.6);
     }
 }

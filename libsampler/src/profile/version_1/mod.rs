@@ -140,11 +140,13 @@ fn add_sites(track: &mut Track, sites: Vec<old::MpiSite>, [calls, bytes]: [u16; 
         return;
     }
     let root = track.add_node(None, Marker::AnyCaller.into());
-    let (mut callers, mut byte_values) = (BTreeMap::new(), Vec::new());
+    track.nodes.reserve(2 * sites.len());
+    track.values.reserve(sites.iter().map(|site| site.sizes.len() + 1).sum());
+    let (mut operations, mut byte_values) = (BTreeMap::new(), Vec::with_capacity(sites.len()));
     for site in sites {
-        let new_caller = || track.add_node(Some(root), site.caller.into());
-        let caller = *callers.entry(site.caller).or_insert_with(new_caller);
-        let operation = new::Frame::named(FrameKind::Operation, &site.function);
+        let caller = track.add_node(Some(root), site.caller.into());
+        let named = |name: &String| new::Frame::named(FrameKind::Operation, name);
+        let operation = operations.entry(site.function).or_insert_with_key(named).clone();
         let node = track.add_node(Some(caller), operation);
         let value = |metric, key, amount| Value { node, metric, key, amount, samples: 0 };
         let mut without_size = site.calls;
