@@ -11,6 +11,8 @@ pub const SOFTWARE: u32 = 1;
 pub const CACHE: u32 = 3;
 pub const RAW: u32 = 4;
 
+/// The software events that count nanoseconds.
+const CLOCKS: [u64; 2] = [0, 1];
 /// The software events that count page faults: all, minor and major.
 const PAGE_FAULTS: [u64; 3] = [2, 5, 6];
 
@@ -35,6 +37,10 @@ pub struct PerfEvent {
 impl PerfEvent {
     pub fn counts_faults(&self) -> bool {
         self.class == SOFTWARE && PAGE_FAULTS.contains(&self.config)
+    }
+
+    pub fn is_clock(&self) -> bool {
+        self.class == SOFTWARE && CLOCKS.contains(&self.config)
     }
 
     /// Reads what `Display` writes.

@@ -77,6 +77,19 @@ coded_enum! {
     }
 }
 
+coded_enum! {
+    FrameKind {
+        /// A function of an interpreted language, or of generated code.
+        Function => "function",
+        /// What a call or a device was asked to do: `MPI_Send`, or a kernel.
+        Operation => "operation",
+        /// Not code. Reports put its name in brackets.
+        Marker => "marker",
+        /// A root: the frames above its children are unknown, and its name says why.
+        Partial => "partial",
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[cfg_attr(feature = "format", derive(serde::Serialize, serde::Deserialize))]
 pub enum Frame {

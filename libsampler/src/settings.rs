@@ -20,6 +20,8 @@ pub const JOB: &str = "job";
 pub const PERIOD: &str = "period";
 /// A [`crate::event::PerfEvent`] for the agent to sample. There may be several.
 pub const EVENT: &str = "event";
+/// Each of those events has one of each: its name as typed, its source and its caveat.
+pub const EVENT_TEXTS: [&str; 3] = ["event-name", "event-source", "event-caveat"];
 /// `FIRST-LAST`: ranks that are to be profiled. There may be several, and none means all.
 pub const RANKS: &str = "ranks";
 /// The part of the ranks that is to be profiled, as [`fraction_includes`] takes it.

@@ -1,61 +1,25 @@
 //! The preloaded agent: a guest in someone else's process.
 //!
 //! It has no `std`, no allocator, no thread and no lasting descriptor. It asks the kernel directly,
-//! so that it never changes `errno` or runs a function that the program has replaced. `handler/`
-//! and the crate's `unwind/` run in the signal handler; the rest never runs for a sample.
+//! so that it never changes `errno` or runs a function that the program has replaced.
+//!
+//! Each layer uses only those above it in this list. What runs for a sample is in the layers'
+//! `handler` folders, and uses only other such code. `tests/tests/scenarios/layers.rs` checks both.
 
-mod children;
-mod collector;
-mod elf;
-mod glibc;
-mod handler;
-mod interpose;
-pub(crate) mod launcher;
-mod link_map;
-mod mappings;
-mod memory_lock;
-mod modules;
-mod mpi;
-mod open_mpi;
-mod openmp;
-mod process;
-mod ranks;
-mod real;
-mod recovery;
-pub(crate) mod redirect;
-mod seccomp;
-mod signals;
-mod store;
-mod switch;
-mod sys;
-mod text;
-mod thread;
+/// System calls, signals, and memory that can be read safely.
+mod system;
 
-/// Spreads addresses and handles over so many bits.
-#[inline(always)]
-fn hash(word: usize, bits: u32) -> usize {
-    const GOLDEN_RATIO: usize = 0x9e37_79b9_7f4a_7c15;
-    word.wrapping_mul(GOLDEN_RATIO) >> (usize::BITS - bits)
-}
+/// The loaded objects, and their import slots.
+mod loader;
 
-#[link(name = "c")]
-unsafe extern "C" {}
+/// The cache of unwind rules, and the walker's view of this process.
+mod unwind;
 
-/// For a program whose start files keep `__gmon_start__` to themselves; see `interpose::loader`.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = interpose::loader::objects_relocated;
+/// The one way to record: capture a path, add a value, add under a key, note a span.
+mod record;
 
-#[cfg(not(test))]
-#[panic_handler]
-fn panic(_: &core::panic::PanicInfo) -> ! {
-    use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-    static REPORTED: AtomicBool = AtomicBool::new(false);
-    if process::is_profiled() && !REPORTED.swap(true, Relaxed) {
-        store::note(b"The profiler met an error of its own, so this profile may be incomplete");
-    }
-    handler::abandon_sample();
-    recovery::abandon_work();
-    // SAFETY: it has no preconditions.
-    unsafe { libc::abort() }
-}
+/// What is measured, one folder each.
+mod sources;
+
+/// The symbols that the program calls, and the life of the process and its threads.
+mod exports;

@@ -5,6 +5,4 @@ pub mod conventions;
 pub mod preload;
 pub mod programs;
 
-#[cfg(agent)]
-pub(crate) use crate::agent::launcher::is_launcher;
 pub use conventions::describes_job;

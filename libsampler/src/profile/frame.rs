@@ -1,7 +1,8 @@
 //! One step of a call path, as a profile holds it.
 
 use super::{Marker, Partial};
-use crate::frame::{self, coded_enum};
+use crate::frame;
+pub use crate::frame::FrameKind;
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -25,19 +26,6 @@ pub struct NamedFrame {
     /// The line that was running, and the one on which the function starts. 0 where unknown.
     pub line: u32,
     pub first_line: u32,
-}
-
-coded_enum! {
-    FrameKind {
-        /// A function of an interpreted language, or of generated code.
-        Function => "function",
-        /// What a call or a device was asked to do: `MPI_Send`, or a kernel.
-        Operation => "operation",
-        /// Not code. Reports put its name in brackets.
-        Marker => "marker",
-        /// A root: the frames above its children are unknown, and its name says why.
-        Partial => "partial",
-    }
 }
 
 impl Frame {

@@ -12,19 +12,21 @@
 //! A wild write in the program can put anything here, so the collector checks every offset and
 //! bounds every walk. Both ends come from one build, so this layout has no versions.
 
-mod mpi;
+mod label;
+mod metric;
 mod process;
 mod started;
 mod thread;
 mod trace;
 
-pub use mpi::*;
+pub use label::*;
+pub use metric::*;
 pub use process::*;
 pub use started::*;
 pub use thread::*;
 pub use trace::*;
 
-use core::sync::atomic::{AtomicU32, Ordering};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// A type that any bytes are a value of, and that another process may change at any time.
 ///
@@ -71,6 +73,11 @@ impl<'a> Region<'a> {
         self.slice(offset, 1)?.first()
     }
 
+    /// The record must lie in this region.
+    pub fn offset_of<T: Plain>(self, record: &T) -> u32 {
+        (core::ptr::from_ref(record).addr() - self.bytes.as_ptr().addr()) as u32
+    }
+
     pub fn bytes(self, span: &Span) -> impl Iterator<Item = u8> + Clone + use<'a> {
         let len = span.len.load(Ordering::Acquire) as usize;
         let bytes =
@@ -95,6 +102,12 @@ impl<'a> Region<'a> {
 
 // SAFETY: an atomic integer.
 unsafe impl Plain for core::sync::atomic::AtomicU8 {}
+
+/// Adds to a counter that has one writer, and so needs no locked instruction.
+#[inline(always)]
+pub fn count(counter: &AtomicU64, amount: u64) {
+    counter.store(counter.load(Ordering::Relaxed).wrapping_add(amount), Ordering::Relaxed);
+}
 
 /// A record in a list that only ever grows at its head.
 pub trait Linked: Plain {

@@ -30,6 +30,8 @@ pub struct Header {
     pub modules: AtomicU32,
     /// The newest [`super::ThreadRecord`].
     pub threads: AtomicU32,
+    /// The newest [`super::MetricRecord`].
+    pub metrics: AtomicU32,
     /// The newest [`NoteRecord`].
     pub notes: AtomicU32,
     /// Changes whenever a library is loaded or unloaded.

@@ -22,8 +22,6 @@ pub struct ThreadRecord {
     pub watched: AtomicU32,
     /// The oldest [`Chunk`] of the thread's tree.
     pub tree: AtomicU32,
-    /// The newest [`super::MpiSiteRecord`].
-    pub mpi_sites: AtomicU32,
     pub start_ns: AtomicU64,
     /// 0 while the thread runs.
     pub end_ns: AtomicU64,
@@ -82,7 +80,7 @@ plain!(Chunk);
 /// The contexts and cells that share a parent and a frame are one node of the profile's tree.
 #[repr(C, align(32))]
 pub struct Node {
-    /// A packed [`crate::frame::Frame`].
+    /// A packed [`super::Label`].
     pub frame: AtomicU64,
     /// In a cell, its quantity. In a context, CPU nanoseconds of samples that found the tree full.
     pub amount: AtomicU64,
@@ -116,15 +114,9 @@ pub struct Kind(pub u8);
 
 impl Kind {
     pub const CONTEXT: Self = Self(1);
-    /// CPU nanoseconds from timer samples that landed in user code, in a system call and in a page
-    /// fault. `cpu` is the sum of the three, and `kernel` that of the last two.
-    pub const USER_TIME: Self = Self(2);
-    pub const SYSTEM_CALL_TIME: Self = Self(3);
-    pub const FAULT_TIME: Self = Self(4);
-    /// The thread's page faults since the last sample that landed in one.
-    pub const FAULTS: Self = Self(5);
-    /// Nanoseconds for which other OpenMP threads were idle.
-    pub const IDLE_BLAME: Self = Self(6);
-    /// The first event of `-e`. The others follow.
-    pub const FIRST_EVENT: Self = Self(16);
+
+    /// That of the cells of the metric that was declared after so many others.
+    pub fn of_metric(earlier: usize) -> Option<Self> {
+        u8::try_from(earlier).ok()?.checked_add(Self::CONTEXT.0 + 1).map(Self)
+    }
 }

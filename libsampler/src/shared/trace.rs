@@ -1,6 +1,7 @@
 //! The latest samples of a thread, in order, until the collector comes for them.
 
 use super::{Node, plain};
+use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// At the highest rate, that is 0.4 seconds.
@@ -13,51 +14,40 @@ pub struct TraceRing {
     /// How many entries have ever been written.
     pub written: AtomicU64,
     /// Packed [`TraceEntry`]s.
-    pub entries: [AtomicU64; TRACE_ENTRIES],
+    pub entries: [[AtomicU64; 2]; TRACE_ENTRIES],
 }
 plain!(TraceRing, older);
 
+impl TraceRing {
+    pub fn push(&self, entry: TraceEntry) {
+        let written = self.written.load(Relaxed);
+        let places = &self.entries[written as usize % TRACE_ENTRIES];
+        places.iter().zip(entry.pack()).for_each(|(place, word)| place.store(word, Release));
+        self.written.store(written + 1, Release);
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceEntry {
-    /// From [`crate::arch::cycles`].
+    /// When it ended, from [`crate::arch::cycles`].
     pub cycles: u64,
     /// The offset of the cell that the sample went to, which also tells its thread.
     pub cell: u32,
+    /// 0 for a sample.
+    pub length_ns: u64,
 }
 
 const CELL_BITS: u32 = (super::LARGEST_REGION / size_of::<Node>()).ilog2();
-/// The counter's lowest bits are dropped, and its highest, which change once in days.
-const DROPPED_BITS: u32 = 8;
 
 impl TraceEntry {
-    #[inline(always)]
-    pub fn pack(self) -> u64 {
-        (self.cycles >> DROPPED_BITS << CELL_BITS)
-            | (u64::from(self.cell) / size_of::<Node>() as u64)
+    /// A length has 40 bits, which is 18 minutes.
+    pub fn pack(self) -> [u64; 2] {
+        let length_ns = self.length_ns.min(u64::MAX >> CELL_BITS);
+        [self.cycles, (length_ns << CELL_BITS) | (u64::from(self.cell) / size_of::<Node>() as u64)]
     }
 
-    /// `now` is a reading of the counter within hours of the entry.
-    pub fn unpack(word: u64, now: u64) -> Self {
-        let packed_now = Self { cycles: now, cell: 0 }.pack();
-        let distance = (word.wrapping_sub(packed_now) as i64) >> CELL_BITS << DROPPED_BITS;
-        Self {
-            cycles: (now >> DROPPED_BITS << DROPPED_BITS).wrapping_add_signed(distance),
-            cell: (word & ((1 << CELL_BITS) - 1)) as u32 * size_of::<Node>() as u32,
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn times_survive_the_loss_of_their_highest_bits() {
-        for now in [1_u64 << 40, 1 << 48, 77 << 48] {
-            for cycles in [now - (1 << 36), now - 256, now, now + 512] {
-                let entry = TraceEntry { cycles, cell: super::super::LARGEST_REGION as u32 - 32 };
-                assert_eq!(TraceEntry::unpack(entry.pack(), now + 3), entry);
-            }
-        }
+    pub fn unpack([cycles, word]: [u64; 2]) -> Self {
+        let cell = (word & ((1 << CELL_BITS) - 1)) as u32 * size_of::<Node>() as u32;
+        Self { cycles, cell, length_ns: word >> CELL_BITS }
     }
 }

@@ -109,7 +109,7 @@ fn cycles_always_give_a_profile_and_say_what_they_are() {
 }
 
 #[test]
-fn what_the_list_rules_out_is_refused_before_the_job_starts() {
+fn what_the_list_rules_out_is_left_out() {
     let scratch = Scratch::default();
     let list = scratch.unprivileged_hpcrun().arg("-L").succeed().stdout;
     for event in ["page-faults", "context-switches", "instructions"] {
@@ -118,7 +118,7 @@ fn what_the_list_rules_out_is_refused_before_the_job_starts() {
         let outcome = scratch.unprivileged_hpcrun().args(["-e", event, "echo", "ran"]).finish();
         match group.lines().next().unwrap().strip_prefix("Not available, because ") {
             Some(cause) => {
-                assert_eq!((outcome.status, &*outcome.stdout), (1, ""));
+                assert_eq!((outcome.status, &*outcome.stdout), (0, "ran\n"));
                 assert!(outcome.stderr.contains(cause.trim_end_matches(':')), "{}", outcome.stderr);
             }
             None => assert_eq!(outcome.stdout, "ran\n"),

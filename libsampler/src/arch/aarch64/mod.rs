@@ -2,8 +2,6 @@
 
 mod context_switch;
 mod landing;
-#[cfg(agent)]
-pub mod machine;
 mod registers;
 mod returns;
 mod simulate;
@@ -11,7 +9,7 @@ mod simulate;
 pub use context_switch::after_context_switch;
 pub use landing::*;
 pub use registers::*;
-pub use returns::return_shape;
+pub use returns::{SYSTEM_CALL, return_shape};
 pub use simulate::*;
 
 /// A counter that runs at a constant rate on every core, and takes no system call to read.

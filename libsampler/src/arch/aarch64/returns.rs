@@ -4,7 +4,7 @@ use super::context_switch::resuming_return;
 use super::instruction_at;
 use crate::unwind::{Memory, Shape};
 
-pub(super) const SYSTEM_CALL: Option<u32> = Some(0xd400_0001);
+pub const SYSTEM_CALL: Option<u32> = Some(0xd400_0001);
 /// `mov x8, #139; svc #0`
 const SIGNAL_RETURN: [Option<u32>; 2] = [Some(0xd280_1168), SYSTEM_CALL];
 /// `mov x0, x19`, with which glibc's `__startcontext` begins.

@@ -3,8 +3,6 @@
 mod decode;
 mod landing;
 
-#[cfg(agent)]
-pub mod machine;
 mod registers;
 mod returns;
 mod simulate;

@@ -1,0 +1,109 @@
+//! Learns of libraries as they come and go.
+//!
+//! `dlopen` picks its search path by its caller, so it cannot be wrapped, and `LD_AUDIT` slows every
+//! call between libraries before glibc 2.35. But the start files give every library an `_init` that
+//! calls `__gmon_start__` if someone defines it. That comes after relocation and before the
+//! library's constructors, for libc's own hidden loads too.
+
+use super::{export_observed, process_life};
+use crate::agent::loader::elf::Image;
+use crate::agent::loader::handler::code_map::{self, Removed};
+use crate::agent::loader::libc_originals::next;
+use crate::agent::loader::{modules, redirect};
+use crate::agent::record::{self, store, switch, threads};
+use crate::agent::sources::{All, Source};
+use crate::agent::system::handler::local;
+use crate::agent::system::{self, process, signals};
+use crate::agent::unwind::handler::rule_cache;
+use crate::shared::Limit;
+use core::ffi::c_void;
+use core::sync::atomic::Ordering::SeqCst;
+
+/// For a program whose start files keep `__gmon_start__` to themselves.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static CONSTRUCTOR: extern "C" fn() = objects_relocated;
+
+struct EveryLayer;
+
+impl modules::Watcher for EveryLayer {
+    fn number(image: Image, unloadable: bool) -> Option<u16> {
+        record::modules::find_or_add(image, unloadable)
+    }
+
+    fn out_of_room() {
+        store::reached(Limit::Modules);
+    }
+
+    fn code_removed(code: Removed) {
+        rule_cache::forget(code);
+        threads::forget_rules();
+    }
+
+    fn objects_changed() {
+        All::on_objects_changed();
+        switch::begin_epoch();
+        store::header().loader_changes.fetch_add(1, SeqCst);
+    }
+}
+
+/// Catches up with whatever has been loaded or unloaded.
+pub fn refresh() {
+    modules::refresh::<EveryLayer>();
+}
+
+#[unsafe(export_name = "__gmon_start__")]
+extern "C" fn objects_relocated() {
+    objects_loaded();
+    if process::is_profiled() {
+        redirect::announce_new_objects(|image, object| {
+            All::on_object(image, object);
+            // Go's runtime defines it.
+            object.lookup(c"_cgo_topofstack").inspect(|_| signals::stack::expect_adoption());
+        });
+    }
+}
+
+fn objects_loaded() {
+    process_life::start_once();
+    local().load_pending.set(false);
+    if process::is_profiled() {
+        refresh();
+    }
+    local().expects_new_code.set(false);
+}
+
+fn about_to_load() {
+    // What is loaded before the agent starts would pass for a library that can never be unloaded.
+    if code_map::len() == 0 {
+        system::wait_until(code_map::stop_reading_in_place);
+    }
+    local().load_pending.set(true);
+    local().expects_new_code.set(true);
+}
+
+// A library without start files is noticed when the program first looks for a symbol. The loader's
+// lock is not held then, so another thread's objects may be listed but not yet relocated.
+export_observed!(|_| about_to_load() => dlopen, dlmopen);
+export_observed!(|_| if local().load_pending.get() { objects_loaded() } => dlsym);
+
+fn before_protecting(start: usize, len: usize, protection: usize) {
+    if protection as i32 & libc::PROT_READ == 0 {
+        let end = start.saturating_add(len).checked_next_multiple_of(system::page_size());
+        if code_map::is_read_in_place(start as u64..end.unwrap_or(usize::MAX) as u64) {
+            system::wait_until(code_map::stop_reading_in_place);
+        }
+    }
+}
+
+export_observed!(|[start, len, protection]| before_protecting(start, len, protection) => mprotect, pkey_mprotect);
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(handle: *mut c_void) -> i32 {
+    // SAFETY: that is its type, and the argument is the program's.
+    let result = unsafe { next!(dlclose: fn(*mut c_void) -> i32)(handle) };
+    if process::is_profiled() {
+        refresh();
+    }
+    result
+}

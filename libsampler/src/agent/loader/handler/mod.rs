@@ -1,0 +1,3 @@
+//! What a sample needs to know of the loaded code.
+
+pub mod code_map;

@@ -1,0 +1,102 @@
+//! Pairs each stub with a real function and an observer of its calls.
+
+use crate::agent::system::machine::HOOKS;
+use crate::agent::system::machine::stubs::{self, HOOK_BYTES, STUB_BYTES, STUB_COUNT};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// Runs on the caller's thread ahead of each call, and returns the address to jump to with the
+/// same arguments: usually [`Hook::target`].
+pub type Observer<T> = extern "C" fn(&'static Hook<T>, Call) -> usize;
+
+#[repr(C)]
+pub struct Hook<T: 'static> {
+    /// First, where the stub finds it.
+    observer: Observer<T>,
+    /// The function that the caller would have reached.
+    pub target: usize,
+    pub data: T,
+}
+
+/// The most arguments that [`Call::make`] passes on.
+const MOST_ARGUMENTS: usize = 14;
+
+/// A call in progress, of a function whose arguments are all integers or pointers.
+#[repr(transparent)]
+pub struct Call(*mut stubs::Call);
+
+impl Call {
+    /// Only as many low bits as the argument's type has are meaningful.
+    #[inline(always)]
+    pub fn argument(&self, index: usize) -> usize {
+        // SAFETY: only stubs make a `Call`, and so few words lie within the callers' frames.
+        unsafe { self.argument_place(index.min(MOST_ARGUMENTS - 1)).read() }
+    }
+
+    /// The target gets what is written here.
+    #[inline(always)]
+    pub fn argument_place(&self, index: usize) -> *mut usize {
+        stubs::Call::argument_place(self.0, index)
+    }
+
+    #[inline(always)]
+    pub fn return_address(&self) -> usize {
+        // SAFETY: the stub's frame outlives the observer.
+        unsafe { (*self.0).return_address() }
+    }
+
+    /// Calls `target` with the first `count` arguments, for an observer that needs the outcome.
+    ///
+    /// # Safety
+    /// `target` must take no more arguments than that, and the observer must end by
+    /// [`Self::return_with`].
+    #[inline(always)]
+    pub unsafe fn make(&self, target: usize, count: usize) -> usize {
+        type W = usize;
+        type Function = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
+        let [a, b, c, d, e, f, g, h, i, j, k, l, m, n]: [W; MOST_ARGUMENTS] =
+            core::array::from_fn(|index| if index < count { self.argument(index) } else { 0 });
+        // SAFETY: the caller's promise. C functions ignore surplus arguments.
+        unsafe {
+            core::mem::transmute::<usize, Function>(target)(
+                a, b, c, d, e, f, g, h, i, j, k, l, m, n,
+            )
+        }
+    }
+
+    /// What an observer returns to end the call with `result`, without jumping to the target.
+    pub fn return_with(self, result: usize) -> usize {
+        // SAFETY: the stub's frame outlives the observer.
+        unsafe { (*self.0).return_with(result) }
+    }
+}
+
+static USED: AtomicUsize = AtomicUsize::new(0);
+
+/// The address of a stub for this hook, unless all are taken. Equal hooks share a stub, so that
+/// pointers to one function stay equal between objects.
+pub(super) fn stub_for<T: PartialEq>(
+    observer: Observer<T>,
+    target: usize,
+    data: T,
+) -> Option<usize> {
+    const { assert!(size_of::<Hook<T>>() <= HOOK_BYTES) };
+    let place =
+        |index: usize| HOOKS.0.get().wrapping_byte_add(index * HOOK_BYTES).cast::<Hook<T>>();
+    let used = USED.load(Relaxed);
+    // SAFETY: every hook starts with these two fields, and one observer implies one type of data.
+    let known = (0..used).find(|&index| unsafe {
+        let hook = place(index);
+        (*hook).target == target
+            && core::ptr::fn_addr_eq((*hook).observer, observer)
+            && (*hook).data == data
+    });
+    if known.is_none() {
+        if used == STUB_COUNT {
+            return None;
+        }
+        // SAFETY: in bounds, and no slot leads to this hook's stub yet.
+        unsafe { place(used).write(Hook { observer, target, data }) };
+        USED.store(used + 1, Relaxed);
+    }
+    Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)
+}

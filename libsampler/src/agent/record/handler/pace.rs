@@ -1,0 +1,42 @@
+//! Leaves the program time to run, however long a stack takes to unwind.
+//!
+//! After a sample that outlasts its source's period, the next signal is already pending, and finds the
+//! same stack. Without a rest, the program would never get further.
+
+use crate::agent::system::machine::cycles_per_microsecond;
+use crate::arch::cycles;
+use core::cell::Cell;
+
+/// Unwinding may take one part in so many of a thread's time. What it evicts from the caches costs the
+/// program about as much again.
+const SHARE_DIVISOR: u64 = 10;
+/// A sample that costs less than its signal is not worth leaving out, however soon the next comes.
+const SIGNAL_US: u64 = 10;
+/// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
+/// most this many times as slow as the recent ones.
+const LARGEST_JUMP: u64 = 4;
+
+/// One source's recent unwinding in one thread, in cycles. It starts as zeros.
+pub struct Pace {
+    /// The slowest of the recent samples. It fades.
+    slowest: Cell<u64>,
+    /// When the last sample began, and how long after that the next one may.
+    start: Cell<u64>,
+    rest: Cell<u64>,
+}
+
+impl Pace {
+    #[inline(always)]
+    pub(super) fn is_resting(&self) -> bool {
+        self.rest.get() != 0 && cycles().wrapping_sub(self.start.get()) < self.rest.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self, start: u64, took: u64) {
+        let (signal, slowest) = (SIGNAL_US * cycles_per_microsecond(), self.slowest.get());
+        let counted = took.min(slowest.max(signal).saturating_mul(LARGEST_JUMP));
+        self.slowest.set(counted.max(slowest - slowest / 8));
+        self.start.set(start);
+        self.rest.set(if counted > signal { counted.saturating_mul(SHARE_DIVISOR) } else { 0 });
+    }
+}

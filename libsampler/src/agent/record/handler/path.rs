@@ -1,0 +1,69 @@
+//! A thread's last path, and its place in the thread's tree.
+
+use super::Site;
+use super::tree::Tree;
+use crate::frame::Frame;
+use crate::shared::{Kind, ThreadRecord, count};
+use crate::unwind::{self, Step};
+
+/// A deeper stack keeps its innermost frames.
+const MOST_FRAMES: usize = 4096;
+/// The frames whose pages are touched before the first sample.
+const USUAL_FRAMES: usize = 384;
+const STEPS_PER_PAGE: usize = 4096 / size_of::<Step>();
+
+#[repr(C)]
+pub struct Path {
+    /// What lies above the outermost frame: a partial root and its node, or nothing and 0.
+    root: Option<Frame>,
+    root_node: u32,
+    touched_frames: usize,
+    pub frames: unwind::Path<[Step; MOST_FRAMES]>,
+}
+
+impl Path {
+    /// `touch` takes the page faults of an address and a length.
+    pub fn reset(&mut self, touch: impl Fn(usize, usize)) {
+        self.forget();
+        if self.touched_frames == 0 {
+            self.touched_frames = USUAL_FRAMES;
+            for steps in self.frames.storage() {
+                touch(steps.as_mut_ptr() as usize, USUAL_FRAMES * size_of::<Step>());
+            }
+        }
+    }
+
+    /// Drops every rule and node that is remembered.
+    pub fn forget(&mut self) {
+        self.frames.forget();
+        (self.root, self.root_node) = (None, 0);
+    }
+
+    /// Makes the path that was just walked the previous one, and finds its nodes.
+    #[inline(always)]
+    pub fn enter(&mut self, tree: &mut Tree, root: Option<Frame>, record: &ThreadRecord) -> Site {
+        let Some(frame) = self.frames.leaf() else {
+            return Site { context: 0, frame: 0, exact: false };
+        };
+        let mut child = |parent, frame| tree.find_or_add(parent, Kind::CONTEXT, frame, record);
+        if root != self.root {
+            self.frames.forget_nodes();
+            (self.root, self.root_node) = (None, 0);
+            if let Some(above) = root {
+                let Some(node) = child(0, above.pack()) else {
+                    return Site { context: 0, frame, exact: false };
+                };
+                (self.root, self.root_node) = (root, node);
+            }
+        }
+        let found = self.frames.remember(self.root_node, child);
+        let depth = self.frames.previous().len();
+        if depth > self.touched_frames {
+            let pages = (depth - self.touched_frames).div_ceil(STEPS_PER_PAGE);
+            self.touched_frames += pages * STEPS_PER_PAGE;
+            count(&record.sampling.handler_faults, 2 * pages as u64);
+        }
+        let (Ok(context) | Err(context)) = found;
+        Site { context, frame, exact: found.is_ok() }
+    }
+}

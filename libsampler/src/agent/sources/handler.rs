@@ -1,0 +1,103 @@
+//! A source's part in the signal handler. Every method is optional.
+
+use crate::agent::record::handler::{Recorder, Site, Thread};
+pub use crate::agent::unwind::handler::Links;
+use crate::unwind::{Detour, Key, Memory};
+use libc::{siginfo_t, stack_t, ucontext_t};
+
+/// An instance of the sampling signal that some source has claimed.
+#[derive(Clone, Copy)]
+pub struct Signal<'a> {
+    pub thread: &'static Thread,
+    pub info: &'a siginfo_t,
+    pub context: &'a ucontext_t,
+}
+
+pub trait Sampler: Links {
+    /// Whether this source raised the signal, and if so the calling thread's state, if it has any.
+    /// `stack` is the thread's alternate stack, where that is at hand.
+    #[inline(always)]
+    fn claim(_info: &siginfo_t, _stack: Option<&stack_t>) -> Option<Option<&'static Thread>> {
+        None
+    }
+
+    /// Takes the samples that are due. `All` is every source.
+    #[inline(always)]
+    fn on_signal<All: Sampler>(_signal: Signal, _recorder: &mut Recorder) {}
+
+    /// When all sources have taken theirs.
+    #[inline(always)]
+    fn after_signal(_signal: Signal, _recorder: &mut Recorder) {}
+
+    /// Sees a sample of `ns` of CPU time, and returns the site to which that time belongs.
+    #[inline(always)]
+    fn on_time(_thread: &'static Thread, _recorder: &mut Recorder, site: Site, _ns: u64) -> Site {
+        site
+    }
+}
+
+/// Takes the samples of a signal. False if it is the program's own.
+///
+/// # Safety
+/// The arguments must be a handler's, and every signal must be blocked.
+#[inline(always)]
+pub unsafe fn take_samples<All: Sampler>(info: &siginfo_t, context: &ucontext_t) -> bool {
+    let Some(claimed) = All::claim(info, Some(&context.uc_stack)) else { return false };
+    if let Some(thread) = claimed {
+        let signal = Signal { thread, info, context };
+        // SAFETY: the caller's promise.
+        unsafe { thread.recorder() }.during_signal(context, |recorder| {
+            All::on_signal::<All>(signal, recorder);
+            All::after_signal(signal, recorder);
+        });
+    }
+    true
+}
+
+impl<First: Sampler, Rest: Sampler> Sampler for (First, Rest) {
+    #[inline(always)]
+    fn claim(info: &siginfo_t, stack: Option<&stack_t>) -> Option<Option<&'static Thread>> {
+        First::claim(info, stack).or_else(|| Rest::claim(info, stack))
+    }
+
+    #[inline(always)]
+    fn on_signal<All: Sampler>(signal: Signal, recorder: &mut Recorder) {
+        First::on_signal::<All>(signal, recorder);
+        Rest::on_signal::<All>(signal, recorder);
+    }
+
+    #[inline(always)]
+    fn after_signal(signal: Signal, recorder: &mut Recorder) {
+        First::after_signal(signal, recorder);
+        Rest::after_signal(signal, recorder);
+    }
+
+    #[inline(always)]
+    fn on_time(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) -> Site {
+        let site = First::on_time(thread, recorder, site, ns);
+        Rest::on_time(thread, recorder, site, ns)
+    }
+}
+
+impl<First: Links, Rest: Links> Links for (First, Rest) {
+    fn link_at(call: Key) -> Option<u64> {
+        First::link_at(call).or_else(|| Rest::link_at(call))
+    }
+
+    #[inline(always)]
+    fn is_link(frame: u64) -> bool {
+        First::is_link(frame) || Rest::is_link(frame)
+    }
+
+    fn follow(
+        link: u64,
+        fp: u64,
+        memory: &impl Memory,
+        name: impl Fn(Key) -> Option<u64>,
+    ) -> Option<Detour> {
+        match First::is_link(link) {
+            true => First::follow(link, fp, memory, name),
+            false => Rest::follow(link, fp, memory, name),
+        }
+    }
+}

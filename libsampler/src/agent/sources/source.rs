@@ -1,0 +1,56 @@
+//! What a source is told of the process. `handler::Sampler` is its part in the signal handler.
+
+use super::handler::Sampler;
+use crate::agent::loader::elf::Image;
+use crate::agent::loader::redirect::Object;
+use crate::agent::record::Thread;
+
+/// What happens to a thread. The first three are told in that thread itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    /// Its state may still be that of the slot's last thread.
+    Began,
+    /// From now on it may be sent the sampling signal, or must not be.
+    Signalling(bool),
+    Ending,
+    /// Profiling has ended for good, while the thread's handler may still be running.
+    Silenced,
+    Gone,
+    /// It was the parent's, and this process is a forked child.
+    LeftInParent,
+}
+
+pub trait Source: Sampler {
+    /// Declares metrics and reserves per-thread state. It runs again in a forked child.
+    fn start();
+
+    fn on_thread(_thread: &'static Thread, _change: Change) {}
+
+    /// A new object, whose imports may be redirected now. None of its code has run.
+    fn on_object(_image: Image, _object: Object) {}
+
+    /// After objects were loaded or unloaded, with the loader's list lock held.
+    fn on_objects_changed() {}
+}
+
+impl<First: Source, Rest: Source> Source for (First, Rest) {
+    fn start() {
+        First::start();
+        Rest::start();
+    }
+
+    fn on_thread(thread: &'static Thread, change: Change) {
+        First::on_thread(thread, change);
+        Rest::on_thread(thread, change);
+    }
+
+    fn on_object(image: Image, object: Object) {
+        First::on_object(image, object);
+        Rest::on_object(image, object);
+    }
+
+    fn on_objects_changed() {
+        First::on_objects_changed();
+        Rest::on_objects_changed();
+    }
+}

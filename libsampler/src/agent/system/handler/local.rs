@@ -1,0 +1,34 @@
+//! What every thread has, sampled or not. A forked child inherits it, as it does the signal state
+//! that most of this stands in for.
+
+use crate::agent::system::machine::{THREAD_LOCAL_BYTES, thread_local};
+use core::cell::Cell;
+
+/// It starts as zeros.
+pub struct Local {
+    /// Its `record::Thread` while it is sampled, or null.
+    pub thread: Cell<*const ()>,
+    /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.
+    pub tid: Cell<u32>,
+    /// The start and size of the program's own alternate signal stack; size 0 if it has none.
+    pub program_stack: Cell<(usize, usize)>,
+    /// The same of the one that the agent has installed.
+    pub agent_stack: Cell<(usize, usize)>,
+    /// See `recovery`.
+    pub guard: Cell<usize>,
+    /// See `signals::mask`.
+    pub mask_differs: Cell<bool>,
+    pub yielded: Cell<bool>,
+    /// `dlopen` has been called, and nothing has reported new objects since.
+    pub load_pending: Cell<bool>,
+    /// The same, and no sample has met unknown code since either.
+    pub expects_new_code: Cell<bool>,
+}
+
+const _: () = assert!(size_of::<Local>() <= THREAD_LOCAL_BYTES);
+
+#[inline(always)]
+pub fn local() -> &'static Local {
+    // SAFETY: the bytes are this thread's, and `Local` is not `Sync`, so no other can get them.
+    unsafe { &*thread_local().cast() }
+}

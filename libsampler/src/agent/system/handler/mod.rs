@@ -1,0 +1,16 @@
+//! What a sample needs of the system.
+
+mod call;
+mod local;
+pub mod seccomp;
+pub mod seqlock;
+
+pub use call::*;
+pub use local::local;
+
+/// Spreads addresses and handles over so many bits.
+#[inline(always)]
+pub fn hash(word: usize, bits: u32) -> usize {
+    const GOLDEN_RATIO: usize = 0x9e37_79b9_7f4a_7c15;
+    word.wrapping_mul(GOLDEN_RATIO) >> (usize::BITS - bits)
+}

@@ -1,0 +1,86 @@
+//! Entry points that show a call to an observer and then jump on, leaving no frame behind.
+
+use core::arch::naked_asm;
+
+pub const STUB_COUNT: usize = 1024;
+pub const STUB_BYTES: usize = 16;
+/// The size of the record that belongs to each stub.
+pub const HOOK_BYTES: usize = 128;
+
+/// Relocation types that store a symbol's address: for a PLT, for a GOT and in data.
+pub const PLT_RELOCATION: u32 = 7;
+pub const ADDRESS_RELOCATIONS: [u32; 3] = [PLT_RELOCATION, 6, 1];
+
+pub const ARGUMENT_REGISTERS: usize = 6;
+
+/// The stack as a stub leaves it. Floating-point arguments are not kept.
+#[repr(C)]
+pub struct Call {
+    registers: [usize; ARGUMENT_REGISTERS],
+    /// `rax`: a variadic call's vector count on the way in, and the result on the way out.
+    result: usize,
+    return_address: usize,
+}
+
+impl Call {
+    /// Where an argument is, in the call that a stub passed. Those on the stack are adjacent.
+    #[inline(always)]
+    pub fn argument_place(call: *mut Self, index: usize) -> *mut usize {
+        let skipped = size_of::<Self>() / size_of::<usize>() - ARGUMENT_REGISTERS;
+        let word = if index < ARGUMENT_REGISTERS { index } else { index + skipped };
+        call.cast::<usize>().wrapping_add(word)
+    }
+
+    #[inline(always)]
+    pub fn return_address(&self) -> usize {
+        self.return_address
+    }
+
+    /// Gives the address to jump to so that the caller gets `result` at once.
+    pub fn return_with(&mut self, result: usize) -> usize {
+        self.result = result;
+        just_return as *const () as usize
+    }
+}
+
+#[unsafe(naked)]
+extern "C" fn just_return() {
+    naked_asm!(".cfi_startproc", "endbr64", "ret", ".cfi_endproc")
+}
+
+/// The first of `STUB_COUNT` stubs. Stub `n` calls the first word of hook `n` with that hook and a
+/// [`Call`], and jumps to the address that it returns.
+#[unsafe(naked)]
+pub extern "C" fn stubs() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".set .Lhook, 0",
+        ".rept {count}",
+        "endbr64",
+        "leaq {hooks}+.Lhook(%rip), %r11",
+        // A `jmp` that the assembler cannot shorten, so that all stubs have one size.
+        ".byte 0xe9",
+        ".long 2f - . - 4",
+        ".set .Lhook, .Lhook + {hook_bytes}",
+        ".endr",
+        "2:",
+        ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+        "pushq %\\register",
+        ".cfi_adjust_cfa_offset 8",
+        ".endr",
+        "movq %r11, %rdi",
+        "movq %rsp, %rsi",
+        "callq *(%r11)",
+        "movq %rax, %r11",
+        ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
+        "popq %\\register",
+        ".cfi_adjust_cfa_offset -8",
+        ".endr",
+        "jmpq *%r11",
+        ".cfi_endproc",
+        count = const STUB_COUNT,
+        hook_bytes = const HOOK_BYTES,
+        hooks = sym crate::agent::system::machine::HOOKS,
+        options(att_syntax),
+    )
+}

@@ -1,0 +1,13 @@
+pub mod glibc;
+pub mod handler;
+pub mod machine;
+pub mod process;
+pub mod recovery;
+pub mod signals;
+pub mod text;
+
+mod calls;
+
+pub use calls::*;
+pub(crate) use handler::syscall;
+pub use handler::{CALLS, Result, copy_of, tid, usage};

@@ -1,0 +1,9 @@
+//! Finds the path of a sample, with the walker of `crate::unwind`.
+
+pub mod rule_cache;
+mod rules;
+mod stack;
+mod walk;
+
+pub use rules::{GENERATED_FRAME, NEW_LIBRARY_FRAME};
+pub use walk::{Links, walk};

@@ -1,0 +1,73 @@
+//! Builds the rule for an address that no cache has.
+
+use super::{Links, rule_cache};
+use crate::agent::loader::handler::code_map;
+use crate::agent::system::handler::{copy_from, local};
+use crate::frame::{Frame, Marker, Partial};
+pub use crate::unwind::build::GENERATED_FRAME;
+use crate::unwind::build::{self, Source};
+use crate::unwind::{Interval, Key, Rule, Shape, Window, copied_row_at};
+use core::cell::Cell;
+
+pub const NEW_LIBRARY_FRAME: u64 = Frame::Marker(Marker::NewLibrary).pack();
+
+/// How many system calls one rule may take, where memory is copied. Searching a table of a
+/// million entries takes under 20, which leaves the rest for following instructions.
+const MODULE_COPIES: u32 = 128;
+const GENERATED_COPIES: u32 = 16;
+const MODULE_WINDOW_BYTES: usize = 2048;
+const GENERATED_WINDOW_BYTES: usize = 1024;
+
+/// An error says that the key is no frame at all.
+#[cold]
+#[inline(never)]
+pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
+    let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
+    let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
+    let (interval, is_final) = match segment.in_place() {
+        Some(module) => {
+            let from_tables = || module.tables?.row_at(key.address());
+            (build::in_module(key, frame, source, module.code.as_ref(), from_tables), true)
+        }
+        None => {
+            // Even a rule that is not cached stays in the thread's path, until `modules` says so.
+            code_map::note_cached(slot, &segment, 1);
+            in_copied_module(&segment, key, frame, source)
+        }
+    };
+    if is_final && source == Source::Tables {
+        rule_cache::insert(key, interval, |part| code_map::note_cached(slot, &segment, part));
+    }
+    Ok(interval)
+}
+
+/// Also says whether every copy succeeded. If not, the next sample may well learn more.
+#[inline(never)]
+fn in_copied_module(
+    segment: &code_map::Entry,
+    key: Key,
+    frame: u64,
+    source: Source,
+) -> (Interval, bool) {
+    let has_failed = Cell::new(false);
+    let copy = |address, buffer: &mut [u8]| {
+        let len = copy_from(address, buffer);
+        has_failed.update(|failed| failed || len == 0);
+        len
+    };
+    let memory = Window::<_, MODULE_WINDOW_BYTES>::new(copy, MODULE_COPIES);
+    let code = segment.has_readable_code().then_some(&memory);
+    let from_tables = || copied_row_at(&memory, segment.eh_frame_hdr()?, key.address());
+    (build::in_module(key, frame, source, code, from_tables), !has_failed.get())
+}
+
+#[inline(never)]
+fn generated(key: Key) -> Result<Interval, Partial> {
+    // A few instructions of a new library run before it can report itself. A load that fails reports
+    // nothing, which is why only one sample is taken to be of this kind.
+    if local().expects_new_code.replace(false) {
+        return Ok(Interval::single(key, NEW_LIBRARY_FRAME, Rule::of(Shape::Missing)));
+    }
+    let code = Window::<_, GENERATED_WINDOW_BYTES>::new(copy_from, GENERATED_COPIES);
+    build::in_generated_code(key, &code)
+}
