@@ -8,6 +8,7 @@ mod events;
 mod exports;
 mod format;
 mod invented;
+mod invented_source;
 mod launching;
 mod limits;
 mod mpi;
