@@ -1,7 +1,7 @@
 //! The agent's life in one process: start, fork and end.
 
 use super::{children, libraries, thread_life};
-use crate::agent::loader::modules;
+use crate::agent::loader::{modules, redirect};
 use crate::agent::record::threads::{self, bounds};
 use crate::agent::record::{self, Thread, collector, store, switch};
 use crate::agent::sources::{self, All, Change, Source};
@@ -21,6 +21,9 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 const ARGUMENT_BYTES: usize = 2048;
 /// Enough for the first few thousand contexts.
 const TOUCHED_AT_START: usize = 128 << 10;
+
+const UNKNOWN_LOADER: &str = "This glibc's loader is not one that the profiler knows, so MPI calls are \
+                              not counted and OpenMP regions are not followed";
 
 unsafe extern "C" {
     fn __cxa_atexit(
@@ -72,6 +75,9 @@ fn start() {
             environment().filter(|entry| launchers::describes_job(entry)).flatten().copied(),
         );
         libraries::refresh();
+        if !redirect::is_possible() {
+            store::note(UNKNOWN_LOADER.as_bytes());
+        }
         begin_image(&memory)
     });
     if let Err(reason) = started {

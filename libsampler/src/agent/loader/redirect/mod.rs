@@ -28,6 +28,11 @@ static LASTING_OBJECTS: AtomicUsize = AtomicUsize::new(0);
 /// The loader's count of loads at the last announcement.
 static ANNOUNCED_LOADS: AtomicU64 = AtomicU64::new(0);
 
+/// False with a loader whose private records are not the ones that `objects` expects.
+pub fn is_possible() -> bool {
+    Object::all().next().and_then(Object::scope).is_some()
+}
+
 /// Lets `announce` redirect the calls of the objects that have been loaded since the last time.
 /// Only the thread that is loading may call it: another might find them not yet relocated.
 pub fn announce_new_objects(announce: impl Fn(Image, Object)) {
