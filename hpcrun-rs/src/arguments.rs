@@ -30,7 +30,7 @@ pub struct Arguments {
     pub events: crate::events::Flags,
 
     #[command(flatten)]
-    pub overhead: crate::overhead::Flags,
+    pub overhead: OverheadFlags,
 }
 
 /// Writes completions and the man page into the working directory, for `scripts/release`.
@@ -39,4 +39,40 @@ pub fn write_manuals() -> std::io::Result<()> {
         clap_complete::generate_to(shell, &mut Arguments::command(), "hpcrun-rs", ".")?;
     }
     clap_mangen::generate_to(Arguments::command(), ".")
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "What profiling costs")]
+#[group(id = "overhead_flags")]
+pub struct OverheadFlags {
+    /// Run the command natively and profiled, in turns, and compare the two
+    #[arg(long, conflicts_with = "output")]
+    pub overhead: bool,
+
+    /// How many runs of each kind follow the warm-up
+    #[arg(long, value_name = "N", default_value_t = 7, requires = "overhead")]
+    #[arg(value_parser = clap::value_parser!(u16).range(2..=1000))]
+    pub runs: u16,
+
+    /// Also write the comparison to this file
+    #[arg(long, value_name = "FILE", requires = "overhead")]
+    pub json: Option<PathBuf>,
+}
+
+/// HPCToolkit's flags of one dash and two letters, which would otherwise be read as two flags.
+const SPELLINGS: [(&str, &str); 3] =
+    [("-ds", "--delay-sampling"), ("-fp", "--process-fraction"), ("-tt", "--trace")];
+
+/// Gives [`SPELLINGS`] their long names.
+pub fn respell(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let words: Vec<_> = words.collect();
+    let respelt = |word: &OsString| {
+        let long = SPELLINGS.iter().find(|(short, _)| word == short);
+        long.map_or(word.clone(), |(_, long)| long.into())
+    };
+    let all: Vec<_> = words.iter().map(respelt).collect();
+    // The command's own words stay as they are.
+    let parsed = Arguments::try_parse_from(&all);
+    let ours = words.len() - parsed.map_or(0, |arguments| arguments.command.len());
+    [&all[..ours], &words[ours..]].concat()
 }

@@ -1,6 +1,6 @@
 //! The profile's directory, which belongs to exactly one job.
 
-use libsampler::format::{CHECKPOINT_EXTENSION, CLAIM_FILE, PROFILE_EXTENSION};
+use libsampler::profile::{CHECKPOINT_EXTENSION, CLAIM_FILE, PROFILE_EXTENSION};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;

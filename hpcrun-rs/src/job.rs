@@ -6,7 +6,9 @@
 use crate::procfs::Stat;
 use libsampler::launchers::conventions::{self as known, Convention, Numbers};
 use libsampler::launchers::conventions::{PMI, SLURM, TORCHRUN};
+use libsampler::launchers::programs::Evidence;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// A launcher is looked for this many wrappers above a rank.
 const MOST_WRAPPERS: usize = 16;
@@ -163,6 +165,14 @@ impl Process<'_> {
         let (host, started) = (nix::unistd::gethostname().ok()?, Stat::of(pid)?.start_ticks);
         Some(format!("{host:?}.{pid}.{started}.{}", self.number(known::TORCHRUN_RESTARTS)?))
     }
+}
+
+pub fn is_launcher(program: &Path) -> bool {
+    let evidence = |path: &Path| Evidence::for_name(path.file_name()?.as_bytes());
+    // `oshrun` may be a link to `orterun`, and `mpiexec` one to nearly anything.
+    let names = [program.canonicalize().ok(), Some(program.into())];
+    let mut wanted = names.iter().flatten().filter_map(|name| evidence(name));
+    wanted.any(|evidence| std::fs::read(program).is_ok_and(|contents| evidence.is_in(&contents)))
 }
 
 #[cfg(test)]

@@ -16,6 +16,7 @@ mod overhead;
 mod preload;
 mod procfs;
 mod snapshot;
+mod static_program;
 
 use arguments::Arguments;
 use clap::Parser;
@@ -35,7 +36,7 @@ fn run() -> anyhow::Result<ExitCode> {
     if std::env::args_os().skip(1).eq(["--write-manuals"]) {
         return Ok(arguments::write_manuals().map(|()| ExitCode::SUCCESS)?);
     }
-    let arguments = Arguments::parse_from(events::respell(std::env::args_os()));
+    let arguments = Arguments::parse_from(arguments::respell(std::env::args_os()));
     if arguments.events.list_events {
         return Ok(
             events::list(&mut std::io::stdout()).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)

@@ -1,6 +1,6 @@
 //! What the kernel tells of a live process and its threads. Everything is `None` once it is gone.
 
-use libsampler::format::Usage;
+use libsampler::profile::Usage;
 use std::fmt::Display;
 use std::io::Read;
 use std::sync::LazyLock;

@@ -10,15 +10,12 @@ extern crate std;
 
 #[cfg(agent)]
 mod agent;
-#[doc(hidden)]
-pub mod arch;
 #[cfg(any(agent, test))]
 mod bpf;
 #[doc(hidden)]
-pub mod event;
-#[cfg(feature = "format")]
+pub mod cycles;
 #[doc(hidden)]
-pub mod format;
+pub mod event;
 #[doc(hidden)]
 pub mod frame;
 #[cfg(feature = "functions")]

@@ -1,6 +1,6 @@
 //! A profile as it was written, before hpcprof-rs has made anything of it.
 
-use libsampler::format::{self, CLAIM_FILE, Process, Record};
+use libsampler::profile::{CLAIM_FILE, Process, Record};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -14,7 +14,8 @@ pub fn records(profile: &Path) -> Vec<Record> {
             // A running job may have just removed its checkpoint.
             let bytes = std::fs::read(entry.path()).unwrap_or_default();
             found.extend(
-                format::records(&bytes).map(|(_, framed)| framed.unwrap().decode().unwrap()),
+                libsampler::profile::records(&bytes)
+                    .map(|(_, framed)| framed.unwrap().decode().unwrap()),
             );
         }
     }
@@ -37,7 +38,7 @@ pub fn processes(profile: &Path) -> Vec<Process> {
 
 /// The sum of a process's values of one metric.
 pub fn total(process: &Process, metric: &str) -> u64 {
-    let values = process.threads.iter().flat_map(|thread| &thread.values);
+    let values = process.tracks.iter().flat_map(|thread| &thread.values);
     values
         .filter(|value| process.metrics[usize::from(value.metric)].name == metric)
         .map(|value| value.amount)

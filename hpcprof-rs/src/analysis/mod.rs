@@ -1,4 +1,4 @@
-//! Turns a profile into plain data, of which the text, JSON and HTML reports are thin views.
+//! Turns a profile into the plain data that the text, JSON and HTML reports start from.
 
 pub mod annotated;
 pub mod calls;

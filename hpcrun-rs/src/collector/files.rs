@@ -4,7 +4,7 @@ use super::warnings::Warnings;
 use crate::messages::shell_word;
 use crate::names::digest;
 use anyhow::Result;
-use libsampler::format::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
+use libsampler::profile::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;

@@ -5,7 +5,7 @@
 use super::files::Files;
 use super::warnings::Warnings;
 use crate::directory;
-use libsampler::format::Record;
+use libsampler::profile::Record;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 

@@ -7,7 +7,7 @@ use super::writer::Writer;
 use crate::procfs::Stat;
 use crate::snapshot::{Image, Memory, Probing, SnapshotContext};
 use anyhow::Result;
-use libsampler::format::{Ending, Record};
+use libsampler::profile::{Ending, Record};
 use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
@@ -165,7 +165,7 @@ impl Processes {
         image: &mut Image,
         ending: Ending,
         successor: Option<&Image>,
-    ) -> Box<libsampler::format::Process> {
+    ) -> Box<libsampler::profile::Process> {
         image.drain_rings(&mut self.context);
         image.watch(Probing::Last, &mut self.context);
         write_trace(image, &self.context, &self.writer);

@@ -5,7 +5,7 @@
 
 use crate::dynamic_symbols::defines_any;
 use crate::snapshot::Image;
-use libsampler::format::{Ending, Process};
+use libsampler::profile::{Ending, Process};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 

@@ -46,8 +46,10 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(plan: &Plan) -> Self {
         let now = Instant::now();
-        let has_rings =
-            plan.trace || plan.samplers().any(|sampler| matches!(sampler, Sampler::Collector(_)));
+        let has_rings = plan.trace
+            || plan
+                .samplers()
+                .any(|sampler| matches!(sampler, Sampler::Collector(_) | Sampler::KernelTime(_)));
         Self {
             watch_period: plan.watch_period(),
             next_watch: now,

@@ -4,7 +4,7 @@ use super::jobs::Jobs;
 use super::warnings::Warnings;
 use crate::snapshot::Memory;
 use crossbeam_queue::ArrayQueue;
-use libsampler::format::{Process, Record};
+use libsampler::profile::{Process, Record};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
@@ -169,7 +169,7 @@ impl Writer {
 
 impl Order {
     fn nodes(&self) -> usize {
-        let count = |process: &Process| process.threads.iter().map(|it| it.nodes.len()).sum();
+        let count = |process: &Process| process.tracks.iter().map(|it| it.nodes.len()).sum();
         match self {
             Self::AddToCheckpoint(process) => count(process),
             Self::Append { record, .. } => match &**record {

@@ -4,7 +4,8 @@ use super::probe::{Obstacle, probe};
 use super::request::Request;
 use super::table::{CPU_CLOCK, MINOR_FAULTS, Nature, PAGE_FAULTS};
 use libsampler::event::{PerfEvent, Rate};
-use libsampler::format::{Metric, Unit};
+use libsampler::metric::{self, Descriptor};
+use libsampler::profile::{Metric, Unit};
 use serde::{Deserialize, Serialize};
 
 /// For turning a period in cycles into one in time. The metric then is time, so no value depends on it.
@@ -24,6 +25,8 @@ pub enum Sampler {
     Agent(PerfEvent),
     /// A perf event inside the kernel. A signal from there would interrupt the thread's wait.
     Collector(PerfEvent),
+    /// A clock that samples only inside the kernel, for the collector, where the timer does not.
+    KernelTime(PerfEvent),
     /// The collector looks at blocked threads.
     Blocked { period_us: u64 },
 }
@@ -45,29 +48,33 @@ impl Measurement {
         }
     }
 
+    /// `None` if this user may not sample the kernel.
+    pub fn of_kernel_time(period_ns: u64) -> Option<Self> {
+        let rate = Rate::Period(period_ns.max(SHORTEST_CLOCK_PERIOD_NS));
+        let event = PerfEvent { class: CPU_CLOCK.class, config: CPU_CLOCK.config, rate };
+        probe(event, true).ok()?;
+        Some(Self { sampler: Sampler::KernelTime(event), metric: metric::KERNEL.into() })
+    }
+
     fn exact(request: &Request) -> Result<Self, Obstacle> {
         let Request { definition, rate, .. } = *request;
         let event = PerfEvent { class: definition.class, config: definition.config, rate };
         let period = if let Rate::Period(period) = rate { period } else { 0 };
-        let metric = |name: &str, unit, period, caveat: Option<&str>| Metric {
-            name: name.into(),
+        let timed = |usual: Descriptor| Metric { period: period * 1000, ..usual.into() };
+        let metric = |unit, caveat: Option<&str>| Metric {
+            name: request.typed.clone(),
             unit,
             source: request.source(),
             period,
             caveat: caveat.map(String::from),
+            ..metric::EVENT.into()
         };
         let (sampler, metric) = match definition.nature {
-            Nature::Timer => (
-                Sampler::Timer { period_us: period },
-                metric(Metric::CPU, Unit::Nanoseconds, period * 1000, None),
-            ),
-            Nature::Elapsed => (
-                Sampler::Blocked { period_us: period },
-                metric(Metric::WALL, Unit::Nanoseconds, period * 1000, None),
-            ),
+            Nature::Timer => (Sampler::Timer { period_us: period }, timed(metric::CPU)),
+            Nature::Elapsed => (Sampler::Blocked { period_us: period }, timed(metric::WALL)),
             Nature::KernelOnly => {
                 probe(event, true)?;
-                (Sampler::Collector(event), metric(&request.typed, Unit::Count, period, None))
+                (Sampler::Collector(event), metric(Unit::Count, None))
             }
             // A fault that must wait for I/O gives way to a signal and starts again, so a signal at
             // the start of every fault would stop the program for good. Minor faults count at the end.
@@ -83,7 +90,7 @@ impl Measurement {
                     Nature::Clock => (Unit::Nanoseconds, "user time only"),
                     _ => (Unit::Count, "in user code only"),
                 };
-                (Sampler::Agent(event), metric(&request.typed, unit, period, Some(caveat)))
+                (Sampler::Agent(event), metric(unit, Some(caveat)))
             }
         };
         Ok(Self { sampler, metric })
@@ -101,7 +108,14 @@ impl Measurement {
             Err(_) => (Sampler::SameAsTimer, "CPUTIME".into(), 0, "CPU time"),
         };
         let caveat = Some(format!("{what} from a clock in place of cycles, because {obstacle}"));
-        let metric = Metric { name: clock.typed, unit: Unit::Nanoseconds, source, period, caveat };
+        let metric = Metric {
+            name: clock.typed,
+            unit: Unit::Nanoseconds,
+            source,
+            period,
+            caveat,
+            ..metric::EVENT.into()
+        };
         Self { sampler, metric }
     }
 }

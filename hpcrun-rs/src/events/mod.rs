@@ -15,7 +15,6 @@ pub use measurement::Sampler;
 pub use plan::Plan;
 
 use anyhow::{Context, Result};
-use std::ffi::OsString;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "What to measure")]
@@ -53,24 +52,6 @@ pub struct Flags {
     /// HPCToolkit's job scripts ask for this. Recursion is always kept.
     #[arg(short = 'r', long = "retain-recursion", hide = true)]
     _retain_recursion: bool,
-}
-
-/// HPCToolkit's flags of one dash and two letters, which would otherwise be read as two flags.
-const SPELLINGS: [(&str, &str); 3] =
-    [("-ds", "--delay-sampling"), ("-fp", "--process-fraction"), ("-tt", "--trace")];
-
-/// Gives [`SPELLINGS`] their long names.
-pub fn respell(words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let words: Vec<_> = words.collect();
-    let respelt = |word: &OsString| {
-        let long = SPELLINGS.iter().find(|(short, _)| word == short);
-        long.map_or(word.clone(), |(_, long)| long.into())
-    };
-    let all: Vec<_> = words.iter().map(respelt).collect();
-    // The command's own words stay as they are.
-    let parsed = <crate::arguments::Arguments as clap::Parser>::try_parse_from(&all);
-    let ours = words.len() - parsed.map_or(0, |arguments| arguments.command.len());
-    [&all[..ours], &words[ours..]].concat()
 }
 
 fn rank_range(text: &str) -> Result<(u32, u32)> {

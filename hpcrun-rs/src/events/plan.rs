@@ -5,6 +5,7 @@ use super::measurement::{Measurement, Sampler};
 use super::request::Request;
 use anyhow::{Result, ensure};
 use libsampler::event::MOST_EVENTS;
+use libsampler::kernel;
 use libsampler::settings::{self, Field, Settings};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -12,6 +13,8 @@ use std::time::Duration;
 /// The key of the plan itself. The agent gets what it needs of it in simpler fields.
 const PLAN: &str = "plan";
 const USUAL_PERIOD_US: u64 = 4000;
+/// A thread's ring holds eight samples.
+const PERIODS_PER_DRAIN: u64 = 4;
 /// A job's size comes from its environment, which may say anything.
 const LARGEST_JOB: u32 = 1 << 24;
 
@@ -24,6 +27,9 @@ pub struct Plan {
     ranks: Vec<(u32, u32)>,
     /// Of the ranks, as [`settings::fraction_includes`] takes it.
     fraction: Option<u32>,
+    /// Whether this node's timer counts user time only.
+    #[serde(skip)]
+    pub timer_skips_kernel: bool,
 }
 
 impl Plan {
@@ -63,6 +69,7 @@ impl Plan {
             delay: flags.delay_sampling,
             ranks: flags.ranks.clone(),
             fraction: flags.process_fraction,
+            timer_skips_kernel: false,
         };
         let tick = Duration::from(nix::time::ClockId::CLOCK_MONOTONIC_COARSE.res()?);
         if plan.period_us() != USUAL_PERIOD_US && u128::from(plan.period_us()) < tick.as_micros() {
@@ -80,11 +87,25 @@ impl Plan {
         Ok(text.map(|text| serde_json::from_slice(&text)).transpose()?.unwrap_or_default())
     }
 
+    /// Adds what depends on the node's own kernel.
+    pub fn on_this_node(mut self) -> Self {
+        let system = nix::sys::utsname::uname();
+        self.timer_skips_kernel =
+            system.is_ok_and(|it| kernel::timer_interrupts_calls(it.release().as_encoded_bytes()));
+        if self.timer_skips_kernel {
+            self.measurements.extend(Measurement::of_kernel_time(self.period_us() * 1000));
+        }
+        self
+    }
+
     pub fn fields(&self) -> Vec<String> {
         let mut fields = vec![(settings::PERIOD, self.period_us().to_string())];
-        for sampler in self.samplers() {
+        for Measurement { sampler, metric } in &self.measurements {
             if let Sampler::Agent(event) = sampler {
                 fields.push((settings::EVENT, event.to_string()));
+                let caveat = metric.caveat.clone().unwrap_or_default();
+                let texts = [metric.name.clone(), metric.source.clone(), caveat];
+                fields.extend(settings::EVENT_TEXTS.into_iter().zip(texts));
             }
         }
         fields.extend(
@@ -121,6 +142,7 @@ impl Plan {
         let periods = self.samplers().filter_map(|sampler| match sampler {
             Sampler::Blocked { period_us } => Some(period_us),
             Sampler::Collector(_) => Some(USUAL_PERIOD_US),
+            Sampler::KernelTime(_) => Some(self.period_us() * PERIODS_PER_DRAIN),
             _ => None,
         });
         periods.min().map(Duration::from_micros)

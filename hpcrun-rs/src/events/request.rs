@@ -3,7 +3,7 @@
 use super::table::{Definition, EVENTS, Nature};
 use anyhow::{Context, Result, bail, ensure};
 use libsampler::event::{RAW, Rate};
-use libsampler::format::Metric;
+use libsampler::metric;
 use std::str::FromStr;
 
 const HIGHEST_HERTZ: u64 = 10_000;
@@ -80,7 +80,7 @@ impl FromStr for Request {
         let names_rate = rate.is_some();
         let rate = rate.map_or(Ok(usual.rate), |rate| parse_rate(rate, usual.definition.nature))?;
         // Every run has a metric of that name already.
-        let typed = if typed.eq_ignore_ascii_case(Metric::FAULTS) {
+        let typed = if typed.eq_ignore_ascii_case(metric::FAULTS.name) {
             usual.definition.name()
         } else {
             typed

@@ -1,8 +1,7 @@
 //! Finds the command's file, and the user's program behind launchers and wrappers.
 
 use crate::dynamic_symbols::imports_any;
-use crate::job::Placement;
-use libsampler::launchers::programs::Evidence;
+use crate::job::{Placement, is_launcher};
 use nix::unistd::{AccessFlags, access};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
@@ -66,14 +65,6 @@ pub fn find(name: &OsStr) -> Result<PathBuf, Refusal> {
         true => Refusal::OnlyHere(name.into()),
         false => Refusal::Missing(name.into()),
     })
-}
-
-pub fn is_launcher(program: &Path) -> bool {
-    let evidence = |path: &Path| Evidence::for_name(path.file_name()?.as_bytes());
-    // `oshrun` may be a link to `orterun`, and `mpiexec` one to nearly anything.
-    let names = [program.canonicalize().ok(), Some(program.into())];
-    let mut wanted = names.iter().flatten().filter_map(|name| evidence(name));
-    wanted.any(|evidence| std::fs::read(program).is_ok_and(|contents| evidence.is_in(&contents)))
 }
 
 /// Our own place in a parallel job, unless the program starts a job of its own.

@@ -16,8 +16,8 @@ use crate::arguments::Arguments;
 use crate::events::Plan;
 use crate::job::Placement;
 use crate::messages::say;
-use crate::outside::StaticProgram;
 use crate::preload::{self, Obstacle};
+use crate::static_program::StaticProgram;
 use crate::{collector, directory, names};
 use anyhow::{Context, Result};
 use destination::{Destination, reader};
@@ -28,7 +28,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
-pub use executable::{Refusal, find, is_launcher, place};
+pub use executable::{Refusal, find, place};
 
 /// Fails only for a request that is mistyped.
 pub fn profile(arguments: &Arguments) -> Result<ExitCode> {

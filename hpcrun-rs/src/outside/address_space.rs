@@ -1,7 +1,7 @@
 //! Which file's code lies where in another process.
 
 use super::binary::Binary;
-use libsampler::format::{Identity, Module, ModuleRole};
+use libsampler::profile::{Identity, Module, ModuleRole};
 use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;

@@ -5,7 +5,7 @@ use gimli::{
     BaseAddresses, CieOrFde, EhFrame, EndianSlice, FrameDescriptionEntry, NativeEndian,
     UnwindSection,
 };
-use libsampler::format::{Identity, Module, ModuleRole};
+use libsampler::profile::{Identity, Module, ModuleRole};
 use libsampler::unwind::build::{self, Source};
 use libsampler::unwind::{Key, Memory, Row, Rule};
 use object::{Object, ObjectSection, ObjectSegment, ReadRef};
@@ -109,7 +109,7 @@ impl Memory for Binary {
 
 fn table(eh_frame: &[u8]) -> Table<'_> {
     let mut table = Table::new(eh_frame, NativeEndian);
-    table.set_vendor(libsampler::arch::DWARF_VENDOR);
+    table.set_vendor(libsampler::unwind::arch::DWARF_VENDOR);
     table
 }
 

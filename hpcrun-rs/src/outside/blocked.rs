@@ -3,7 +3,7 @@
 use super::address_space::{AddressSpace, Binaries};
 use super::memory::LiveMemory;
 use super::unwinder::{Start, Unwinder};
-use libsampler::format::Frame;
+use libsampler::frame::Frame;
 use libsampler::unwind::Registers;
 use std::cell::RefCell;
 use std::io;

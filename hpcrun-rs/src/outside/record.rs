@@ -5,9 +5,9 @@ use super::arch::PERF_REGISTERS;
 use super::memory::CopiedStack;
 use super::ring::STACK_COPY_BYTES;
 use super::unwinder::{Start, Unwinder};
-use libsampler::arch::PC;
 use libsampler::frame::{Frame, Partial};
 use libsampler::unwind::Registers;
+use libsampler::unwind::arch::PC;
 use std::cell::RefCell;
 
 const LOST: u32 = 2;

@@ -1,8 +1,8 @@
 //! The collector's use of the walker: rules from files, and the memory of another process.
 
 use super::address_space::{AddressSpace, Binaries, Place};
-use libsampler::arch::SP;
 use libsampler::frame::{Frame, Partial};
+use libsampler::unwind::arch::SP;
 use libsampler::unwind::build::{self, GENERATED_FRAME, Source};
 use libsampler::unwind::{
     self, Interval, Key, Memory, Path, Registers, Rule, Rules, Shape, Stack, Step, Walker,

@@ -1,12 +1,11 @@
 //! What the agent measured of its own cost, summed over the profiled runs.
 
 use anyhow::{Context, Result};
-use libsampler::format::{self, Metric, Record};
+use libsampler::profile::{self, Record, Role};
 use std::path::Path;
 
-/// Metrics whose samples are another's too, or are not taken in the handler.
-const NOT_THE_AGENTS: [&str; 4] =
-    [Metric::KERNEL, Metric::FAULTS, Metric::IDLE_BLAME, Metric::WALL];
+/// Other metrics' samples are one of these too, or are not taken in the handler.
+const SAMPLED_BY_SIGNAL: [Role; 2] = [Role::CpuTime, Role::Event];
 
 #[derive(Default)]
 pub struct Account {
@@ -19,15 +18,15 @@ pub struct Account {
 
 impl Account {
     /// Adds the finished processes of a profile.
-    pub fn add(&mut self, profile: &Path) -> Result<()> {
+    pub fn add(&mut self, directory: &Path) -> Result<()> {
         // A run that measured nothing leaves no directory.
-        for entry in profile.read_dir().into_iter().flatten() {
+        for entry in directory.read_dir().into_iter().flatten() {
             let path = entry?.path();
-            if path.extension().is_none_or(|ending| ending != format::PROFILE_EXTENSION) {
+            if path.extension().is_none_or(|ending| ending != profile::PROFILE_EXTENSION) {
                 continue;
             }
-            for (_, framed) in format::records(&std::fs::read(&path)?) {
-                let record = framed.and_then(format::Framed::decode);
+            for (_, framed) in profile::records(&std::fs::read(&path)?) {
+                let record = framed.and_then(profile::Framed::decode);
                 if let Record::Process(process) = record.context("the profile is damaged")? {
                     self.add_process(&process);
                 }
@@ -36,13 +35,13 @@ impl Account {
         Ok(())
     }
 
-    fn add_process(&mut self, process: &format::Process) {
+    fn add_process(&mut self, process: &profile::Process) {
         self.processes += 1;
         self.cpu_ns += process.cpu_ns;
-        for thread in &process.threads {
-            let is_agents = |value: &&format::Value| {
+        for thread in &process.tracks {
+            let is_agents = |value: &&profile::Value| {
                 let metric = process.metrics.get(usize::from(value.metric));
-                metric.is_some_and(|it| !NOT_THE_AGENTS.contains(&&*it.name))
+                metric.is_some_and(|it| SAMPLED_BY_SIGNAL.contains(&it.role))
             };
             let samples = thread.values.iter().filter(is_agents).map(|value| value.samples);
             self.samples += samples.sum::<u64>();

@@ -19,28 +19,10 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use trial::Cost;
-
-#[derive(Debug, clap::Args)]
-#[command(next_help_heading = "What profiling costs")]
-#[group(id = "overhead_flags")]
-pub struct Flags {
-    /// Run the command natively and profiled, in turns, and compare the two
-    #[arg(long, conflicts_with = "output")]
-    pub overhead: bool,
-
-    /// How many runs of each kind follow the warm-up
-    #[arg(long, value_name = "N", default_value_t = 7, requires = "overhead")]
-    #[arg(value_parser = clap::value_parser!(u16).range(2..=1000))]
-    runs: u16,
-
-    /// Also write the comparison to this file
-    #[arg(long, value_name = "FILE", requires = "overhead")]
-    json: Option<PathBuf>,
-}
 
 /// Set by a signal that asks us to end.
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);

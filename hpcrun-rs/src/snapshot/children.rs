@@ -3,7 +3,7 @@
 //! The agent logs each program that is started, and its file tells whether it can take an agent.
 //! The time is the kernel's count for the process's children, less that of the profiled ones.
 
-use crate::launch::is_launcher;
+use crate::job::is_launcher;
 use crate::preload::obstacle;
 use libsampler::shared::{Header, KEEPS_AGENT, LOSES_AGENT};
 use std::collections::{BTreeMap, HashSet};

@@ -1,6 +1,6 @@
 //! Converts the agent's two clocks to the format's.
 
-use libsampler::arch::cycles;
+use libsampler::cycles;
 use nix::time::ClockId;
 
 fn now_ns(clock: ClockId) -> u64 {
@@ -21,7 +21,7 @@ pub struct Clocks {
 impl Clocks {
     pub fn start() -> Self {
         let unix_offset_ns = now_ns(ClockId::CLOCK_REALTIME).wrapping_sub(monotonic_ns());
-        Self { start_ns: monotonic_ns(), start_cycles: cycles(), unix_offset_ns }
+        Self { start_ns: monotonic_ns(), start_cycles: cycles::now(), unix_offset_ns }
     }
 
     pub fn unix_ns(&self, monotonic_ns: u64) -> u64 {
@@ -31,7 +31,7 @@ impl Clocks {
     /// The counter's rate is measured over the collector's life, so nobody waits for it.
     pub fn cycles_to_ns(&self, count: u64) -> u64 {
         let (elapsed_ns, elapsed) =
-            (monotonic_ns() - self.start_ns, cycles().wrapping_sub(self.start_cycles));
+            (monotonic_ns() - self.start_ns, cycles::now().wrapping_sub(self.start_cycles));
         (count as f64 * elapsed_ns as f64 / elapsed as f64) as u64
     }
 }

@@ -1,9 +1,13 @@
 //! Whatever a program writes over its shared memory, snapshots end and are well formed.
 
 use super::{Image, Memory, SnapshotContext};
-use libsampler::format::{Ending, Frame, Metric, Process};
+use libsampler::frame::Frame;
+use libsampler::metric;
+use libsampler::profile::{self, Ending, Process};
 use libsampler::settings::Settings;
-use libsampler::shared::{Chunk, Header, Kind, MAGIC, ModuleRecord, Node, RUNNING, ThreadRecord};
+use libsampler::shared::{
+    Chunk, Header, Kind, MAGIC, MetricRecord, ModuleRecord, Node, RUNNING, ThreadRecord,
+};
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use proptest::prelude::*;
@@ -15,6 +19,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::Relaxed;
 
 const MODULE: u32 = size_of::<Header>().next_multiple_of(1024) as u32;
+const METRIC: u32 = MODULE + 128;
+const METRIC_NAME: u32 = MODULE + 248;
 const THREAD: u32 = MODULE + 256;
 const CHUNKS: [u32; 2] = [THREAD + 1024, THREAD + 2048];
 const SIZE: u32 = THREAD + 4096;
@@ -41,6 +47,12 @@ fn sound() -> (File, Image, SnapshotContext) {
     header.modules.store(MODULE, Relaxed);
     header.threads.store(THREAD, Relaxed);
     region.get::<ModuleRecord>(MODULE).unwrap().index.store(7, Relaxed);
+    header.metrics.store(METRIC, Relaxed);
+    let (cpu, record) = (Kind::of_metric(0).unwrap(), region.get::<MetricRecord>(METRIC).unwrap());
+    record.describe(cpu, &metric::CPU, |_, _| ());
+    file.write_all_at(b"cpu", METRIC_NAME.into()).unwrap();
+    record.name.offset.store(METRIC_NAME, Relaxed);
+    record.name.len.store(3, Relaxed);
     let thread = region.get::<ThreadRecord>(THREAD).unwrap();
     thread.state.store(RUNNING, Relaxed);
     thread.tree.store(CHUNKS[0], Relaxed);
@@ -58,7 +70,7 @@ fn sound() -> (File, Image, SnapshotContext) {
             node.link.store(Node::pack_link(parent, kind), Relaxed);
             place
         };
-        add(Kind::USER_TIME, SAMPLE_NS);
+        add(cpu, SAMPLE_NS);
         add(Kind::CONTEXT, 0)
     });
     let context = SnapshotContext::new("job".into(), Settings(b"period=4000")).unwrap();
@@ -66,12 +78,12 @@ fn sound() -> (File, Image, SnapshotContext) {
 }
 
 fn is_well_formed(process: &Process) -> bool {
-    let is_known = |frame| !matches!(frame, Frame::Code { module, .. } if usize::from(module) >= process.modules.len());
-    process.threads.is_sorted_by(|one, next| one.index < next.index)
-        && process.threads.iter().all(|thread| {
+    let is_known = |frame: &_| !matches!(*frame, profile::Frame::Code { module, .. } if usize::from(module) >= process.modules.len());
+    process.tracks.is_sorted_by(|one, next| one.index < next.index)
+        && process.tracks.iter().all(|thread| {
             (0..)
                 .zip(&thread.nodes)
-                .all(|(index, node)| node.parent < Some(index) && is_known(node.frame))
+                .all(|(index, node)| node.parent < Some(index) && is_known(&node.frame))
                 && thread.values.iter().all(|value| {
                     (value.node as usize) < thread.nodes.len()
                         && usize::from(value.metric) < process.metrics.len()
@@ -90,21 +102,21 @@ fn a_cell_and_its_context_are_one_node_in_every_revision() {
     let [first, second] =
         [Ending::Running, Ending::Killed].map(|ending| image.snapshot(ending, &mut context));
     assert!(is_well_formed(&first) && second.revision > first.revision);
-    assert_eq!(first.threads[0].nodes, second.threads[0].nodes);
-    assert_eq!(second.threads[0].nodes.len(), CONTEXTS as usize);
-    assert_eq!(
-        (&*second.metrics[0].name, second.cpu_ns),
-        (Metric::CPU, u64::from(CONTEXTS) * SAMPLE_NS)
-    );
+    assert_eq!(first.tracks[0].nodes, second.tracks[0].nodes);
+    assert_eq!(second.tracks[0].nodes.len(), CONTEXTS as usize);
+    assert_eq!((&*second.metrics[0].name, second.cpu_ns), ("cpu", u64::from(CONTEXTS) * SAMPLE_NS));
 }
 
 /// Mostly values that could be offsets or codes, since others are refused at once.
 fn wild_writes() -> impl Strategy<Value = Vec<(u32, u32)>> {
-    let records = prop::sample::select(vec![MODULE, THREAD, CHUNKS[0], CHUNKS[1], u32::MAX]);
+    let records =
+        prop::sample::select(vec![MODULE, METRIC, THREAD, CHUNKS[0], CHUNKS[1], u32::MAX]);
     let word = prop_oneof![
         any::<u32>(),
         0..8_u32,
         (MODULE / 32..SIZE / 32).prop_map(|slot| slot * 32),
+        // The upper half of a label that is a name or a key.
+        (0xfff0..0xfff3_u32).prop_map(|code| code << 16),
         records
     ];
     let place = prop_oneof![MODULE / 4..SIZE / 4, 0..128_u32, THREAD / 4..THREAD / 4 + 128];

@@ -8,10 +8,11 @@ mod corruption_tests;
 mod gasnet;
 mod image;
 mod memory;
+mod metrics;
 mod modules;
-mod mpi;
 mod stopped;
 mod symbols;
+mod tally;
 mod thread;
 mod trace;
 mod tree;
@@ -22,13 +23,13 @@ pub use clocks::monotonic_ns;
 pub use image::Image;
 pub use memory::Memory;
 pub use symbols::FunctionTables;
+pub use tally::{Context, Tally};
 pub use tree::Tree;
 pub use watch::Probing;
-pub use weights::Weights;
 
 use crate::events::Plan;
 use crate::job::Placement;
-use libsampler::format::{Ending, Job, Process, ProcessId};
+use libsampler::profile::{Ending, Job, Process, ProcessId};
 use libsampler::settings::{self, Settings};
 
 /// What the snapshots of all of a node's processes have in common.
@@ -55,7 +56,7 @@ impl SnapshotContext {
         Ok(Self {
             host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             job_key,
-            plan: Plan::from_settings(settings)?,
+            plan: Plan::from_settings(settings)?.on_this_node(),
             has_stopped_watching: false,
             most_read: 0,
             samples_all: settings.get(settings::OUTSIDE).is_some(),

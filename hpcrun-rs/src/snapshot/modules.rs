@@ -2,8 +2,8 @@
 
 use super::memory::{bytes, list};
 use super::symbols::{self, FunctionTables};
-use libsampler::format::{Frame, Identity, Module, ModuleRole, Thread};
 use libsampler::functions::FunctionTable;
+use libsampler::profile::{Frame, Identity, Marker, Module, ModuleRole, Track};
 use libsampler::shared::{ModuleRecord, Region};
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -47,7 +47,7 @@ impl Modules {
     /// The table for these threads, whose frames are renumbered to refer to it.
     pub fn table(
         &mut self,
-        threads: &mut [Thread],
+        threads: &mut [Track],
         region: Region,
         pid: u32,
         tables: &mut FunctionTables,
@@ -58,9 +58,7 @@ impl Modules {
                 Frame::Code { module, address } if self.note(module, region, pid, tables) => {
                     addresses.entry(module).or_default().insert(address);
                 }
-                Frame::Code { .. } => {
-                    *frame = Frame::Marker(libsampler::format::Marker::GeneratedCode)
-                }
+                Frame::Code { .. } => *frame = Marker::GeneratedCode.into(),
                 _ => {}
             }
         }
@@ -82,11 +80,8 @@ impl Modules {
     }
 }
 
-fn frames(threads: &mut [Thread]) -> impl Iterator<Item = &mut Frame> {
-    threads.iter_mut().flat_map(|thread| {
-        let callers = thread.mpi_sites.iter_mut().map(|site| &mut site.caller);
-        thread.nodes.iter_mut().map(|node| &mut node.frame).chain(callers)
-    })
+fn frames(threads: &mut [Track]) -> impl Iterator<Item = &mut Frame> {
+    threads.iter_mut().flat_map(|thread| &mut thread.nodes).map(|node| &mut node.frame)
 }
 
 pub fn describe(region: Region, record: &ModuleRecord) -> Module {

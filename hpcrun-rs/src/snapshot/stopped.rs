@@ -1,8 +1,8 @@
 //! Takes out of a profile what the program did while it had sampling stopped. The kernel's counts
 //! of each thread stay whole, since they go with the whole of its life.
 
-use super::weights::CPU;
-use libsampler::format::{Frame, Marker, Process};
+use super::metrics::CPU;
+use libsampler::profile::{Marker, Process};
 use libsampler::shared::Header;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,12 +19,12 @@ pub fn leave_out(process: &mut Process, header: &Header, end_ns: u64, delayed: b
         return;
     }
     let (has_run, cpu_ns) = (process.stopped_ns < process.wall_ns, process.cpu_ns);
-    for thread in &mut process.threads {
-        let is_left_out = |node: u32| match thread.nodes[node as usize].frame {
-            Frame::Marker(Marker::Stopped) => true,
-            Frame::Marker(Marker::StartUp) => delayed,
-            Frame::Marker(Marker::Unsampled) => !has_run,
-            _ => false,
+    for thread in &mut process.tracks {
+        let is_left_out = |node: u32| {
+            let is = |marker| thread.nodes[node as usize].frame.is(marker);
+            is(Marker::Stopped)
+                || delayed && is(Marker::StartUp)
+                || !has_run && is(Marker::Unsampled)
         };
         let left_out = thread.values.extract_if(.., |value| is_left_out(value.node));
         for value in left_out.filter(|value| value.metric == CPU) {

@@ -1,8 +1,8 @@
 //! The functions of the node's binaries. A profile keeps the names of those that were sampled,
 //! since its binaries may be rebuilt, removed or on another machine by the time it is read.
 
-use libsampler::format::{Identity, Module, ModuleRole};
 use libsampler::functions::{ElfFile, FunctionTable, debug_file_by_id, debug_files_by_link};
+use libsampler::profile::{Identity, Module, ModuleRole};
 use libsampler::shared::{ModuleRecord, Region};
 use std::collections::HashMap;
 use std::ffi::OsStr;

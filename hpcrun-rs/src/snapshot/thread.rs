@@ -1,11 +1,12 @@
 //! One thread's record, joined with what the kernel says of it.
 
 use super::clocks::Clocks;
+use super::metrics::{CPU, Metrics};
 use super::tree::Tree;
 use super::watch::Watched;
-use super::weights::{CPU, Metrics, Weights};
+use super::weights::Weights;
 use crate::procfs::{self, Schedule, Task};
-use libsampler::format::{Partial, Sampling, Thread, Usage};
+use libsampler::profile::{Partial, Sampling, Track, Usage};
 use libsampler::shared::{self, RUNNING, Region, ThreadRecord};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -70,7 +71,7 @@ impl ThreadState {
         span: ImageSpan,
         metrics: &mut Metrics,
         clocks: &Clocks,
-    ) -> (Thread, Weights) {
+    ) -> (Track, Weights) {
         let mut weights = Weights::new(region, &mut self.tree, metrics);
         let at_end = usage(&record.usage_at_end);
         let has_ended =
@@ -99,7 +100,7 @@ impl ThreadState {
             true => Some(off_cpu_ns),
             false => self.schedule.map(|seen| descheduled_ns(seen, latest.cpu_ns).min(off_cpu_ns)),
         };
-        let thread = Thread {
+        let thread = Track {
             index: self.index,
             tid: record.tid.load(Relaxed),
             name,
@@ -109,8 +110,7 @@ impl ThreadState {
             numa_nodes: procfs::numa_nodes(&affinity),
             affinity,
             sampling: sampling(record, clocks),
-            mpi_sites: super::mpi::sites(region, record),
-            ..Thread::default()
+            ..Track::default()
         };
         (thread, weights)
     }
@@ -165,7 +165,7 @@ fn sampling(record: &ThreadRecord, clocks: &Clocks) -> Sampling {
     let partial = Partial::ALL
         .iter()
         .zip(&counters.partial)
-        .map(|(reason, count)| (*reason, count.load(Relaxed)));
+        .map(|(reason, count)| (reason.describe().into(), count.load(Relaxed)));
     Sampling {
         partial: partial.filter(|(_, count)| *count != 0).collect(),
         dropped: counters.dropped.load(Relaxed),

@@ -3,7 +3,7 @@
 use super::clocks::{Clocks, monotonic_ns};
 use super::memory::list;
 use super::thread::ThreadState;
-use libsampler::format::{ProcessId, TraceChunk};
+use libsampler::profile::{ProcessId, TraceChunk};
 use libsampler::shared::{Region, TRACE_ENTRIES, ThreadRecord, TraceEntry, TraceRing};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -22,8 +22,8 @@ pub struct Traces {
 /// A thread's samples that are in no chunk yet.
 #[derive(Default)]
 struct Stretch {
-    /// Each is a time on `CLOCK_MONOTONIC` and a node.
-    samples: Vec<(u64, u32)>,
+    /// Each is a start on `CLOCK_MONOTONIC`, a node and a length.
+    samples: Vec<(u64, u32, u64)>,
     lost: u64,
     /// Where the chunk before ended.
     reached_ns: u64,
@@ -32,13 +32,14 @@ struct Stretch {
 /// A sample whose cell may be newer than our copy of the trees.
 pub struct Unplaced {
     time_ns: u64,
+    length_ns: u64,
     cell: u32,
     lost_before: u64,
 }
 
 impl Traces {
     pub fn drain(&mut self, region: Region, clocks: &Clocks) -> Vec<Unplaced> {
-        let (now, now_ns) = (libsampler::arch::cycles(), monotonic_ns());
+        let (now, now_ns) = (libsampler::cycles::now(), monotonic_ns());
         let ns_per_cycle = clocks.cycles_to_ns(YARDSTICK) as f64 / YARDSTICK as f64;
         let mut samples = Vec::new();
         for (offset, ring) in list::<TraceRing>(region, &region.header().traces) {
@@ -49,15 +50,23 @@ impl Traces {
             let wanted = self.read.insert(offset, written).unwrap_or_default();
             let first = wanted.max(written.saturating_sub(TRACE_ENTRIES as u64));
             let words: Vec<_> = (first..written)
-                .map(|at| ring.entries[at as usize % TRACE_ENTRIES].load(Acquire))
+                .map(|at| {
+                    ring.entries[at as usize % TRACE_ENTRIES].each_ref().map(|it| it.load(Acquire))
+                })
                 .collect();
             let intact = first.max(oldest_intact());
             let mut lost = intact - wanted;
             for &word in words.iter().skip((intact - first) as usize) {
-                let TraceEntry { cycles, cell } = TraceEntry::unpack(word, now);
+                let TraceEntry { cycles, cell, length_ns } = TraceEntry::unpack(word);
                 let ahead_ns = cycles.wrapping_sub(now) as i64 as f64 * ns_per_cycle;
-                let time_ns = now_ns.saturating_add_signed(ahead_ns as i64);
-                samples.push(Unplaced { time_ns, cell, lost_before: std::mem::take(&mut lost) });
+                let time_ns =
+                    now_ns.saturating_add_signed(ahead_ns as i64).saturating_sub(length_ns);
+                samples.push(Unplaced {
+                    time_ns,
+                    length_ns,
+                    cell,
+                    lost_before: std::mem::take(&mut lost),
+                });
             }
         }
         samples
@@ -70,7 +79,7 @@ impl Traces {
         threads: &BTreeMap<u32, ThreadState>,
     ) {
         let mut latest = 0;
-        for Unplaced { time_ns, cell, lost_before } in samples {
+        for Unplaced { time_ns, length_ns, cell, lost_before } in samples {
             // Samples come ring by ring, so this one is nearly always of the same thread as the last.
             let mut candidates = threads.get_key_value(&latest).into_iter().chain(threads);
             let found =
@@ -80,31 +89,46 @@ impl Traces {
             {
                 latest = offset;
                 let stretch = self.stretches.entry(record.index.load(Relaxed)).or_default();
-                stretch.samples.push((time_ns, node));
+                stretch.samples.push((time_ns, node, length_ns));
                 stretch.lost = stretch.lost.saturating_add(lost_before);
             }
         }
     }
 
     pub fn add(&mut self, thread: u32, time_ns: u64, node: u32) {
-        self.stretches.entry(thread).or_default().samples.push((time_ns, node));
+        self.stretches.entry(thread).or_default().samples.push((time_ns, node, 0));
     }
 
     pub fn take_chunks(&mut self, process: &ProcessId, clocks: &Clocks) -> Vec<TraceChunk> {
         self.stretches.retain(|_, stretch| !stretch.samples.is_empty());
-        let chunk = |(&thread, stretch): (&u32, &mut Stretch)| {
+        let chunk = |(&track, stretch): (&u32, &mut Stretch)| {
             stretch.samples.sort_unstable();
-            stretch.reached_ns = stretch.reached_ns.max(stretch.samples[0].0);
+            // A span is noted when it ends, so it may have begun during the chunk before.
+            let (first_ns, _, length_ns) = stretch.samples[0];
+            stretch.reached_ns =
+                if length_ns == 0 { first_ns.max(stretch.reached_ns) } else { first_ns };
+            let mut durations_ns = Vec::new();
+            if stretch.samples.iter().any(|sample| sample.2 != 0) {
+                durations_ns.extend(stretch.samples.iter().map(|sample| sample.2));
+            }
             let (start_unix_ns, lost) =
                 (clocks.unix_ns(stretch.reached_ns), std::mem::take(&mut stretch.lost));
-            let steps = stretch.samples.drain(..).map(|(time_ns, node)| {
+            let steps = stretch.samples.drain(..).map(|(time_ns, node, _)| {
                 let gap_us =
                     (time_ns.saturating_sub(stretch.reached_ns) / 1000).min(u32::MAX.into());
                 stretch.reached_ns += gap_us * 1000;
                 (gap_us as u32, node)
             });
             let (gaps_us, nodes) = steps.unzip();
-            TraceChunk { process: process.clone(), thread, start_unix_ns, gaps_us, nodes, lost }
+            TraceChunk {
+                process: process.clone(),
+                track,
+                start_unix_ns,
+                gaps_us,
+                nodes,
+                durations_ns,
+                lost,
+            }
         };
         self.stretches.iter_mut().map(chunk).collect()
     }

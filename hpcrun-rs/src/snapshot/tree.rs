@@ -2,11 +2,15 @@
 //!
 //! A node takes about 24 bytes here, against 32 in the agent. Amounts are not copied.
 
+use super::memory::text;
 use hashbrown::HashTable;
-use libsampler::format::{Frame, Marker, Node};
-use libsampler::shared::{self, Chunk, Kind, NODES_PER_CHUNK, Region};
+use libsampler::frame::{Frame, FrameKind, Marker};
+use libsampler::profile::{self, Key, NamedFrame, Node};
+use libsampler::shared::{self, Chunk, Kind, Label, NODES_PER_CHUNK, NameRecord, Region};
 use std::collections::HashSet;
+use std::collections::hash_map::{Entry, HashMap};
 use std::mem::offset_of;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// In place of a node: the parent of a root, or a node of the agent's that made no sense.
@@ -14,11 +18,13 @@ const NONE: u32 = u32::MAX;
 
 #[derive(Default)]
 pub struct Tree {
-    /// For each node, its packed frame and its parent.
+    /// For each node, its packed label and its parent.
     frames: Vec<u64>,
     parents: Vec<u32>,
     /// Finds a node by those two.
     index: HashTable<u32>,
+    /// The agent's names that labels refer to, by their offsets.
+    names: HashMap<u32, Arc<NamedFrame>>,
     /// The offsets of the agent's chunks that have been entered, which ascend.
     chunks: Vec<u32>,
     /// Our node for each node of those chunks that has been read.
@@ -31,6 +37,7 @@ pub struct Tree {
 pub struct Cell {
     pub node: u32,
     pub kind: Kind,
+    pub key: Option<Key>,
     pub amount: u64,
     pub samples: u64,
 }
@@ -60,14 +67,25 @@ impl Tree {
             let Some(chunk) = chunk else { return };
             let theirs = &chunk.nodes[self.copies.len() % NODES_PER_CHUNK];
             let Some((parent, _)) = theirs.link() else { return };
-            let frame = Frame::unpack(theirs.frame.load(Relaxed)).filter(
-                |frame| !matches!(frame, Frame::Code { module, .. } if !knows_module(*module)),
-            );
+            let label = Label::unpack(theirs.frame.load(Relaxed)).filter(|label| match *label {
+                Label::Frame(Frame::Code { module, .. }) => knows_module(module),
+                Label::Name(offset) | Label::TextKey(offset) => self.learn_name(region, offset),
+                _ => true,
+            });
             let parent = if parent == 0 { Some(None) } else { self.node_at(parent).map(Some) };
-            let node = parent.zip(frame).map(|(parent, frame)| self.child(parent, frame));
+            let node = parent.zip(label).and_then(|(parent, label)| match label {
+                Label::NumberKey(_) | Label::TextKey(_) => parent,
+                _ => Some(self.labelled_child(parent, label)),
+            });
             self.damaged |= node.is_none();
             self.copies.push(node.unwrap_or(NONE));
         }
+    }
+
+    /// Returns whether there is a name at this offset.
+    fn learn_name(&mut self, region: Region, offset: u32) -> bool {
+        let Entry::Vacant(entry) = self.names.entry(offset) else { return true };
+        read_name(region, offset).map(|name| entry.insert(name.into())).is_some()
     }
 
     /// Our index of the agent's context or cell at this offset.
@@ -80,8 +98,12 @@ impl Tree {
 
     /// Finds or adds a node.
     pub fn child(&mut self, parent: Option<u32>, frame: Frame) -> u32 {
+        self.labelled_child(parent, Label::Frame(frame))
+    }
+
+    fn labelled_child(&mut self, parent: Option<u32>, label: Label) -> u32 {
         let Self { frames, parents, index, .. } = self;
-        let wanted = (parent.unwrap_or(NONE), frame.pack());
+        let wanted = (parent.unwrap_or(NONE), label.pack());
         let key = |node: &u32| (parents[*node as usize], frames[*node as usize]);
         let entry = index.entry(hash(wanted), |node| key(node) == wanted, |node| hash(key(node)));
         let added = || {
@@ -96,17 +118,25 @@ impl Tree {
         self.frames.len()
     }
 
-    pub fn frame(&self, node: u32) -> Frame {
-        Frame::unpack(self.frames[node as usize]).unwrap_or(Frame::Marker(Marker::GeneratedCode))
+    pub fn is(&self, node: u32, marker: Marker) -> bool {
+        self.frames[node as usize] == Frame::Marker(marker).pack()
     }
 
     /// As a record holds them.
     pub fn nodes(&self) -> Vec<Node> {
-        let node = |(node, &parent)| Node {
+        let mut markers = HashMap::new();
+        let node = |(&label, &parent): (&u64, &u32)| Node {
             parent: (parent != NONE).then_some(parent),
-            frame: self.frame(node as u32),
+            frame: match Label::unpack(label) {
+                Some(Label::Frame(code @ Frame::Code { .. })) => code.into(),
+                Some(Label::Frame(it)) => {
+                    profile::Frame::clone(markers.entry(it).or_insert_with(|| it.into()))
+                }
+                Some(Label::Name(offset)) => profile::Frame::Named(self.names[&offset].clone()),
+                _ => Marker::GeneratedCode.into(),
+            },
         };
-        self.parents.iter().enumerate().map(node).collect()
+        self.frames.iter().zip(&self.parents).map(node).collect()
     }
 
     /// The present amounts, where there are any.
@@ -117,10 +147,28 @@ impl Tree {
             |(theirs, &node)| {
                 let amount = Some(theirs.amount.load(Relaxed)).filter(|&amount| amount != 0)?;
                 let (kind, samples) = (theirs.link()?.1, theirs.samples.load(Relaxed).into());
-                (node != NONE).then_some(Cell { node, kind, amount, samples })
+                let key = match Label::unpack(theirs.frame.load(Relaxed))? {
+                    Label::NumberKey(number) => Some(Key::Number(number)),
+                    Label::TextKey(offset) => {
+                        Some(Key::Text(self.names.get(&offset)?.name.to_string().into()))
+                    }
+                    _ => None,
+                };
+                (node != NONE).then_some(Cell { node, kind, key, amount, samples })
             },
         )
     }
+}
+
+fn read_name(region: Region, offset: u32) -> Option<NamedFrame> {
+    let record = region.get::<NameRecord>(offset)?;
+    Some(NamedFrame {
+        kind: FrameKind::from_code(record.kind.load(Relaxed).into())?,
+        name: text(region, &record.text).into(),
+        file: Some(text(region, &record.file)).filter(|file| !file.is_empty()).map(Arc::from),
+        line: record.line.load(Relaxed),
+        first_line: record.first_line.load(Relaxed),
+    })
 }
 
 fn hash((parent, frame): (u32, u64)) -> u64 {

@@ -1,7 +1,7 @@
 //! An ELF file that is read in pieces. Mapping it would take address space for all its debug
 //! information, and would crash the reader if the file were overwritten.
 
-use crate::format::Identity;
+use crate::profile::Identity;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, Pod, ReadCache};

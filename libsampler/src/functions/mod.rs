@@ -13,7 +13,7 @@ pub use aliases::{MOST_NAMES, same_function};
 pub use elf::{ElfFile, debug_file_by_id, debug_files_by_link};
 pub use runtimes::{RUNTIMES, Runtime};
 
-use crate::format::Symbol;
+use crate::profile::Symbol;
 use aliases::Alias;
 use elf::Strings;
 use object::elf::{SHT_DYNSYM, SHT_SYMTAB, STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC};

@@ -8,19 +8,19 @@ pub mod column;
 mod container;
 mod frame;
 mod metric;
+mod module;
 mod process;
 mod trace;
 mod track;
 pub mod version_1;
 pub mod wire;
 
-pub use crate::format::{CHECKPOINT_EXTENSION, CLAIM_FILE, PROFILE_EXTENSION};
-pub use crate::format::{Ending, Identity, Job, Module, ModuleRole, ProcessId, Symbol, Usage};
 pub use crate::frame::{Marker, Partial};
 pub use crate::metric::{Accuracy, Combine, Role, Unit};
 pub use container::*;
 pub use frame::*;
 pub use metric::*;
+pub use module::*;
 pub use process::*;
 pub use trace::*;
 pub use track::*;
@@ -28,6 +28,13 @@ pub use track::*;
 use std::{boxed::Box, string::String};
 
 pub const VERSION: u16 = 2;
+
+/// The ending of a file that records are appended to.
+pub const PROFILE_EXTENSION: &str = "hpcrs";
+/// The ending of a file that holds running processes, and is replaced as a whole.
+pub const CHECKPOINT_EXTENSION: &str = "hpcrs-checkpoint";
+/// The file by which a job claims its directory. It holds no measurements, and readers skip it.
+pub const CLAIM_FILE: &str = "job-key";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {

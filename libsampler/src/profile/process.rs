@@ -1,6 +1,7 @@
 //! One process image: who it was, what it had loaded and what was measured.
 
-use super::{Ending, Job, Metric, Module, ProcessId, Track, Usage};
+use super::{Metric, Module, Track, Usage};
+use serde::{Deserialize, Serialize};
 use std::{string::String, vec::Vec};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -45,4 +46,36 @@ impl Process {
             self.metrics.len() - 1
         }) as u16
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ProcessId {
+    pub host: String,
+    pub pid: u32,
+    /// When this image started, in nanoseconds since 1970. Times in the record count from here.
+    pub start_unix_ns: u64,
+    /// How many profiled images this pid had before.
+    pub exec: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// A checkpoint: whatever the process did afterwards is missing.
+    #[default]
+    Running,
+    Exited,
+    /// It called `exec`.
+    Replaced,
+    /// It ended without `exit`, as from a signal. Its samples are all here.
+    Killed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    /// The same in every record of a job, and different between jobs.
+    pub key: String,
+    /// How many ranks the launcher started, where it says.
+    pub ranks: Option<u32>,
+    /// Inclusive ranges of the ranks that were to be profiled. Empty means all.
+    pub chosen_ranks: Vec<(u32, u32)>,
 }

@@ -1,6 +1,6 @@
 //! The profile of one thread, or of one stream of a device.
 
-use super::{Frame, Usage};
+use super::Frame;
 use crate::frame::coded_enum;
 use serde::{Deserialize, Serialize};
 use std::{string::String, sync::Arc, vec::Vec};
@@ -65,6 +65,18 @@ pub enum Key {
     Number(u64),
     /// A thin pointer, which keeps every [`Value`] small.
     Text(Arc<String>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub cpu_ns: u64,
+    pub kernel_ns: u64,
+    pub minor_faults: u64,
+    pub major_faults: u64,
+    pub voluntary_switches: u64,
+    pub involuntary_switches: u64,
+    /// Time spent runnable but waiting for a CPU, where the kernel told.
+    pub descheduled_ns: Option<u64>,
 }
 
 /// The agent's account of itself.

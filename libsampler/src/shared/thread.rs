@@ -42,7 +42,7 @@ plain!(ThreadRecord, older);
 pub struct SamplingCounters {
     /// Every sample of every source, whether whole, partial or dropped.
     pub samples: AtomicU64,
-    /// In units of [`crate::arch::cycles`].
+    /// In units of [`crate::cycles`].
     pub handler_cycles: AtomicU64,
     pub worst_handler_cycles: AtomicU64,
     /// Samples that could not be stored at their own context.

@@ -29,7 +29,7 @@ impl TraceRing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceEntry {
-    /// When it ended, from [`crate::arch::cycles`].
+    /// When it ended, from [`crate::cycles`].
     pub cycles: u64,
     /// The offset of the cell that the sample went to, which also tells its thread.
     pub cell: u32,

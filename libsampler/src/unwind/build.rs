@@ -2,8 +2,8 @@
 
 use super::derive::derive_row;
 use super::{Interval, Key, Memory, Row, Rule, Shape};
-use crate::arch;
 use crate::frame::{Frame, Marker, Partial};
+use crate::unwind::arch;
 
 /// How many instructions a derivation may follow. Generated code can change at any time, so its
 /// rules are never cached, and it gets less.

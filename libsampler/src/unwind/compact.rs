@@ -1,7 +1,7 @@
 //! A rule in a form that is quick to apply and to remember.
 
 use super::{Place, Rule, Shape};
-use crate::arch::{FP, SP};
+use crate::unwind::arch::{FP, SP};
 
 /// The part of a rule that nearly every frame needs, in one word:
 /// `CFA = (sp or fp) + offset`, with the return address and the frame pointer saved near it.

@@ -80,7 +80,7 @@ fn row_in_copy<const LEN: usize>(
     let start = entry.address.wrapping_sub(common.len as u64);
     let bases = BaseAddresses::default().set_eh_frame(start);
     let mut section = Section::new(bytes, NativeEndian);
-    section.set_vendor(crate::arch::DWARF_VENDOR);
+    section.set_vendor(crate::unwind::arch::DWARF_VENDOR);
     let parsed =
         section.fde_from_offset(&bases, EhFrameOffset(common.len), Section::cie_from_offset);
     let parsed = parsed.ok().filter(|parsed| parsed.contains(address))?;

@@ -6,7 +6,7 @@
 //! branches are chosen only to get there soon.
 
 use super::{Cfa, Memory, Place, Row, Rule, Shape};
-use crate::arch::{self, CALLEE_SAVED, REGISTERS, SP};
+use crate::unwind::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 
 const ATTEMPTS: u32 = 4;
 const MOST_STORES: usize = 32;

@@ -2,7 +2,7 @@
 
 use super::expression::{Sum, evaluate};
 use super::{Cfa, Mapped, Place, Row, Rule, Shape};
-use crate::arch::{self, CALLEE_SAVED, REGISTERS, SP};
+use crate::unwind::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Register, RegisterRule,
     UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow,
@@ -49,7 +49,7 @@ impl Tables<'_> {
         let header =
             EhFrameHdr::new(self.eh_frame_hdr.bytes, NativeEndian).parse(&bases, 8).ok()?;
         let mut section = EhFrame::new(self.eh_frame.bytes, NativeEndian);
-        section.set_vendor(crate::arch::DWARF_VENDOR);
+        section.set_vendor(crate::unwind::arch::DWARF_VENDOR);
         let entry = header
             .table()?
             .fde_for_address(&section, &bases, address, Section::cie_from_offset)

@@ -1,7 +1,7 @@
 //! Reduces a DWARF expression to a sum of registers, once, so that no sample has to interpret it.
 
 use super::{Cfa, Place, Shape};
-use crate::arch::{PC, REGISTERS, fixed_register};
+use crate::unwind::arch::{PC, REGISTERS, fixed_register};
 use gimli::{Encoding, EndianSlice, Expression, Format, NativeEndian, Operation};
 
 const STACK_DEPTH: usize = 6;

@@ -3,6 +3,7 @@
 //! All of this runs in the signal handler, and the collector runs it too. It has no state and
 //! touches only what it is handed, so tests can run it on files and on made-up stacks.
 
+pub mod arch;
 pub mod build;
 mod compact;
 mod copied_entry;

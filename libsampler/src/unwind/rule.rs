@@ -1,7 +1,7 @@
 //! One rule for finding a caller, and how to apply it.
 
-use crate::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 use crate::frame::Partial;
+use crate::unwind::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 
 /// A rule and the addresses `start..end` for which it holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

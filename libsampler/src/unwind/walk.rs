@@ -6,8 +6,8 @@
 use super::build::{GENERATED_FRAME, Source};
 use super::path::{Path, Step, Steps};
 use super::{CompactRule, Interval, Key, Memory, Place, Registers, Rule, Shape};
-use crate::arch::{self, FP};
 use crate::frame::Partial;
+use crate::unwind::arch::{self, FP};
 
 /// How far below the top of the main thread's stack the loader calls constructors from.
 const ENTRY_SLACK: u64 = 16;

@@ -1,7 +1,7 @@
 //! Rules from machine code, and the test for a return address.
 
-use libsampler::arch::{FP, SP, return_shape};
 use libsampler::frame::Partial;
+use libsampler::unwind::arch::{FP, SP, return_shape};
 use libsampler::unwind::build::{self, Source};
 use libsampler::unwind::derive::derive_row;
 use libsampler::unwind::{Key, Mapped, Place, Row, Rule, Shape};

@@ -1,7 +1,7 @@
 //! A made-up program, which lays out its frames as compiled code would and knows their rules.
 
-use libsampler::arch::{CALLEE_SAVED, FP, REGISTERS, SP, interrupted_registers};
 use libsampler::frame::Partial;
+use libsampler::unwind::arch::{CALLEE_SAVED, FP, REGISTERS, SP, interrupted_registers};
 use libsampler::unwind::build::Source;
 use libsampler::unwind::{
     Cfa, Interval, Key, Mapped, Path, Place, Registers, Rule, Rules, Shape, Stack, Step, Walker,

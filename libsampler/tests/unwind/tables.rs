@@ -1,7 +1,7 @@
 //! Rules from `.eh_frame`, read in place and through copies.
 
 use crate::window::copier;
-use libsampler::arch::{FP, PC, SP};
+use libsampler::unwind::arch::{FP, PC, SP};
 use libsampler::unwind::{Cfa, Mapped, Place, Row, Shape, Tables, Window, copied_row_at};
 use proptest::collection::vec;
 use proptest::prelude::*;

@@ -2,8 +2,8 @@
 
 use crate::made_up::Function::{self, *};
 use crate::made_up::{CALLED, Call, OTHER, STACK, Thread, TrueRules, path_for};
-use libsampler::arch::{FP, REGISTERS, SP};
 use libsampler::frame::Partial;
+use libsampler::unwind::arch::{FP, REGISTERS, SP};
 use libsampler::unwind::build::Source;
 use libsampler::unwind::{Cfa, Detour, Interval, Key, Place, Registers, Rule, Rules, Shape, Stack};
 use proptest::collection::vec;

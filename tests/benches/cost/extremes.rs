@@ -32,7 +32,7 @@ pub fn table(scratch: &Scratch) {
     for (job, flags) in rows {
         let extras = Extras { flags, ..Extras::default() };
         let rounds = [(); ROUNDS].map(|()| meter.run(Tool::Ours, &job, extras));
-        let threads = Vec::from_iter(processes(&rounds[0].1).into_iter().flat_map(|p| p.threads));
+        let threads = Vec::from_iter(processes(&rounds[0].1).into_iter().flat_map(|p| p.tracks));
         println!(
             "| {} | {} | {} | {} |",
             job.name,

@@ -19,7 +19,7 @@ pub fn table(scratch: &Scratch) {
             .map(|()| meter.run(Tool::Ours, &job, Extras { outer, ..Extras::default() }));
         // The meter starts late, and so misses the first samples.
         let worst_ns = median_of(&rounds, |(_, profile)| {
-            let threads = processes(profile).into_iter().flat_map(|process| process.threads);
+            let threads = processes(profile).into_iter().flat_map(|process| process.tracks);
             threads.map(|thread| thread.sampling.worst_handler_ns).max().unwrap() as f64
         });
         let times = Times::median_of(&rounds.map(|(times, _)| times));

@@ -68,7 +68,7 @@ impl Tool {
         match self {
             Self::Native => 0.0,
             Self::Ours => {
-                let threads = processes(folder).into_iter().flat_map(|process| process.threads);
+                let threads = processes(folder).into_iter().flat_map(|process| process.tracks);
                 threads.map(|thread| thread.sampling.samples as f64).sum()
             }
             Self::Gperftools => numbers_after(&outcome.stderr, "evictions/bytes =").iter().sum(),

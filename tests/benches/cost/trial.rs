@@ -83,6 +83,5 @@ fn memory_bytes(scratch: &Scratch, program: &str) -> Vec<f64> {
 }
 
 fn mpi_calls(profile: &Path) -> f64 {
-    let threads = processes(profile).into_iter().flat_map(|process| process.threads);
-    threads.flat_map(|thread| thread.mpi_sites).map(|site| site.calls as f64).sum()
+    processes(profile).iter().map(|process| scenarios::total(process, "mpi-calls") as f64).sum()
 }

@@ -66,7 +66,7 @@ cases! {
     linker_layouts malloc_reentry openmp_regions openssl_assembly own_altstack own_namespace
     own_sigprof queued_signals realigned_frames replaced_plugin sanitized signal_frames
     slow_constructor slow_unwinding spawn_children static_executable thread_churn
-    seccomp_allow_list seccomp_without_signals
+    seccomp_allow_list seccomp_before_exec seccomp_without_signals
     threads_outside_main throw_storm tiny_stacks vdso_and_plt
     freed_generated_code hidden_tables large_plugin vanished_plugin
 }

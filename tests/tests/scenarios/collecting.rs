@@ -1,14 +1,14 @@
 //! The collector loses nothing, whatever happens to the job, the disk or itself.
 
 use crate::launching::{busy, idle_after_work, script, script_with_mounts, send, waiting};
-use libsampler::format::{Ending, Metric, Process};
+use libsampler::profile::{Ending, Process};
 use scenarios::Scratch;
 use scenarios::{eventually, processes, total};
 use std::fs;
 use std::path::Path;
 
 fn has_worked(process: &Process) -> bool {
-    total(process, Metric::CPU) > 150_000_000
+    total(process, "cpu") > 150_000_000
 }
 
 fn await_checkpoint(profile: &Path) {
@@ -33,13 +33,13 @@ fn weights_and_faults_add_up_to_the_kernels_counts() {
         ((0, Ending::Replaced), (1, Ending::Exited))
     );
     for process in &found {
-        assert!(total(process, Metric::CPU).abs_diff(process.cpu_ns) < 15_000_000, "{process:?}");
-        let usage = process.threads[0].usage;
-        assert_eq!(total(process, Metric::FAULTS), usage.minor_faults + usage.major_faults);
+        assert!(total(process, "cpu").abs_diff(process.cpu_ns) < 15_000_000, "{process:?}");
+        let usage = process.tracks[0].usage;
+        assert_eq!(total(process, "faults"), usage.minor_faults + usage.major_faults);
     }
     let last = found.last().unwrap();
     assert!((300_000_000..400_000_000).contains(&last.cpu_ns) && last.peak_memory_bytes > 1 << 20);
-    assert!(last.threads[0].usage.descheduled_ns.is_some() && !last.threads[0].affinity.is_empty());
+    assert!(last.tracks[0].usage.descheduled_ns.is_some() && !last.tracks[0].affinity.is_empty());
 }
 
 #[test]

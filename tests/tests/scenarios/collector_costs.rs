@@ -2,7 +2,7 @@
 
 use crate::collecting::collector_of;
 use crate::launching::{busy, script, waiting};
-use libsampler::format::{Ending, Metric, Process, Record};
+use libsampler::profile::{Ending, Process, Record};
 use scenarios::{Scratch, eventually, processes, records, total};
 use std::fs;
 
@@ -10,7 +10,7 @@ use std::fs;
 const NODE_BYTES: usize = size_of::<libsampler::shared::Node>();
 
 fn nodes(process: &Process) -> usize {
-    process.threads.iter().map(|thread| thread.nodes.len()).sum()
+    process.tracks.iter().map(|thread| thread.nodes.len()).sum()
 }
 
 fn number_in(pid: i32, file: &str, name: &str) -> usize {
@@ -66,7 +66,7 @@ fn a_collector_near_its_cpu_limit_says_so_and_still_saves_the_job() {
     fs::remove_file(scratch.path().join("flag")).unwrap();
     assert_eq!(running.finish().status, 0);
     let process = &processes(&profile)[0];
-    assert_eq!((process.ending, process.threads.len()), (Ending::Exited, 201));
+    assert_eq!((process.ending, process.tracks.len()), (Ending::Exited, 201));
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn a_tree_that_outgrows_the_collectors_memory_is_cut_short_and_says_so() {
     let found = processes(&scratch.path().join("p"));
     let process = found.iter().max_by_key(|process| process.cpu_ns).unwrap();
     assert!(process.notes.iter().any(|note| note.contains("ulimit -v")), "{:?}", process.notes);
-    assert!(process.ending == Ending::Exited && total(process, Metric::CPU) > 3_900_000_000);
+    assert!(process.ending == Ending::Exited && total(process, "cpu") > 3_900_000_000);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn blocked_time_is_right_although_long_waits_are_seldom_probed() {
         let ratio = stacks.through(wait) as f64 / own_us.parse::<f64>().unwrap();
         assert!((0.8..1.2).contains(&ratio), "{wait} took {own_us}:\n{stacks}");
     }
-    let lives_ns: u64 = process.threads[1..].iter().map(|it| it.end_ns - it.start_ns).sum();
+    let lives_ns: u64 = process.tracks[1..].iter().map(|it| it.end_ns - it.start_ns).sum();
     let covered = stacks.through("sleep_for_ever") as f64 * 1000.0 / lives_ns as f64;
     assert!((0.95..1.001).contains(&covered), "{covered}\n{stacks}");
 }

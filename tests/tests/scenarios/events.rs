@@ -1,6 +1,6 @@
 //! Sample sources other than the default. All hold with and without hardware counters.
 
-use libsampler::format::{Frame, Partial};
+use libsampler::profile::{Frame, Partial};
 use scenarios::{Scratch, Stacks, hpcrun_path, is_root, kernel_is_hidden, processes};
 use std::path::{Path, PathBuf};
 
@@ -167,11 +167,8 @@ fn blocked_time_has_whole_paths_however_the_code_was_built() {
         waiter.assert_share("wait_for_lock", 0.7);
         assert_eq!(waiter.through("[partial;wait_for_lock"), 0, "{waiter}");
         let nodes =
-            processes(&profile).remove(0).threads.into_iter().flat_map(|thread| thread.nodes);
-        assert_eq!(
-            nodes.filter(|it| it.frame == Frame::Partial(Partial::UnknownRegister)).count(),
-            0
-        );
+            processes(&profile).remove(0).tracks.into_iter().flat_map(|thread| thread.nodes);
+        assert_eq!(nodes.filter(|it| it.frame == Frame::from(Partial::UnknownRegister)).count(), 0);
     }
 }
 
@@ -198,7 +195,7 @@ fn short_waits_are_not_taken_for_work_or_for_another_wait() {
     let profile = scratch.path().join("profile");
     let stacks = scratch.folded(&profile, &["--metric", "REALTIME"]);
     // On a busy machine, the wait for a CPU after a nap goes where the thread runs.
-    let waited = 1e6 * processes(&profile)[0].threads[0].usage.descheduled_ns.unwrap() as f64 / 1e9;
+    let waited = 1e6 * processes(&profile)[0].tracks[0].usage.descheduled_ns.unwrap() as f64 / 1e9;
     for (function, own) in ["compute", "long_nap"].into_iter().zip([own[0], own[2]]) {
         let found = stacks.through(function) as f64;
         assert!((found - own).abs() < 0.2 * own + waited, "{function} took {own}:\n{stacks}");

@@ -1,6 +1,6 @@
 //! hpcrun-rs stands in for a command without changing it, and refuses only what is mistyped.
 
-use libsampler::format::{Ending, Metric};
+use libsampler::profile::Ending;
 use scenarios::{Outcome, Run, Running, Scratch, hpcrun_path};
 use scenarios::{eventually, processes, total};
 use std::fs;
@@ -82,7 +82,7 @@ fn a_crash_is_passed_on_and_keeps_its_samples() {
     assert_eq!(outcome.signal, Some(libc::SIGSEGV));
     let [process] = &processes(&scratch.path().join("p"))[..] else { panic!() };
     assert_eq!(process.ending, Ending::Killed);
-    assert!(total(process, Metric::CPU) > 250_000_000);
+    assert!(total(process, "cpu") > 250_000_000);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn stopping_and_termination_reach_the_program() {
     }
     send(libc::SIGTERM, running.pid());
     assert_eq!(running.finish().signal, Some(libc::SIGTERM));
-    assert!(total(&processes(&scratch.path().join("p"))[0], Metric::CPU) > 150_000_000);
+    assert!(total(&processes(&scratch.path().join("p"))[0], "cpu") > 150_000_000);
 }
 
 #[test]

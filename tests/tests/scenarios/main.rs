@@ -10,6 +10,7 @@ mod format;
 mod invented;
 mod invented_source;
 mod launching;
+mod layers;
 mod limits;
 mod mpi;
 mod mutants;

@@ -1,6 +1,6 @@
 //! MPI calls are counted exactly, whatever the library, language and linking.
 
-use libsampler::format::{MpiSite, Process};
+use libsampler::profile::{Frame, Key, Process};
 use scenarios::{Mpi, Scratch, processes, source};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -27,14 +27,33 @@ impl Job {
         Self { processes: processes(&profile), profile, stdout }
     }
 
-    fn sites(&self, rank: u32) -> impl Iterator<Item = &MpiSite> {
-        let processes = self.processes.iter().filter(move |process| process.rank == Some(rank));
-        processes.flat_map(|process| &process.threads).flat_map(|thread| &thread.mpi_sites)
+    fn tally(&self, rank: u32) -> Tally {
+        let mut tally = Tally::new();
+        for process in self.processes.iter().filter(|process| process.rank == Some(rank)) {
+            for track in &process.tracks {
+                for value in &track.values {
+                    let metric = &*process.metrics[usize::from(value.metric)].name;
+                    let frame = &track.nodes[value.node as usize].frame;
+                    let (Frame::Named(function), true) = (frame, metric.starts_with("mpi-")) else {
+                        continue;
+                    };
+                    let (bytes, sizes) = tally.entry(function.name.to_string()).or_default();
+                    match (metric, &value.key) {
+                        ("mpi-bytes", None) => *bytes += value.amount,
+                        ("mpi-calls", &Some(Key::Number(class))) => {
+                            *sizes.entry(class as u8).or_default() += value.amount;
+                        }
+                        other => panic!("{other:?}"),
+                    }
+                }
+            }
+        }
+        tally
     }
 
     fn calls_and_bytes(&self, rank: u32, function: &str) -> (u64, u64) {
-        let sites = self.sites(rank).filter(|site| site.function == function);
-        sites.fold((0, 0), |(calls, bytes), site| (calls + site.calls, bytes + site.bytes))
+        let (bytes, sizes) = self.tally(rank).remove(function).unwrap_or_default();
+        (sizes.values().sum(), bytes)
     }
 
     fn notes(&self) -> String {
@@ -46,7 +65,7 @@ impl Job {
     #[track_caller]
     fn assert_exact(&self, scratch: &Scratch, ranks: u32, case: &str) {
         for rank in 0..ranks {
-            let (mut expected, mut found) = (Tally::new(), Tally::new());
+            let (mut expected, found) = (Tally::new(), self.tally(rank));
             let list = scratch.path().join(format!("expected.{rank}"));
             for line in std::fs::read_to_string(list).unwrap().lines() {
                 let (function, bytes) = line.split_once(' ').unwrap();
@@ -54,14 +73,6 @@ impl Job {
                 let (total, sizes) = expected.entry(function.into()).or_default();
                 *total += bytes;
                 *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += 1;
-            }
-            for site in self.sites(rank) {
-                assert_eq!(site.calls, site.sizes.iter().map(|(_, calls)| calls).sum::<u64>());
-                let (total, sizes) = found.entry(site.function.clone()).or_default();
-                *total += site.bytes;
-                for &(class, calls) in &site.sizes {
-                    *sizes.entry(class).or_default() += calls;
-                }
             }
             for name in expected.keys().chain(found.keys()) {
                 assert_eq!(found.get(name), expected.get(name), "{name}, rank {rank}, {case}");
@@ -189,7 +200,7 @@ fn a_stub_or_unknown_mpi_is_passed_through_with_a_note() {
         let library = scratch.compile("cc", "mpi/stub.c", &["-shared", "-fPIC", kind]);
         let program = scratch.compile("cc", "mpi/calls_stub.c", &[text(&library)]);
         let job = Job::run(&scratch, &[], &[program]);
-        assert!(job.processes[0].threads.iter().all(|thread| thread.mpi_sites.is_empty()));
+        assert!(job.processes[0].metrics.iter().all(|metric| metric.source != "MPI"));
         let report = scratch.hpcprof().arg(&job.profile).succeed().stdout;
         assert!(report.contains("not counted"), "{report}");
     }

@@ -1,7 +1,7 @@
 //! Ranks are found under both MPIs, in both launch orders, on one node and on several.
 
 use crate::launching::{busy, named_profile, script};
-use libsampler::format::{Ending, Metric};
+use libsampler::profile::Ending;
 use scenarios::{Mpi, Run, Scratch, hpcrun_path, source};
 use scenarios::{eventually, processes, total};
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ fn ranks(profile: &Path, program: &str) -> Vec<(u32, String)> {
     for process in processes(profile).into_iter().filter(|process| !process.helper) {
         if let Some(rank) = process.rank {
             assert_eq!(String::from_utf8_lossy(&process.executable), program);
-            assert!(total(&process, Metric::CPU) > 80_000_000 && process.job.ranks == Some(2));
+            assert!(total(&process, "cpu") > 80_000_000 && process.job.ranks == Some(2));
             found.push((rank, process.id.host));
         }
     }
@@ -184,7 +184,7 @@ fn a_rank_that_crashes_keeps_its_samples() {
             .filter(|process| process.ending == Ending::Killed)
     };
     eventually(|| (killed().count() == 2).then_some(()));
-    assert!(killed().any(|process| total(&process, Metric::CPU) > 80_000_000));
+    assert!(killed().any(|process| total(&process, "cpu") > 80_000_000));
 }
 
 #[test]

@@ -42,6 +42,9 @@ fn the_usual_sample_makes_no_system_call_from_the_first_on() {
     let samples = calls.remove("rt_sigreturn").unwrap();
     let fault_counts = calls.remove("getrusage").unwrap_or(0);
     assert!(samples > 100 && fault_counts < samples / 4, "{fault_counts} in {samples} samples");
+    // The first rules in each of MPI's plug-ins come from copies.
+    let copies = calls.remove("process_vm_readv").unwrap_or(0);
+    assert!(copies < samples / 4, "{copies} copies in {samples} samples");
     assert_eq!(calls, BTreeMap::new());
 }
 
@@ -145,7 +148,7 @@ fn size_follows_the_paths_and_not_the_length_of_the_run() {
     let program = scratch.compile("cc", "bench/many_paths.c", &[]);
     let nodes = |depth: &str, seconds: &str| {
         let profile = scratch.profile([program.as_os_str(), depth.as_ref(), seconds.as_ref()]);
-        scenarios::processes(&profile)[0].threads[0].nodes.len()
+        scenarios::processes(&profile)[0].tracks[0].nodes.len()
     };
     let (short, long, varied) = (nodes("1", "1"), nodes("1", "4"), nodes("30", "1"));
     assert!(long < 2 * short + 40 && varied > 10 * long, "{short}, {long} and {varied} nodes");

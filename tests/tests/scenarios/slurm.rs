@@ -2,7 +2,7 @@
 
 use crate::launching::{busy, waiting};
 use crate::ranks::{assert_two_ranks, rank_program};
-use libsampler::format::Process;
+use libsampler::profile::Process;
 use scenarios::{Mpi, Outcome, Run, Running, Scratch, eventually, hpcrun_path, is_root};
 use scenarios::{processes, source};
 use std::fs;

@@ -2,7 +2,7 @@
 
 use crate::collecting::collector_of;
 use crate::launching::waiting;
-use libsampler::format::Ending;
+use libsampler::profile::Ending;
 use scenarios::{Mpi, Scratch, processes};
 use std::fs;
 use std::time::Duration;
@@ -59,7 +59,7 @@ fn every_thread_is_profiled_in_flat_memory() {
         let numbers: Vec<u64> = line.split(' ').map(|word| word.parse().unwrap()).collect();
         let [rank, tid, cpu_ns] = numbers[..] else { panic!("{line}") };
         let process = found.iter().find(|process| process.rank == Some(rank as u32)).unwrap();
-        let thread = process.threads.iter().find(|thread| u64::from(thread.tid) == tid).unwrap();
+        let thread = process.tracks.iter().find(|thread| u64::from(thread.tid) == tid).unwrap();
         let [rank, index] = [rank as u32, thread.index].map(|number| number.to_string());
         let stacks = scratch.folded(&profile, &["--rank", &rank, "--thread", &index]);
         assert!(stacks.through("work;descend;hot_leaf") > 0, "{line}\n{stacks}");

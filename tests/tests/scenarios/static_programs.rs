@@ -85,9 +85,9 @@ fn a_wrapper_hides_nothing_and_the_kernels_counts_are_there() {
     let program = family(&scratch, "-static");
     let profile = scratch.profile(["env", "A=1", "nice", "-n", "0", program.to_str().unwrap()]);
     assert_paths(&scratch, &profile, &[]);
-    let ours = processes(&profile).into_iter().find(|it| it.threads.len() == 2).unwrap();
-    assert!(ours.peak_memory_bytes > 0 && ours.threads[0].usage.minor_faults > 0);
-    assert!(ours.threads.iter().all(|thread| !thread.affinity.is_empty()));
+    let ours = processes(&profile).into_iter().find(|it| it.tracks.len() == 2).unwrap();
+    assert!(ours.peak_memory_bytes > 0 && ours.tracks[0].usage.minor_faults > 0);
+    assert!(ours.tracks.iter().all(|thread| !thread.affinity.is_empty()));
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! `-t`.
 
-use libsampler::format::{Process, Record, TraceChunk};
+use libsampler::profile::{Process, Record, TraceChunk};
 use scenarios::{Scratch, processes, records};
 use std::path::Path;
 
 fn chunks(profile: &Path, thread: u32) -> Vec<TraceChunk> {
     let chunks = records(profile).into_iter().filter_map(|record| match record {
-        Record::Trace(chunk) if chunk.thread == thread => Some(chunk),
+        Record::Trace(chunk) if chunk.track == thread => Some(chunk),
         _ => None,
     });
     chunks.collect()
@@ -18,8 +18,8 @@ fn assert_complete(profile: &Path, process: &Process) {
     // The end of a wait is counted, but has no time of its own.
     let extrapolated = u64::from(process.metrics.iter().any(|metric| metric.name == "wall"));
     const CLOCK_ERROR_NS: u64 = 50_000_000;
-    assert!(process.threads.iter().any(|thread| thread.sampling.samples > 0));
-    for thread in &process.threads {
+    assert!(process.tracks.iter().any(|thread| thread.sampling.samples > 0));
+    for thread in &process.tracks {
         let (mut reached, mut traced) =
             (process.id.start_unix_ns + thread.start_ns - CLOCK_ERROR_NS, 0);
         for chunk in chunks(profile, thread.index) {
@@ -59,7 +59,7 @@ fn threads_that_come_and_go_keep_their_own_traces() {
     let program = scratch.compile("cc", "cases/thread_churn.c", &[]);
     let profile = scratch.profile(["-t", program.to_str().unwrap()]);
     let mut process = processes(&profile).remove(0);
-    process.threads.sort_by_key(|thread| std::cmp::Reverse(thread.sampling.samples));
-    process.threads.truncate(20);
+    process.tracks.sort_by_key(|thread| std::cmp::Reverse(thread.sampling.samples));
+    process.tracks.truncate(20);
     assert_complete(&profile, &process);
 }

@@ -5,8 +5,8 @@
 //! the leaf, and its table says that it keeps its return address just where that was found.
 
 use crate::outside::unwinder::Unwinder;
-use libsampler::arch::{LINK, SP, plain_address};
-use libsampler::format::ModuleRole;
+use libsampler::profile::ModuleRole;
+use libsampler::unwind::arch::{LINK, SP, plain_address};
 use libsampler::unwind::build::Source;
 use libsampler::unwind::{Key, Memory, Place, Registers, Rule, Rules};
 use std::ops::Range;

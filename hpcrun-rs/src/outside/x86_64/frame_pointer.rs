@@ -5,7 +5,7 @@
 //! does. Old records linger on a stack, so a search further up accepts only an unambiguous one.
 
 use crate::outside::unwinder::{Start, Unwinder};
-use libsampler::arch::FP;
+use libsampler::unwind::arch::FP;
 use libsampler::unwind::{Key, Memory, Place, Registers, Rule, Shape};
 
 const PROLOGUE_BYTES: u64 = 96;

@@ -15,7 +15,7 @@ use crate::job::Placement;
 use crate::outside::Task;
 use crate::{limits, procfs};
 use anyhow::{Result, ensure};
-use libsampler::format::{Ending, Process, TraceChunk};
+use libsampler::profile::{Ending, Process, TraceChunk};
 use libsampler::shared::{Header, Region, ThreadRecord};
 use std::collections::{BTreeMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
@@ -318,7 +318,7 @@ impl Image {
     /// The process's account of its descendants, once no further image can come.
     pub fn take_children(&mut self) -> Children {
         let mut children = std::mem::take(&mut self.children);
-        let successor = self.silent_successor.take().filter(|it| !crate::launch::is_launcher(it));
+        let successor = self.silent_successor.take().filter(|it| !crate::job::is_launcher(it));
         successor.into_iter().for_each(|program| children.add_silent_successor(program));
         children
     }

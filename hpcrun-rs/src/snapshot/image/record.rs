@@ -3,17 +3,20 @@
 use super::{Image, in_use};
 use crate::snapshot::balance::{Account, Draft, balance};
 use crate::snapshot::memory::{list, text};
+use crate::snapshot::metrics::Metrics;
 use crate::snapshot::thread::{self, ImageSpan};
-use crate::snapshot::weights::Metrics;
 use crate::snapshot::{SnapshotContext, monotonic_ns, stopped, watch};
-use libsampler::format::{Ending, Limit, Process, Thread};
-use libsampler::shared::NoteRecord;
+use libsampler::profile::{Ending, Process, Track};
+use libsampler::shared::{Limit, NoteRecord};
 use std::sync::atomic::Ordering::Relaxed;
 
 const DAMAGE_NOTE: &str =
     "the program wrote over the profiler's memory, so some samples are missing";
 const NO_ROOM_NOTE: &str = "The collector ran short of memory under `ulimit -v` or `ulimit -d`, so \
                             the later call paths of a process are counted as not sampled";
+const KERNEL_NOTE: &str = "Time in the kernel is under [not sampled], because this kernel's timer \
+                           would interrupt system calls. It gets call paths where \
+                           perf_event_paranoid is 1 or less";
 
 impl Image {
     pub(super) fn record(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
@@ -25,7 +28,7 @@ impl Image {
             end_was_noted: noted_end.is_some(),
         };
 
-        let mut metrics = Metrics::new(context.period_ns, &context.plan);
+        let mut metrics = Metrics::read(region);
         let mut drafts: Vec<Draft> = Vec::new();
         for (offset, state, record) in in_use(&mut self.threads, region) {
             let (mut thread, mut weights) =
@@ -42,10 +45,11 @@ impl Image {
             cpu_ns: at_end.saturating_sub(self.cpu_before_ns),
             start_up_ns: header.cpu_at_start_ns.load(Relaxed).saturating_sub(self.cpu_before_ns),
         };
-        self.facts.cpu_ns = balance(&mut drafts, &mut self.threads, account, context.period_ns);
+        let balanced = balance(&mut drafts, &mut self.threads, account, &context.plan);
+        self.facts.cpu_ns = balanced.cpu_ns;
         let mut threads: Vec<_> = drafts
             .into_iter()
-            .map(|draft| Thread {
+            .map(|draft| Track {
                 nodes: self.threads[&draft.offset].tree.nodes(),
                 values: draft.weights.into_values(),
                 ..draft.thread
@@ -57,7 +61,7 @@ impl Image {
         let limits = Limit::ALL
             .iter()
             .zip(&header.limits)
-            .map(|(limit, count)| (*limit, count.load(Relaxed)));
+            .map(|(limit, count)| (limit.describe().into(), count.load(Relaxed)));
         let notes = list::<NoteRecord>(region, &header.notes)
             .into_iter()
             .map(|(_, note)| text(region, &note.text));
@@ -76,16 +80,17 @@ impl Image {
             notes: notes
                 .chain(damage)
                 .chain(self.is_cut_short.then(|| NO_ROOM_NOTE.into()))
+                .chain(balanced.lacks_kernel_paths.then(|| KERNEL_NOTE.into()))
                 .chain(self.watch.notes.iter().map(|&note| note.into()))
                 .collect(),
-            metrics: metrics.0,
+            metrics: metrics.listed,
             modules: self.modules.table(
                 &mut threads,
                 region,
                 self.facts.id.pid,
                 &mut context.files,
             ),
-            threads,
+            tracks: threads,
             ..self.facts.clone()
         };
         stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);

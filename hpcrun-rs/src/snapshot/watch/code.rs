@@ -1,10 +1,11 @@
 //! A watched process's code: where it lies, and the agent's numbers for its modules.
 
 use super::Target;
-use crate::outside::{AddressSpace, Context, Mapping};
+use crate::outside::{AddressSpace, Mapping};
 use crate::snapshot::memory::list;
-use crate::snapshot::modules;
-use libsampler::format::{Frame, Identity, Partial};
+use crate::snapshot::{Context, modules};
+use libsampler::frame::{Frame, Partial};
+use libsampler::profile::Identity;
 use libsampler::shared::ModuleRecord;
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};

@@ -6,13 +6,14 @@ mod code;
 mod elapsed;
 mod thread;
 
+use super::metrics::{CPU, Metrics};
 use super::trace::Traces;
 use super::tree::Tree;
-use super::weights::{CPU, Metrics, Weights};
+use super::weights::Weights;
 use crate::events::{Plan, Sampler};
 use crate::outside::{Binaries, Task};
 use code::Code;
-use libsampler::format::{Frame, Marker, Sampling};
+use libsampler::profile::{Marker, Sampling};
 use libsampler::shared::{RUNNING, Region, ThreadRecord};
 use std::io::ErrorKind;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -80,7 +81,9 @@ impl Watch {
         };
         if end_ns.is_some() {
             thread.rings = None;
-        } else if thread.rings.is_none() && thread.open_events(target.task.tid, round.plan).is_err()
+        } else if thread.rings.is_none()
+            && thread.open_events(target.task.tid, round.plan).is_err()
+            && round.plan.samplers().any(|it| matches!(it, Sampler::Collector(_)))
         {
             self.notes.insert(NO_RING_NOTE);
         }
@@ -112,12 +115,19 @@ pub fn weigh(
     if plan.measurements.is_empty() {
         return;
     }
+    let places: Vec<_> = plan.measurements.iter().map(|it| metrics.place(&it.metric)).collect();
+    if let Some(Watched { tally, .. }) = watched {
+        tally.add_counts_to(sampling);
+        for value in tally.weights.clone().into_values() {
+            let nth = usize::from(value.metric);
+            weights.add(places[nth], value.node, value.amount, value.samples);
+            if let Sampler::KernelTime(_) = plan.measurements[nth].sampler {
+                weights.add(CPU, value.node, value.amount, value.samples);
+            }
+        }
+    }
     let mut cpu = weights.clone().into_values();
-    cpu.retain(|value| {
-        value.metric == CPU && tree.frame(value.node) != Frame::Marker(Marker::Stopped)
-    });
-    let places: Vec<_> =
-        plan.measurements.iter().map(|it| metrics.place(it.metric.clone())).collect();
+    cpu.retain(|value| value.metric == CPU && !tree.is(value.node, Marker::Stopped));
     for (sampler, &place) in plan.samplers().zip(&places) {
         match (sampler, watched) {
             (Sampler::SameAsTimer, _) => {
@@ -146,12 +156,6 @@ pub fn weigh(
                 weights.add_root(tree, Marker::Unsampled, place, unplaced_ns);
             }
             _ => {}
-        }
-    }
-    if let Some(Watched { tally, .. }) = watched {
-        tally.add_counts_to(sampling);
-        for value in tally.weights.clone().into_values() {
-            weights.add(places[usize::from(value.metric)], value.node, value.amount, value.samples);
         }
     }
 }

@@ -5,11 +5,11 @@ use super::code::Code;
 use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
 use super::{Probing, Round, Target};
 use crate::events::{Plan, Sampler, probe};
-use crate::outside::{Context, Ring, Tally, What};
+use crate::outside::{Ring, What};
 use crate::procfs::Schedule;
-use crate::snapshot::monotonic_ns;
+use crate::snapshot::{Context, Tally, monotonic_ns};
 use libsampler::event::{PerfEvent, Rate};
-use libsampler::format::Marker;
+use libsampler::profile::Marker;
 use libsampler::shared::ThreadRecord;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -162,9 +162,10 @@ impl Watched {
     pub fn open_events(&mut self, tid: u32, plan: &Plan) -> std::io::Result<()> {
         let rings = self.rings.insert(Vec::new());
         for (metric, sampler) in (0..).zip(plan.samplers()) {
-            if let Sampler::Collector(event) = sampler {
+            if let Sampler::Collector(event) | Sampler::KernelTime(event) = sampler {
                 let mut builder = probe::builder(event).observe_pid(tid as i32);
                 builder.include_kernel().enabled(true);
+                builder.exclude_user(matches!(sampler, Sampler::KernelTime(_)));
                 match Ring::open(builder, RING_BYTES) {
                     Err(gone) if gone.raw_os_error() == Some(libc::ESRCH) => {}
                     ring => rings.push((metric, event, ring?)),
@@ -178,17 +179,21 @@ impl Watched {
         // Once the program has called `exit`, it only waits for us.
         let header = target.region.header();
         let end_ns = (header.state.load(Acquire) != 0).then(|| header.end_ns.load(Acquire));
-        let counts = |time_ns| is_wanted && end_ns.is_none_or(|end_ns| time_ns <= end_ns);
+        let counts = |time_ns| end_ns.is_none_or(|end_ns| time_ns <= end_ns);
         for (metric, event, ring) in self.rings.iter_mut().flatten() {
             let fixed = if let Rate::Period(period) = event.rate { period } else { 0 };
             for record in ring.drain().into_iter().filter(|record| counts(record.time_ns)) {
                 match record.what {
+                    What::Sample(sample) if !is_wanted => {
+                        let amount = sample.period.unwrap_or(fixed);
+                        self.tally.weights.add_root(target.tree, Marker::Stopped, *metric, amount);
+                    }
                     What::Sample(sample) => {
                         code.catch_up(target);
                         let context = code.enter(sample.path(&code.space, target.binaries), target);
                         self.tally.sample(context, &[*metric], sample.period.unwrap_or(fixed));
                     }
-                    What::Lost(count) => {
+                    What::Lost(count) if is_wanted => {
                         self.tally.lose(count);
                         self.tally.weights.add_root(
                             target.tree,

@@ -5,7 +5,7 @@
 //! `opal_setenv`, which builds the ranks' environment, so the agent stands in front of that.
 
 use super::launcher::{self, PRELOAD, definition, lasting, variable};
-use super::recovery::guarded;
+use crate::agent::system::recovery::guarded;
 use crate::launchers::preload;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};

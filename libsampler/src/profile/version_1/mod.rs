@@ -2,9 +2,11 @@
 //!
 //! Databases of version 1 hold some of the same types, so those are public.
 
-pub use crate::format::{Limit, Metric, Sampling};
+mod records;
 
-use crate::format as old;
+pub use records::{Limit, Metric, Sampling};
+
+use self::records as old;
 use crate::metric;
 use crate::profile::{self as new, Damage, FrameKind, Head, Key, Marker, Record, Track, Value};
 use std::{boxed::Box, collections::BTreeMap, string::String, vec::Vec};

@@ -7,7 +7,7 @@ use gimli::{
     BaseAddresses, CfaRule, CieOrFde, EhFrame, EvaluationResult, NativeEndian, Register,
     RegisterRule, UnwindSection,
 };
-use libsampler::arch::{CALLEE_SAVED, PC, REGISTERS, SP};
+use libsampler::unwind::arch::{CALLEE_SAVED, PC, REGISTERS, SP};
 use libsampler::unwind::derive::derive_row;
 use libsampler::unwind::{Mapped, Registers, Shape, Tables, copied_row_at};
 use object::{Object, ObjectSection};
@@ -124,7 +124,7 @@ impl Reference<'_> {
 fn each_row(file: &object::File, mut visit: impl FnMut(&Reference)) {
     let mapped = section(file, ".eh_frame");
     let mut section = EhFrame::new(mapped.bytes, NativeEndian);
-    section.set_vendor(libsampler::arch::DWARF_VENDOR);
+    section.set_vendor(libsampler::unwind::arch::DWARF_VENDOR);
     let bases = BaseAddresses::default().set_eh_frame(mapped.address);
     let (mut entries, mut context) = (section.entries(&bases), gimli::UnwindContext::new());
     while let Some(entry) = entries.next().unwrap() {

@@ -4,8 +4,8 @@ use super::{each_row, library, library_path, section, tables};
 use framehop::Unwinder;
 use framehop::x86_64::{CacheX86_64, UnwindRegsX86_64, UnwinderX86_64};
 use gimli::{CfaRule, RegisterRule, X86_64};
-use libsampler::arch::{self, FP};
 use libsampler::frame::Partial;
+use libsampler::unwind::arch::{self, FP};
 use libsampler::unwind::build::{self, Source};
 use libsampler::unwind::derive::Simulation;
 use libsampler::unwind::{

@@ -4,7 +4,7 @@
 //! same stack. Without a rest, the program would never get further.
 
 use crate::agent::system::machine::cycles_per_microsecond;
-use crate::arch::cycles;
+use crate::cycles;
 use core::cell::Cell;
 
 /// Unwinding may take one part in so many of a thread's time. What it evicts from the caches costs the
@@ -28,7 +28,7 @@ pub struct Pace {
 impl Pace {
     #[inline(always)]
     pub(super) fn is_resting(&self) -> bool {
-        self.rest.get() != 0 && cycles().wrapping_sub(self.start.get()) < self.rest.get()
+        self.rest.get() != 0 && cycles::now().wrapping_sub(self.start.get()) < self.rest.get()
     }
 
     #[inline(always)]

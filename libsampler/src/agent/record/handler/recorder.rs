@@ -5,9 +5,10 @@ use super::tree::Tree;
 use super::{Pace, memory};
 use crate::agent::system::machine;
 use crate::agent::unwind::handler::{Links, walk};
-use crate::arch;
+use crate::cycles;
 use crate::frame::{Frame, Marker, Partial};
 use crate::shared::{Kind, Label, Limit, Node, ThreadRecord, TraceEntry, TraceRing, count};
+use crate::unwind::arch;
 use crate::unwind::{Registers, Stack};
 use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use libc::ucontext_t;
@@ -141,7 +142,7 @@ impl Recorder {
     pub fn note_span(&self, counter: Counter, length_ns: u64) {
         #[inline(never)]
         fn push(ring: &TraceRing, counter: Counter, length_ns: u64) {
-            ring.push(TraceEntry { cycles: arch::cycles(), cell: counter.offset(), length_ns });
+            ring.push(TraceEntry { cycles: cycles::now(), cell: counter.offset(), length_ns });
         }
         self.trace.filter(|_| !is_stopped()).inspect(|ring| push(ring, counter, length_ns));
     }
@@ -160,7 +161,7 @@ impl Recorder {
             add(self, Site::root(if is_stopped { Marker::Stopped } else { Marker::Unsampled }));
             return;
         }
-        let (start, counters) = (arch::cycles(), &self.record.sampling);
+        let (start, counters) = (cycles::now(), &self.record.sampling);
         let (site, partial) = self.capture::<L>(&arch::context_registers(context));
         match (add(self, site), partial) {
             (None, _) => {
@@ -171,7 +172,7 @@ impl Recorder {
             (Some(()), None) => {}
         }
         count(&counters.samples, 1);
-        let cycles = arch::cycles().saturating_sub(start);
+        let cycles = cycles::now().saturating_sub(start);
         count(&counters.handler_cycles, cycles);
         if cycles > counters.worst_handler_cycles.load(Relaxed) {
             counters.worst_handler_cycles.store(cycles, Relaxed);

@@ -59,7 +59,7 @@ impl Timer<'_> {
     /// The first sample comes on a tick of the first period, chosen at random. So a thread that lives
     /// for a tenth of a period is sampled one time in ten.
     pub fn start(&self) {
-        let dice = crate::arch::cycles().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16;
+        let dice = crate::cycles::now().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 16;
         let moment_ns = dice % period_ns().max(1);
         self.set(1 + moment_ns - moment_ns % TICK_NS.load(Relaxed).max(1), period_ns());
     }

@@ -1,7 +1,7 @@
 //! What a wrapper needs to capture its caller's path, or to have another thread go on from there.
 
-use crate::arch::CALLEE_SAVED;
 use crate::unwind::Registers;
+use crate::unwind::arch::CALLEE_SAVED;
 
 /// A caller's registers, as they will be when its call returns. `observe_with_origin!` writes it.
 #[derive(Clone, Copy)]

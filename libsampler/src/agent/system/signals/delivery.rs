@@ -9,7 +9,7 @@ use super::stack::{bounds, contains, is_adopted};
 use super::{bit, bits, mask, sampling_signal, set_bits};
 use crate::agent::system::handler::local;
 use crate::agent::system::{self, machine, syscall};
-use crate::arch::{self, RED_ZONE};
+use crate::unwind::arch::{self, RED_ZONE};
 use libc::{SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SIG_DFL, SIG_IGN, siginfo_t, ucontext_t};
 
 /// The handler that the kernel has in place of one with `SA_ONSTACK`.

@@ -67,7 +67,7 @@ pub fn insert(key: Key, interval: Interval, note: impl FnOnce(u64) -> bool) {
         key.bits()
     };
     // The low bits of the clock choose whom to evict.
-    let victim = crate::arch::cycles().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - WAYS.ilog2());
+    let victim = crate::cycles::now().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - WAYS.ilog2());
     if let Some(way) = ways(name).find(is_free).or_else(|| ways(name).nth(victim as usize))
         && way.try_write(interval)
         && !note(1 << (first_way(name) / PART_ENTRIES))

@@ -4,7 +4,7 @@
 //! or another thread's, may be freed at any moment, so the kernel copies it.
 
 use crate::agent::system::handler::copy_from;
-use crate::arch::RED_ZONE;
+use crate::unwind::arch::RED_ZONE;
 use crate::unwind::{Memory, Stack, Window};
 
 const WORD: u64 = 8;

@@ -4,8 +4,8 @@
 use super::{OpenMp, RegionId};
 use crate::agent::sources::handler::Links;
 use crate::agent::system::machine::{linked_call::LINK_SLOTS, linked_return_address};
-use crate::arch;
 use crate::frame::{Frame, Marker};
+use crate::unwind::arch;
 use crate::unwind::{Detour, Key, Memory};
 
 /// The frame from which a thread runs its share of an OpenMP region, or a task.

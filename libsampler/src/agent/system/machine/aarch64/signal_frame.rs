@@ -1,8 +1,8 @@
 //! The frame that the kernel builds for a signal handler.
 
 use crate::agent::system::machine::Activity;
-use crate::arch::FP;
-use crate::arch::SYSTEM_CALL;
+use crate::unwind::arch::FP;
+use crate::unwind::arch::SYSTEM_CALL;
 use core::arch::{asm, naked_asm};
 use core::mem::offset_of;
 use libc::{siginfo_t, ucontext_t};

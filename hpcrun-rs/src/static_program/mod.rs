@@ -4,17 +4,21 @@
 //! enables them, and all its threads and children inherit them in turn. Inherited events need one
 //! ring for each CPU, whose records are put back in order here.
 
-use super::descendants::Descendants;
-use super::record::Record;
-use super::ring::Ring;
+mod descendants;
+mod image;
+mod module_names;
+
 use crate::collector::{Jobs, Warnings, Writer};
 use crate::events::Plan;
 use crate::events::probe;
 use crate::job::Placement;
+use crate::outside::{Record, Ring};
 use crate::snapshot::{SnapshotContext, monotonic_ns};
 use anyhow::{Context, Result};
+use descendants::Descendants;
 use libsampler::event::{PerfEvent, Rate, SOFTWARE};
-use libsampler::format::{Metric, Process, Unit};
+use libsampler::metric::{self, Descriptor};
+use libsampler::profile::{Metric, Process};
 use libsampler::settings::{self, Settings};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::unistd::{SysconfVar, sysconf};
@@ -161,19 +165,18 @@ impl StaticProgram {
     }
 
     fn template(&self) -> Process {
-        let metric = |name: &str| Metric {
-            name: name.into(),
-            unit: Unit::Nanoseconds,
+        let metric = |usual: Descriptor| Metric {
             source: "task-clock".into(),
             period: self.period_ns,
             caveat: (!self.sees_kernel)
                 .then(|| "user time only; kernel time is under [not sampled]".into()),
+            ..usual.into()
         };
-        let names = [Metric::CPU].into_iter().chain(self.sees_kernel.then_some(Metric::KERNEL));
+        let sampled = [metric::CPU].into_iter().chain(self.sees_kernel.then_some(metric::KERNEL));
         let note = "A static executable was sampled from outside, which gives no MPI counts, \
                     OpenMP analysis, other events or traces, and only totals of page faults";
         Process {
-            metrics: names.map(metric).collect(),
+            metrics: sampled.map(metric).collect(),
             notes: vec![note.into()],
             ..Process::default()
         }

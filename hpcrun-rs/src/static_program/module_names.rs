@@ -1,10 +1,10 @@
 //! The function names of the binaries that a static program's samples fall in.
 
-use super::address_space::Binaries;
+use crate::outside::Binaries;
 use crate::snapshot::FunctionTables;
-use libsampler::format::Module;
 use libsampler::frame::Frame;
 use libsampler::functions::FunctionTable;
+use libsampler::profile::Module;
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 

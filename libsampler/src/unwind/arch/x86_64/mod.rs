@@ -19,10 +19,3 @@ use crate::unwind::{Memory, Registers};
 pub fn after_context_switch(_memory: &impl Memory, _top: &Registers) -> Option<Registers> {
     None
 }
-
-/// A counter that runs at a constant rate on every core, and takes no system call to read.
-#[inline(always)]
-pub fn cycles() -> u64 {
-    // SAFETY: `rdtsc` has no preconditions.
-    unsafe { core::arch::x86_64::_rdtsc() }
-}

@@ -12,15 +12,6 @@ pub use registers::*;
 pub use returns::{SYSTEM_CALL, return_shape};
 pub use simulate::*;
 
-/// A counter that runs at a constant rate on every core, and takes no system call to read.
-#[inline(always)]
-pub fn cycles() -> u64 {
-    let count;
-    // SAFETY: Linux lets every process read the virtual counter.
-    unsafe { core::arch::asm!("mrs {}, cntvct_el0", out(reg) count, options(nostack)) };
-    count
-}
-
 fn instruction_at(code: &impl crate::unwind::Memory, address: u64) -> Option<u32> {
     code.array(address).map(u32::from_le_bytes).filter(|_| address.is_multiple_of(4))
 }

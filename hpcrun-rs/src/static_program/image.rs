@@ -1,11 +1,10 @@
 //! One process image that is sampled from outside, from its `fork` or `exec` to its end.
 
-use super::address_space::{AddressSpace, Binaries};
 use super::module_names::ModuleNames;
-use super::tally::Tally;
+use crate::outside::{AddressSpace, Binaries};
 use crate::procfs;
-use crate::snapshot::Tree;
-use libsampler::format::{self, Ending, Frame, Marker, ModuleRole, Process, Usage};
+use crate::snapshot::{Tally, Tree};
+use libsampler::profile::{Ending, Frame, Marker, ModuleRole, Process, Track, Usage};
 use std::collections::{BTreeSet, HashMap};
 
 /// The places of the metrics in the process's list.
@@ -92,7 +91,7 @@ impl Image {
             let mut weights = thread.tally.weights.clone();
             weights.add_root(&mut thread.tree, Marker::Unsampled, CPU, cpu_ns - thread.sampled_ns);
             let kernel_ns = thread.kernel_ns.max(thread.task.usage.kernel_ns).min(cpu_ns);
-            let mut profile = format::Thread {
+            let mut profile = Track {
                 index,
                 tid: thread.tid,
                 name: thread.name.clone(),
@@ -106,7 +105,7 @@ impl Image {
                 ..Default::default()
             };
             thread.tally.add_counts_to(&mut profile.sampling);
-            process.threads.push(profile);
+            process.tracks.push(profile);
         }
         list_modules(&mut process, binaries, names);
         process
@@ -128,7 +127,7 @@ impl Image {
 /// Gives the process the modules that its frames use, and renumbers the frames.
 fn list_modules(process: &mut Process, binaries: &Binaries, names: &ModuleNames) {
     let (mut numbers, mut used) = (HashMap::new(), Vec::new());
-    for node in process.threads.iter_mut().flat_map(|thread| &mut thread.nodes) {
+    for node in process.tracks.iter_mut().flat_map(|thread| &mut thread.nodes) {
         if let Frame::Code { module, address } = &mut node.frame {
             let number = *numbers.entry(*module).or_insert_with(|| {
                 used.push((*module, BTreeSet::new()));

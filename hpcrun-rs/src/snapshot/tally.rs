@@ -1,7 +1,9 @@
 //! What the samples taken of one thread from outside add up to.
 
-use crate::snapshot::{Tree, Weights};
-use libsampler::format::{Frame, Marker, Partial, Sampling};
+use super::tree::Tree;
+use super::weights::Weights;
+use libsampler::frame::{Frame, Marker, Partial};
+use libsampler::profile::Sampling;
 
 const MOST_CONTEXTS: usize = 1 << 20;
 
@@ -36,7 +38,7 @@ impl Tally {
         metrics.iter().for_each(|&metric| self.weights.add(metric, context.node, amount, 1));
         self.sampling.samples += 1;
         self.sampling.dropped += u64::from(context.is_dropped);
-        context.partial.inspect(|&reason| count_partial(&mut self.sampling, reason, 1));
+        context.partial.inspect(|reason| count_partial(&mut self.sampling, reason.describe(), 1));
     }
 
     pub fn lose(&mut self, samples: u64) {
@@ -50,13 +52,13 @@ impl Tally {
         self.sampling
             .partial
             .iter()
-            .for_each(|&(reason, count)| count_partial(sampling, reason, count));
+            .for_each(|(reason, count)| count_partial(sampling, reason, *count));
     }
 }
 
-fn count_partial(sampling: &mut Sampling, reason: Partial, count: u64) {
-    match sampling.partial.iter_mut().find(|(known, _)| *known == reason) {
+fn count_partial(sampling: &mut Sampling, reason: &str, count: u64) {
+    match sampling.partial.iter_mut().find(|(known, _)| known == reason) {
         Some((_, sum)) => *sum = sum.saturating_add(count),
-        None => sampling.partial.push((reason, count)),
+        None => sampling.partial.push((reason.into(), count)),
     }
 }

@@ -1,11 +1,10 @@
 //! Follows perf's records of every process that a command starts, and builds their profiles.
 
-use super::address_space::Binaries;
 use super::image::{CPU, Image, KERNEL};
 use super::module_names::ModuleNames;
-use super::record::{Record, Sample, What};
-use super::tally::Context;
-use libsampler::format::{Ending, Process};
+use crate::outside::{Binaries, Record, Sample, What};
+use crate::snapshot::Context;
+use libsampler::profile::{Ending, Process};
 use std::collections::HashMap;
 
 pub struct Descendants<D> {
