@@ -57,7 +57,7 @@ impl Stack {
         sp > self.bottom && sp <= self.top
     }
 
-    fn is_known(self) -> bool {
+    pub fn is_known(self) -> bool {
         self.top != Self::ANYWHERE.top
     }
 

@@ -10,7 +10,7 @@ use crate::agent::loader::elf::Image;
 use crate::agent::loader::handler::code_map::{self, Removed};
 use crate::agent::loader::libc_originals::next;
 use crate::agent::loader::{modules, redirect};
-use crate::agent::record::{self, store, switch, threads};
+use crate::agent::record::{self, start_stop, store, threads};
 use crate::agent::sources::{All, Source};
 use crate::agent::system::handler::local;
 use crate::agent::system::{self, process, signals};
@@ -42,7 +42,7 @@ impl modules::Watcher for EveryLayer {
 
     fn objects_changed() {
         All::on_objects_changed();
-        switch::begin_epoch();
+        start_stop::begin_epoch();
         store::header().loader_changes.fetch_add(1, SeqCst);
     }
 }

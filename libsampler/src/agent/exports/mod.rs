@@ -16,7 +16,7 @@ mod panic;
 mod process_life;
 mod ranks;
 mod signals;
-mod switch;
+mod start_stop;
 mod system_call;
 mod thread_life;
 mod threads;

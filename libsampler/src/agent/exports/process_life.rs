@@ -3,7 +3,7 @@
 use super::{children, libraries, thread_life};
 use crate::agent::loader::{modules, redirect};
 use crate::agent::record::threads::{self, bounds};
-use crate::agent::record::{self, Thread, collector, store, switch};
+use crate::agent::record::{self, Thread, collector, start_stop, store};
 use crate::agent::sources::{self, All, Change, Source};
 use crate::agent::system::process::{self, PATH_BYTES, environment, owns_state, settings};
 use crate::agent::system::recovery::guarded;
@@ -145,7 +145,7 @@ fn begin_image(memory: &Descriptor) -> Result<(), &'static str> {
     header.start_ns.store(system::clock_ns(libc::CLOCK_MONOTONIC), Relaxed);
     header.cpu_at_start_ns.store(system::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID), Relaxed);
     children::record_cpu_time(&header.children_cpu_at_start_ns);
-    switch::begin_image();
+    start_stop::begin_image();
     All::start();
     collector::register(memory)?;
     if settings().get(settings::WATCHED).is_some() && !PTRACER_IS_PROGRAMS.load(Relaxed) {

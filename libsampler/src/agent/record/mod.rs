@@ -2,8 +2,8 @@ pub mod collector;
 mod declare;
 pub mod handler;
 pub mod modules;
+pub mod start_stop;
 pub mod store;
-pub mod switch;
 pub mod threads;
 
 pub use declare::{declare, declare_with, name, note_about};

@@ -11,7 +11,7 @@ use super::spelling::{Binding, Function};
 use super::table::Payload;
 use super::wrapper::{self, Wrapper};
 use crate::agent::loader::redirect::{Call, Hook, Observer};
-use crate::agent::record::switch;
+use crate::agent::record::start_stop;
 use core::cell::Cell;
 
 const COUNT: u8 = 1;
@@ -68,7 +68,7 @@ extern "C" fn observe<const BY_VALUE: bool>(hook: &'static Hook<Wrapper>, call: 
         && let Some(recent) = sites.recent.at(&call).get()
         && recent.return_address == call.return_address()
         && core::ptr::eq(recent.hook, hook)
-        && recent.epoch == switch::epoch()
+        && recent.epoch == start_stop::epoch()
         && recent.datatype == argument(DATATYPE)
         && recent.count == argument(COUNT) as u32
         && hook.data.no_process != argument(PEER) as i32
@@ -96,7 +96,7 @@ extern "C" fn observe_and_remember<const BY_VALUE: bool>(
         sites.recent.at(&call).set(Some(Recent {
             return_address: call.return_address(),
             hook,
-            epoch: switch::epoch(),
+            epoch: start_stop::epoch(),
             datatype: argument::<BY_VALUE>(&call, DATATYPE),
             count: argument::<BY_VALUE>(&call, COUNT) as u32,
             tally,

@@ -3,7 +3,7 @@
 
 use super::messages::RecentCalls;
 use crate::agent::loader::modules;
-use crate::agent::record::{self, Counter, Metric, PerThread, Recorder, store, switch};
+use crate::agent::record::{self, Counter, Metric, PerThread, Recorder, start_stop, store};
 use crate::frame::{Frame, FrameKind, Marker};
 use crate::shared::{Label, plain};
 use core::cell::Cell;
@@ -101,7 +101,8 @@ impl Sites {
     #[inline(always)]
     fn find(&self, function: &'static str, address: usize) -> Option<&'static Site> {
         let at = |offset| store::region().get::<Site>(offset);
-        let first = at(self.bucket(address).get()).filter(|_| self.epoch.get() == switch::epoch());
+        let first =
+            at(self.bucket(address).get()).filter(|_| self.epoch.get() == start_stop::epoch());
         core::iter::successors(first, |site| at(site.same_bucket.load(Relaxed))).find(|site| {
             site.address.load(Relaxed) == address as u64
                 && site.function.load(Relaxed) == function.as_ptr() as u64
@@ -111,7 +112,7 @@ impl Sites {
     /// Puts a site in its bucket: the one that it was before this epoch, or a new one.
     fn enter(&self, function: &'static str, address: usize) -> Option<&'static Site> {
         let sites = || store::region().list::<Site>(&self.newest);
-        let epoch = switch::epoch();
+        let epoch = start_stop::epoch();
         if self.epoch.replace(epoch) != epoch {
             self.buckets.iter().for_each(|bucket| bucket.set(0));
             sites().for_each(|(_, site)| site.address.store(0, Relaxed));

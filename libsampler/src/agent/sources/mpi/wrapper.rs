@@ -8,7 +8,7 @@ use super::spelling::Function;
 use super::table::Effect;
 use super::{messages, payload, requests};
 use crate::agent::loader::redirect::{Call, Hook, Observer};
-use crate::agent::record::{store, switch};
+use crate::agent::record::{start_stop, store};
 use crate::agent::system::process;
 use crate::shared::Limit;
 
@@ -104,7 +104,7 @@ fn prepare_request(hook: &Hook<Wrapper>, call: Call, position: u8) -> usize {
 
 #[inline(always)]
 pub fn count(arguments: Arguments, bytes: Option<u64>) -> Option<Tally> {
-    if switch::is_stopped() {
+    if start_stop::is_stopped() {
         return None;
     }
     let (function, caller) = (arguments.wrapper.function.name, arguments.call.return_address());

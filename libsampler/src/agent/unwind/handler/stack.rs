@@ -1,11 +1,13 @@
 //! Reads memory that an unwind rule points to, without ever faulting.
 //!
-//! The live part of the thread's own stack is read in place. Anything else, such as a fiber's stack
-//! or another thread's, may be freed at any moment, so the kernel copies it.
+//! The live part of the thread's own stack is read in place. So are the frames of a thread that waits
+//! for this one. Anything else, such as a fiber's stack, may be freed at any moment, so the kernel
+//! copies it.
 
 use crate::agent::system::handler::copy_from;
 use crate::unwind::arch::RED_ZONE;
 use crate::unwind::{Memory, Stack, Window};
+use core::cell::Cell;
 
 const WORD: u64 = 8;
 /// Enough for a dozen usual frames, and little enough that the handler's frame stays within a page.
@@ -13,10 +15,32 @@ const WINDOW_BYTES: usize = 3072;
 
 type CopyFrom = fn(u64, &mut [u8]) -> usize;
 
-pub struct StackReader {
-    /// A word can be read in place if it starts less than `span` bytes above `low`.
+/// A word can be read in place if it starts less than `span` bytes above `low`.
+#[derive(Clone, Copy, Default)]
+struct LiveFrames {
     low: u64,
     span: u64,
+}
+
+impl LiveFrames {
+    #[inline(always)]
+    fn new(stack: Stack, sp: u64) -> Self {
+        let low = sp.wrapping_sub(RED_ZONE).max(stack.bottom);
+        let span = if stack.contains(sp) { (stack.top - low).saturating_sub(WORD - 1) } else { 0 };
+        Self { low, span }
+    }
+
+    #[inline(always)]
+    fn word(self, address: u64) -> Option<u64> {
+        // SAFETY: it lies in the live part of a stack.
+        (address.wrapping_sub(self.low) < self.span)
+            .then(|| unsafe { (address as *const u64).read_unaligned() })
+    }
+}
+
+pub struct StackReader {
+    own: LiveFrames,
+    linked: Cell<LiveFrames>,
     elsewhere: Window<CopyFrom, WINDOW_BYTES>,
 }
 
@@ -25,15 +49,23 @@ impl StackReader {
     /// that a rule has worked out proves nothing.
     #[inline(always)]
     pub fn new(stack: Stack, sp: u64) -> Self {
-        let low = sp.wrapping_sub(RED_ZONE).max(stack.bottom);
-        let span = if stack.contains(sp) { (stack.top - low).saturating_sub(WORD - 1) } else { 0 };
-        Self { low, span, elsewhere: Window::new(copy_from, u32::MAX) }
+        let elsewhere = Window::new(copy_from as CopyFrom, u32::MAX);
+        Self { own: LiveFrames::new(stack, sp), linked: Cell::default(), elsewhere }
+    }
+
+    /// Another thread is in a call at `sp` that cannot return until this thread has moved on.
+    pub fn link(&self, stack: Stack, sp: u64) {
+        self.linked.set(if stack.is_known() {
+            LiveFrames::new(stack, sp)
+        } else {
+            LiveFrames::default()
+        });
     }
 
     #[cold]
     #[inline(never)]
     fn word_elsewhere(&self, address: u64) -> Option<u64> {
-        self.elsewhere.word(address)
+        self.linked.get().word(address).or_else(|| self.elsewhere.word(address))
     }
 }
 
@@ -44,11 +76,6 @@ impl Memory for StackReader {
 
     #[inline(always)]
     fn word(&self, address: u64) -> Option<u64> {
-        if address.wrapping_sub(self.low) < self.span {
-            // SAFETY: it lies in the live part of the stack.
-            Some(unsafe { (address as *const u64).read_unaligned() })
-        } else {
-            self.word_elsewhere(address)
-        }
+        self.own.word(address).or_else(|| self.word_elsewhere(address))
     }
 }

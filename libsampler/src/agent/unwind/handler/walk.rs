@@ -22,7 +22,8 @@ pub trait Links {
         false
     }
 
-    /// `fp` is the link's frame pointer, and `name` gives the frame of any call.
+    /// `fp` is the link's frame pointer, and `name` gives the frame of any call. The call that a
+    /// [`Detour::Link`] leads to must be unable to return while this thread is under the link.
     fn follow(
         _link: u64,
         _fp: u64,
@@ -58,7 +59,11 @@ impl<L: Links> Rules for CachedRules<'_, L> {
 
     fn detour(&self, frame: u64, fp: u64) -> Option<Detour> {
         let name = |call| Some(self.find(call, Source::Tables).ok()?.frame(call));
-        L::is_link(frame).then(|| L::follow(frame, fp, self.memory, name))?
+        let detour = L::is_link(frame).then(|| L::follow(frame, fp, self.memory, name))??;
+        if let Detour::Link { caller, stack, .. } = &detour {
+            self.memory.link(*stack, caller.sp());
+        }
+        Some(detour)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The calls with which a program starts and stops sampling.
 
-use crate::agent::record::switch;
+use crate::agent::record::start_stop;
 use crate::agent::system::process;
 
 /// What the files in `include/` look for. `command` is 0 to stop, 1 to start, and negative only to
@@ -8,9 +8,9 @@ use crate::agent::system::process;
 #[unsafe(no_mangle)]
 extern "C" fn hpcrun_rs_sampling(command: i32) -> i32 {
     if command >= 0 {
-        switch::set(command > 0);
+        start_stop::set(command > 0);
     }
-    (process::is_profiled() && !switch::is_stopped()).into()
+    (process::is_profiled() && !start_stop::is_stopped()).into()
 }
 
 /// For programs linked with HPCToolkit's library, under the names that C and Fortran give them.
