@@ -15,6 +15,8 @@ const SIGNAL_US: u64 = 10;
 /// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
 /// most this many times as slow as the recent ones.
 const LARGEST_JUMP: u64 = 4;
+/// The scheduler lends a CPU to another thread for longer than this, and a sample rarely needs it.
+const TIME_SLICE_US: u64 = 500;
 
 /// One source's recent unwinding in one thread, in cycles. It starts as zeros.
 pub struct Pace {
@@ -31,12 +33,14 @@ impl Pace {
         self.rest.get() != 0 && cycles::now().wrapping_sub(self.start.get()) < self.rest.get()
     }
 
+    /// Returns how much of the sample's time its thread probably spent on a CPU.
     #[inline(always)]
-    pub(super) fn record(&self, start: u64, took: u64) {
+    pub(super) fn record(&self, start: u64, took: u64) -> u64 {
         let (signal, slowest) = (SIGNAL_US * cycles_per_microsecond(), self.slowest.get());
         let counted = took.min(slowest.max(signal).saturating_mul(LARGEST_JUMP));
         self.slowest.set(counted.max(slowest - slowest / 8));
         self.start.set(start);
         self.rest.set(if counted > signal { counted.saturating_mul(SHARE_DIVISOR) } else { 0 });
+        if took > TIME_SLICE_US * cycles_per_microsecond() { counted } else { took }
     }
 }

@@ -173,11 +173,10 @@ impl Recorder {
         }
         count(&counters.samples, 1);
         let cycles = cycles::now().saturating_sub(start);
-        count(&counters.handler_cycles, cycles);
+        count(&counters.handler_cycles, pace.record(start, cycles));
         if cycles > counters.worst_handler_cycles.load(Relaxed) {
             counters.worst_handler_cycles.store(cycles, Relaxed);
         }
-        pace.record(start, cycles);
     }
 
     /// The callers in the path that was captured last, innermost first.
