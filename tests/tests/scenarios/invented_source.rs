@@ -3,6 +3,7 @@
 
 use libsampler::profile::{Key, Record};
 use scenarios::{Scratch, every_command, processes, records, repository, source};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -49,8 +50,10 @@ fn its_metric_reaches_every_output_and_its_panics_harm_nothing() {
     let metric = process.metrics.iter().position(|it| it.name == "naps").unwrap();
     let values = process.tracks.iter().flat_map(|track| &track.values);
     let values = values.filter(|value| usize::from(value.metric) == metric);
-    let keyed: Vec<_> = values.map(|value| (value.key.clone().unwrap(), value.amount)).collect();
-    assert_eq!(keyed, [(Key::Text(String::from("long").into()), 3000), (Key::Number(100), 700)]);
+    let mut keyed = BTreeMap::new();
+    values.for_each(|it| *keyed.entry(it.key.clone().unwrap()).or_default() += it.amount);
+    let long = Key::Text(String::from("long").into());
+    assert_eq!(keyed, BTreeMap::from([(long, 3000), (Key::Number(100), 700)]));
     let spans = records(&profile).into_iter().flat_map(|record| match record {
         Record::Trace(chunk) => chunk.durations_ns,
         _ => Vec::new(),

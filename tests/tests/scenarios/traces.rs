@@ -1,6 +1,6 @@
 //! `-t`.
 
-use libsampler::profile::{Process, Record, TraceChunk};
+use libsampler::profile::{Marker, Process, Record, TraceChunk};
 use scenarios::{Scratch, processes, records};
 use std::path::Path;
 
@@ -27,7 +27,10 @@ fn assert_complete(profile: &Path, process: &Process) {
             assert!(chunk.nodes.iter().all(|&node| (node as usize) < thread.nodes.len()));
             reached = chunk.start_unix_ns
                 + chunk.gaps_us.iter().map(|&gap| u64::from(gap) * 1000).sum::<u64>();
-            traced += chunk.nodes.len() as u64 + chunk.lost;
+            // A signal that came while the pace forbade unwinding is traced, but is no sample.
+            let is_sample =
+                |&&node: &&u32| !thread.nodes[node as usize].frame.is(Marker::Unsampled);
+            traced += chunk.nodes.iter().filter(is_sample).count() as u64 + chunk.lost;
         }
         assert!(reached <= process.id.start_unix_ns + thread.end_ns + CLOCK_ERROR_NS);
         // Samples go on between the last reading of the ring and that of the count.

@@ -4,12 +4,13 @@
 //! same stack. Without a rest, the program would never get further.
 
 use crate::agent::system::machine::cycles_per_microsecond;
-use crate::cycles;
 use core::cell::Cell;
 
 /// Unwinding may take one part in so many of a thread's time. What it evicts from the caches costs the
 /// program about as much again.
 const SHARE_DIVISOR: u64 = 10;
+/// Unwinding may run ahead of that share by this much, so that a short burst of events loses none.
+const BURST_US: u64 = 20_000;
 /// A sample that costs less than its signal is not worth leaving out, however soon the next comes.
 const SIGNAL_US: u64 = 10;
 /// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
@@ -22,15 +23,15 @@ const TIME_SLICE_US: u64 = 500;
 pub struct Pace {
     /// The slowest of the recent samples. It fades.
     slowest: Cell<u64>,
-    /// When the last sample began, and how long after that the next one may.
-    start: Cell<u64>,
-    rest: Cell<u64>,
+    /// When the program will have had its due share of the time, for all samples so far.
+    paid_at: Cell<u64>,
 }
 
 impl Pace {
     #[inline(always)]
-    pub(super) fn is_resting(&self) -> bool {
-        self.rest.get() != 0 && cycles::now().wrapping_sub(self.start.get()) < self.rest.get()
+    pub(super) fn is_resting(&self, start: u64) -> bool {
+        let allowed = BURST_US * SHARE_DIVISOR * cycles_per_microsecond();
+        self.paid_at.get().saturating_sub(start) > allowed
     }
 
     /// Returns how much of the sample's time its thread probably spent on a CPU.
@@ -39,8 +40,10 @@ impl Pace {
         let (signal, slowest) = (SIGNAL_US * cycles_per_microsecond(), self.slowest.get());
         let counted = took.min(slowest.max(signal).saturating_mul(LARGEST_JUMP));
         self.slowest.set(counted.max(slowest - slowest / 8));
-        self.start.set(start);
-        self.rest.set(if counted > signal { counted.saturating_mul(SHARE_DIVISOR) } else { 0 });
+        if counted > signal {
+            let owed = counted.saturating_mul(SHARE_DIVISOR);
+            self.paid_at.set(self.paid_at.get().max(start).saturating_add(owed));
+        }
         if took > TIME_SLICE_US * cycles_per_microsecond() { counted } else { took }
     }
 }

@@ -156,12 +156,12 @@ impl Recorder {
         pace: &Pace,
         add: impl FnOnce(&mut Self, Site) -> Option<()>,
     ) {
-        let is_stopped = is_stopped();
-        if is_stopped || pace.is_resting() {
+        let (is_stopped, start) = (is_stopped(), cycles::now());
+        if is_stopped || pace.is_resting(start) {
             add(self, Site::root(if is_stopped { Marker::Stopped } else { Marker::Unsampled }));
             return;
         }
-        let (start, counters) = (cycles::now(), &self.record.sampling);
+        let counters = &self.record.sampling;
         let (site, partial) = self.capture::<L>(&arch::context_registers(context));
         match (add(self, site), partial) {
             (None, _) => {
