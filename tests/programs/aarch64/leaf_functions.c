@@ -5,7 +5,7 @@
 // exit: 0
 // path: main;first_caller;frameless 0.08
 // path: main;second_caller;framed 0.08
-// path: main;interrupted;await_alarm;on_alarm;hot_leaf 0.1
+// path: main;interrupted;await_alarm;*;on_alarm;hot_leaf 0.1
 // path: main;short_calls;between;tiny 0.02
 // never: between;between
 // never: main;main

@@ -3,7 +3,7 @@
 // frame. A correct profiler changes no register, and unwinds through those frames.
 // build: cc -O2 -g -fno-optimize-sibling-calls -march=armv8.2-a+sve {src} -o {exe}
 // exit: 0
-// path: main;hold_vectors;on_alarm;hot_leaf 0.4
+// path: main;hold_vectors;*;on_alarm;hot_leaf 0.4
 // whole: 1
 
 #include "../case.h"

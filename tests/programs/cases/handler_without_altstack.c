@@ -2,7 +2,7 @@
 // profiler runs such a handler on the thread's own stack, and none when that has overflowed.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe}
 // exit: 0
-// path: main;large_handler;hot_leaf 0.7
+// path: main;raise;*;large_handler;hot_leaf 0.7
 // whole: 0.99
 
 #include "../case.h"

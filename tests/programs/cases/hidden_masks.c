@@ -2,8 +2,8 @@
 // system call. A correct profiler samples through all three, and leaves nothing pending.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe}
 // exit: 0
-// path: in_context;hot_leaf 0.2
-// path: main;during_wait;hot_leaf 0.2
+// path: in_context;compute_with_all_blocked;hot_leaf 0.2
+// path: main;sigsuspend;*;during_wait;compute_with_all_blocked;hot_leaf 0.2
 // path: main;after_reset;hot_leaf 0.2
 
 #include "../case.h"

@@ -3,7 +3,7 @@
 // build: cc -O2 -g -fno-optimize-sibling-calls -shared -fPIC -DLIBRARY {src} -o {dir}/libhidden.so && cc -O2 -g -fno-optimize-sibling-calls {src} -o {exe} -L{dir} -lhidden -Wl,-rpath,{dir},-z,now -ldl
 // exit: 0
 // path: while_hidden;hot_leaf 0.3
-// path: _start;main;afterwards;hot_leaf 0.3
+// path: _start;*;main;afterwards;hot_leaf 0.3
 
 #ifdef LIBRARY
 

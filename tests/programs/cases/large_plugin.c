@@ -2,9 +2,9 @@
 // A correct profiler finds the rules in tables that it can only copy piece by piece.
 // build: cc -O1 -g -fno-optimize-sibling-calls -shared -fPIC -DPLUGIN {src} -o {dir}/large.so && cc -O2 -g -fno-optimize-sibling-calls {src} -o {exe} -ldl
 // exit: 0
-// path: _start;main;long_entry;step_000;hot_leaf 0.2
-// path: _start;main;long_entry;step_567;hot_leaf 0.2
-// path: _start;main;long_entry;step_999;hot_leaf 0.2
+// path: _start;*;main;long_entry;step_000;hot_leaf 0.2
+// path: _start;*;main;long_entry;step_567;hot_leaf 0.2
+// path: _start;*;main;long_entry;step_999;hot_leaf 0.2
 // whole: 0.98
 
 #ifdef PLUGIN

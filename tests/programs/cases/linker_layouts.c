@@ -7,7 +7,7 @@
 // path: main;packed;hot_leaf 0.04
 // path: main;bare;hot_leaf 0.04
 // path: main;unindexed;hot_leaf 0.04
-// path: main;constructor;hot_leaf 0.2
+// path: main;dlopen;*;constructor;hot_leaf 0.2
 // whole: 0.97
 
 #include "../case.h"

@@ -3,9 +3,9 @@
 // needs neither lock for a sample, a thread or a fork.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread -shared -fPIC -DPLUGIN {src} -o {dir}/locking.so && cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe} -ldl
 // exit: 0
-// path: main;on_load;hot_leaf 0.1
-// path: main;on_unload;hot_leaf 0.1
-// path: main;on_object;hot_leaf 0.1
+// path: main;dlopen;*;on_load;work;hot_leaf 0.1
+// path: main;dlclose;*;on_unload;work;hot_leaf 0.1
+// path: main;dl_iterate_phdr;on_object;work;hot_leaf 0.1
 // path: fork_and_compute;hot_leaf 0.25
 // whole: 0.95
 

@@ -2,7 +2,7 @@
 // main stack has overflowed. A correct profiler leaves them there and writes nothing on them.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe}
 // exit: 0
-// path: main;on_roomy_stack;compute_in_handler;hot_leaf 0.25
+// path: main;on_roomy_stack;raise;*;compute_in_handler;hot_leaf 0.25
 // path: main;beside_tiny_stack;hot_leaf 0.25
 // whole: 0.9
 

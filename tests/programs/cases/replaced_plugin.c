@@ -2,8 +2,8 @@
 // other frames. Both use thread-local storage. A correct profiler mixes up neither rules nor names.
 // build: cc -O2 -g -fno-optimize-sibling-calls -shared -fPIC -DPLUGIN=first_version -DFRAME=200 {src} -o {dir}/first.so && cc -O2 -g -fno-optimize-sibling-calls -shared -fPIC -DPLUGIN=second_version -DFRAME=3000 {src} -o {dir}/second.so && cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe} -ldl
 // exit: 0
-// path: main;use_first;first_version;hot_leaf 0.3
-// path: main;use_second;second_version;hot_leaf 0.3
+// path: main;use_first;use;first_version;hot_leaf 0.3
+// path: main;use_second;use;second_version;hot_leaf 0.3
 // whole: 0.99
 
 #include "../case.h"

@@ -2,7 +2,7 @@
 // A correct profiler samples them, unwinds through both frames, and keeps the masks right.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe}
 // exit: 0
-// path: main;interrupted;outer;inner;hot_leaf 0.35
+// path: main;interrupted;raise;*;outer;raise;*;inner;hot_leaf 0.35
 // path: main;afterwards;hot_leaf 0.35
 // whole: 0.99
 

@@ -2,7 +2,7 @@
 // A correct profiler finds every caller from the instructions.
 // build: cc -O2 -fno-optimize-sibling-calls -fno-asynchronous-unwind-tables -fno-unwind-tables -fomit-frame-pointer {src} -o {exe}
 // exit: 0
-// path: main;sort;compare;descend;hot_leaf 0.9
+// path: main;sort;*;compare;descend+;hot_leaf 0.9
 
 #include "../case.h"
 

@@ -23,6 +23,6 @@ fn a_thread_blocked_in_a_leaf_function_has_its_callers() {
     let profile = scratch.profile(["-e", "REALTIME", program.to_str().unwrap()]);
     let stacks = scratch.folded(&profile, &["--metric", "wall", "--thread", "0"]);
     for function in ["sleep_directly;syscall", "await_lock", "await_team"] {
-        stacks.assert_share(&format!("_start;main;{function}"), 0.25);
+        stacks.assert_share(&format!("_start;*;main;{function}"), 0.25);
     }
 }

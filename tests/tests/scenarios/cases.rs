@@ -1,8 +1,8 @@
 //! Each program in `programs/cases` is a way in which a profiler can hang, crash or mislead.
 //!
 //! Its header says how to `build:` it and its `exit:` status. Each `path:` line gives the least
-//! share of CPU time through those functions, and `whole:` the least share of whole stacks. No
-//! sample may pass through the functions of a `never:` line.
+//! share of CPU time on a path, as `Stacks` spells it, and `whole:` the least share of whole stacks.
+//! No sample may pass through the functions of a `never:` line, however far apart.
 
 use scenarios::{Scratch, source};
 use std::fs;
@@ -29,14 +29,12 @@ pub fn behaves_natively(folder: &str, name: &str) {
     assert_eq!((profiled.status, profiled.signal), (native.status, native.signal), "{profiled:?}");
     assert_eq!(profiled.stdout, native.stdout);
 
-    if header("path").next().is_some() {
+    if ["path", "never", "whole"].into_iter().flat_map(header).next().is_some() {
         let stacks = scratch.folded(&profile, &[]);
         for (path, least) in header("path").map(|line| line.split_once(' ').unwrap()) {
             stacks.assert_share(path, least.parse().unwrap());
         }
-        for path in header("never") {
-            assert_eq!(stacks.through(path), 0, "{path} is in\n{stacks}");
-        }
+        header("never").for_each(|path| stacks.assert_never(path));
         for least in header("whole") {
             assert!(1.0 - stacks.share("[partial") >= least.parse().unwrap(), "{stacks}");
         }

@@ -12,7 +12,7 @@ fn profile_unprivileged(scratch: &Scratch, flags: &[&str], program: &Path) -> Pa
 
 fn sum_ending_in(stacks: &Stacks, function: &str, leaf: &str) -> u64 {
     let ends = |frames: &[String]| frames.last().is_some_and(|last| last.contains(leaf));
-    Stacks(stacks.0.iter().filter(|(frames, _)| ends(frames)).cloned().collect()).through(function)
+    stacks.only(ends).through(function)
 }
 
 #[test]
@@ -28,8 +28,8 @@ fn page_faults_tell_the_kind_of_memory() {
         stacks.0.extend(major.0.iter().cloned());
         for (function, kind) in [
             ("on_stack", "[stack]"),
-            ("in_file", "table.bin]"),
-            ("in_shared", "[shared memory]"),
+            ("in_file;map_and_touch", "table.bin]"),
+            ("in_shared;map_and_touch", "[shared memory]"),
             ("in_segment", "[shared memory]"),
             ("on_heap", "[heap]"),
         ] {
@@ -62,11 +62,11 @@ fn a_landing_exception_breaks_no_path_and_invents_none() {
         let stacks = scratch.folded(&profile, &["--metric", "cpu-clock"]);
         assert!(stacks.share("[partial") < 0.001, "{stacks}");
         for invented in ["throw_from_depth;catch_loop", &["throw_from_depth"; 7].join(";")] {
-            assert_eq!(stacks.through(invented), 0, "{invented} is in\n{stacks}");
+            stacks.assert_never(invented);
         }
-        let [all, whole, partial] = ["", "catch_loop;", "[partial;"]
+        let [all, whole, partial] = ["", "catch_loop;", "[partial;*;"]
             .map(|above| stacks.through(&format!("{above}throw_from_depth")));
-        assert!(all <= whole + partial, "catch_loop was skipped in\n{stacks}");
+        assert!(0 < all && all <= whole + partial, "catch_loop was skipped in\n{stacks}");
     }
 }
 
@@ -100,7 +100,7 @@ fn cycles_always_give_a_profile_and_say_what_they_are() {
         let profile = scratch.new_path("profile");
         let hpcrun = scratch.command(wrapper).arg(hpcrun_path()).args(["-e", "papi_tot_cyc", "-o"]);
         let said = hpcrun.arg(&profile).arg(&program).succeed().stderr;
-        scratch.folded(&profile, &["--metric", "papi_tot_cyc"]).assert_share("main;spin", 0.9);
+        scratch.folded(&profile, &["--metric", "papi_tot_cyc"]).assert_share("main;*;spin", 0.9);
         let is_real = processes(&profile)[0].metrics.iter().any(|metric| metric.source == "cycles");
         let report = scratch.hpcprof().arg(&profile).succeed().stdout;
         assert_eq!(said.contains("a clock stands in"), !is_real, "{said}");
@@ -137,7 +137,7 @@ fn context_switches_are_placed_or_refused() {
     if is_root() || !kernel_is_hidden() {
         assert_eq!(outcome.status, 0, "{}", outcome.stderr);
         let stacks = scratch.folded(&scratch.path().join("profile"), &["--metric", "cs"]);
-        assert_eq!(stacks.through("exit"), 0, "{stacks}");
+        stacks.assert_never("exit");
         assert!((25..=40).contains(&stacks.through("main;take_a_nap")), "{stacks}");
     } else {
         assert!(outcome.stderr.contains("perf_event_paranoid"), "{}", outcome.stderr);
@@ -160,12 +160,12 @@ fn blocked_time_has_whole_paths_however_the_code_was_built() {
         for function in
             ["plain", "with_array", "with_variable_array", "realigned", "through_pointer"]
         {
-            stacks.assert_share(&format!("_start;main;{function};usleep"), 0.08);
+            stacks.assert_share(&format!("_start;*;main;{function};usleep"), 0.08);
         }
-        assert_eq!(stacks.through("nest;usleep"), 0, "{stacks}");
+        stacks.assert_never("nest;usleep");
         let waiter = scratch.folded(&profile, &["--metric", "wall", "--thread", "1"]);
         waiter.assert_share("wait_for_lock", 0.7);
-        assert_eq!(waiter.through("[partial;wait_for_lock"), 0, "{waiter}");
+        waiter.assert_never("[partial;wait_for_lock");
         let nodes =
             processes(&profile).remove(0).tracks.into_iter().flat_map(|thread| thread.nodes);
         assert_eq!(nodes.filter(|it| it.frame == Frame::from(Partial::UnknownRegister)).count(), 0);
@@ -208,7 +208,9 @@ fn threads_that_share_a_cpu_are_reported_even_after_they_end() {
     let scratch = Scratch::default();
     let profile = scratch.profile([scratch.compile("cc", "events/crowded_threads.c", &[])]);
     let report = scratch.report(&profile);
-    for thread in &report["processes"][0]["thread_list"].as_array().unwrap()[1..] {
+    let threads = report["processes"][0]["thread_list"].as_array().unwrap();
+    assert_eq!(threads.len(), 3, "{report}");
+    for thread in &threads[1..] {
         assert!(thread["descheduled_seconds"].as_f64().unwrap() > 0.6, "{thread}");
         assert!(thread["involuntary_switches"].as_u64().unwrap() > 0, "{thread}");
         assert_eq!(thread["affinity"][0][0], thread["affinity"][0][1].as_u64().unwrap());

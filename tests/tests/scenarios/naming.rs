@@ -130,7 +130,7 @@ fn the_first_step_of_a_script_names_the_main_one() {
     let screen = Vec::from_iter(screen.split_whitespace()).join(" ");
     let (_, main) = screen.split_once("The main step is lookalikes0 (3 ranks, ").expect(&screen);
     let directory = main.split('`').nth(1).unwrap().strip_prefix("hpcprof-rs ").unwrap();
-    scratch.folded(Path::new(directory), &[]).assert_share("main;work", 0.5);
+    scratch.folded(Path::new(directory), &[]).assert_share("main;*;work", 0.5);
     let export = scratch.hpcprof().arg("export").arg(&profile).args(["--format", "folded"]);
     assert!(export.succeed().stderr.contains(directory));
 }

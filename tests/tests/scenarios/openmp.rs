@@ -109,7 +109,7 @@ fn every_construct_runs_under_the_path_that_opened_its_region() {
         for name in ["parallel region in inner", "parallel region in sections", "task in spawn"] {
             assert!(cpu.0.iter().any(|row| row.0.contains(&name.into())), "no {name} in\n{cpu}");
         }
-        assert_eq!(cpu.through(&format!("burn;{IDLE}")), 0, "{cpu}");
+        cpu.assert_never(&format!("burn;{IDLE}"));
         assert_always_under(
             &scratch.folded(&run.profile, &["--thread", "1"]),
             "main;captures_work",
@@ -164,7 +164,7 @@ fn sleeping_threads_are_blamed_on_whoever_keeps_them_waiting() {
 
         let pools = Profiled::mode(&scratch, &program, "two_pools", ASLEEP);
         pools.assert_blamed("culprit", 1.0);
-        assert_eq!(pools.blame().through("bystander"), 0);
+        pools.blame().assert_never("bystander");
     }
 }
 
@@ -194,12 +194,12 @@ fn waiting_for_a_lock_is_blamed_on_its_holder_alone() {
         for mode in ["critical", "lock"] {
             let run = Profiled::mode(&scratch, &program, mode, ASLEEP);
             run.assert_blamed(&format!("culprit;{LOCK_WAIT}"), 1.0);
-            assert_eq!(run.blame().through(&format!("bystander;{LOCK_WAIT}")), 0);
+            run.blame().assert_never(&format!("bystander;{LOCK_WAIT}"));
             run.assert_reports("while the holder runs burn");
             assert!(run.report()["time"]["locks"].as_f64().unwrap() > 0.3);
         }
         let free = Profiled::mode(&scratch, &program, "free_locks", ASLEEP);
-        assert_eq!(free.cpu().through(LOCK_WAIT), 0);
+        free.cpu().assert_never(LOCK_WAIT);
     }
 }
 
@@ -264,6 +264,6 @@ fn work_in_a_region_that_is_not_followed_is_not_called_idle() {
     let run = Profiled::mode(&scratch, &build(&scratch, "gcc", "unfollowed.c", &[]), "", ASLEEP);
     let cpu = run.cpu();
     cpu.assert_share("old_region;burn", 0.8);
-    assert_eq!(cpu.through(&format!("old_region;{IDLE}")), 0);
+    cpu.assert_never(&format!("old_region;{IDLE}"));
     run.assert_reports("OpenMP calls that are not followed");
 }

@@ -48,5 +48,5 @@ fn python_with_numpy_and_multiprocessing() {
     let scratch = Scratch::default();
     let profile = scratch.profile([Path::new("/usr/bin/python3"), &source("numpy_pool.py")]);
     assert_whole(&scratch, &profile);
-    scratch.folded(&profile, &[]).assert_share("Py_BytesMain;cblas_dgemm", 0.1);
+    scratch.folded(&profile, &[]).assert_share("Py_BytesMain;*;cblas_dgemm", 0.1);
 }

@@ -168,7 +168,7 @@ fn a_full_tree_loses_no_time_and_is_reported() {
     assert!(scratch.report(&profile)["dropped_samples"].as_u64().unwrap() > 50);
     let stacks = scratch.folded(&profile, &[]);
     assert!(stacks.through("main;wander").abs_diff(1_500_000) < 100_000, "{stacks}");
-    stacks.assert_share("wander;[contexts beyond the limit", 0.3);
+    stacks.assert_share("wander;*;[contexts beyond the limit", 0.3);
     assert!(
         scratch.hpcprof().arg(&profile).succeed().stdout.contains("memory for contexts was full")
     );

@@ -62,7 +62,7 @@ fn every_thread_is_profiled_in_flat_memory() {
         let thread = process.tracks.iter().find(|thread| u64::from(thread.tid) == tid).unwrap();
         let [rank, index] = [rank as u32, thread.index].map(|number| number.to_string());
         let stacks = scratch.folded(&profile, &["--rank", &rank, "--thread", &index]);
-        assert!(stacks.through("work;descend;hot_leaf") > 0, "{line}\n{stacks}");
+        assert!(stacks.through("work;descend+;hot_leaf") > 0, "{line}\n{stacks}");
         let error_ns = (stacks.total() * 1000).abs_diff(cpu_ns);
         assert!(error_ns < cpu_ns / 20 + 50_000_000, "{line}\n{stacks}");
     }

@@ -11,10 +11,10 @@ fn family(scratch: &Scratch, link: &str) -> PathBuf {
 fn assert_paths(scratch: &Scratch, profile: &Path, flags: &[&str]) {
     let stacks = scratch.folded(profile, flags);
     for path in [
-        "_start;main;in_main;spin",
-        "_start;main;in_child;spin",
+        "_start;*;main;in_main;spin",
+        "_start;*;main;in_child;spin",
         "start_thread;in_thread;spin",
-        "_start;main;raise;in_handler;spin",
+        "_start;*;main;raise;*;in_handler;spin",
         "[partial;in_large_frame;spin",
     ] {
         stacks.assert_share(path, 0.1);
