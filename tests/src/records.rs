@@ -36,8 +36,10 @@ pub fn processes(profile: &Path) -> Vec<Process> {
     latest.into_values().map(|process| *process).collect()
 }
 
-/// The sum of a process's values of one metric.
+/// The sum of a process's values of one metric, which it must have.
+#[track_caller]
 pub fn total(process: &Process, metric: &str) -> u64 {
+    assert!(process.metrics.iter().any(|it| it.name == metric), "no {metric} in {process:?}");
     let values = process.tracks.iter().flat_map(|thread| &thread.values);
     values
         .filter(|value| process.metrics[usize::from(value.metric)].name == metric)

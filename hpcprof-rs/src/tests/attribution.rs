@@ -80,7 +80,7 @@ fn assert_has_paths(profile: &Profile, wanted: &[&str], case: &str) {
 pub fn assert_attributed(profile: &Profile, case: &str) {
     let others =
         ["sweep > loop at nest.c:13 > nest.c:16", "dispatch > loop at nest.c:27 > nest.c:28"];
-    assert_has_paths(profile, &[INNERMOST, others[0], others[1]], case);
+    assert_has_paths(profile, &[INNERMOST, others[0], others[1], "straight > "], case);
     assert!(!paths(profile).iter().any(|(path, _)| path.starts_with("straight > loop")), "{case}");
     let definitions =
         profile.functions.iter().filter_map(|it| Some((&*it.name, profile.place(it.definition?))));
@@ -256,7 +256,8 @@ fn a_rebuilt_binary_gives_no_names() {
     let build = Build::new("gcc -g", "nest.c");
     let profile = build.shell(&format!("gcc -g {LIBRARY} -O1 nest.c")).profile(&Search::default());
     assert!(profile.warnings[0].contains("lib.so was rebuilt"), "{:?}", profile.warnings);
-    assert!(profile.functions.iter().all(|it| it.name.starts_with("lib.so+0x")));
+    let names = Vec::from_iter(profile.functions.iter().map(|it| &it.name));
+    assert!(!names.is_empty() && names.iter().all(|it| it.starts_with("lib.so+0x")), "{names:?}");
 }
 
 #[test]

@@ -51,6 +51,7 @@ fn saved_names_are_those_that_the_binary_gives() {
         build.process.modules[0].symbols = table.symbols_at(&sampled.collect());
         std::fs::remove_file(library).unwrap();
         let gone = profile(&build, &Search::default());
+        assert!(!there.is_empty(), "{compiler} {source}");
         assert_eq!(calls(&gone), there, "{compiler} {source}");
         let said = gone.warnings.concat();
         assert_eq!(said.contains("not found, so its functions are shown"), compiler.contains("-g"));

@@ -53,7 +53,8 @@ fn as_read<'a>(name: &'a str, format: &str) -> &'a str {
 pub fn assert_readers_agree(scratch: &Scratch, profile: &Path) -> [Value; FORMATS.len()] {
     let report = scratch.report(profile);
     let processes = report["processes"].as_array().unwrap().iter();
-    let ranks: Vec<_> = processes.filter_map(|it| Some(it["rank"].as_u64()?.to_string())).collect();
+    let ranks = processes.map(|it| it.get("rank").expect("the key is there even when it is null"));
+    let ranks = Vec::from_iter(ranks.filter(|it| !it.is_null()).map(Value::to_string));
     let stacks = scratch.folded(profile, &[]).0;
     let own = |name: &str, format: &str| -> u64 {
         let rows = stacks.iter().filter(|(path, _)| as_read(path.last().unwrap(), format) == name);

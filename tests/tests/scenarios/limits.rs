@@ -62,7 +62,7 @@ fn only_the_collector_may_inspect_the_program() {
     let log = strace.arg(hpcrun_path()).args(["-e", "REALTIME", "true"]).succeed().stderr;
     let after = |text: &str, mark: &str| {
         let rest = text.split_once(mark).expect(text).1.trim_start();
-        rest.split(|it: char| !it.is_ascii_digit()).next().unwrap().to_owned()
+        rest.split(|it: char| !it.is_ascii_digit()).next().unwrap().parse::<u32>().expect(text)
     };
     let collector = after(log.lines().find(|line| line.contains("setsid(")).unwrap(), "[pid");
     assert_eq!(after(&log, "PR_SET_PTRACER,"), collector, "{log}");

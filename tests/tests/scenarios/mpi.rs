@@ -1,5 +1,6 @@
 //! MPI calls are counted exactly, whatever the library, language and linking.
 
+use libsampler::metric::MPI_CALLS;
 use libsampler::profile::{Frame, Key, Process};
 use scenarios::{Mpi, Scratch, processes, source};
 use std::collections::BTreeMap;
@@ -67,13 +68,16 @@ impl Job {
         for rank in 0..ranks {
             let (mut expected, found) = (Tally::new(), self.tally(rank));
             let list = scratch.path().join(format!("expected.{rank}"));
-            for line in std::fs::read_to_string(list).unwrap().lines() {
+            for line in std::fs::read_to_string(&list).unwrap().lines() {
                 let (function, bytes) = line.split_once(' ').unwrap();
                 let bytes: u64 = bytes.parse().unwrap();
                 let (total, sizes) = expected.entry(function.into()).or_default();
                 *total += bytes;
                 *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += 1;
             }
+            // The next job in this folder must write a list of its own.
+            std::fs::remove_file(list).unwrap();
+            assert!(!expected.is_empty(), "rank {rank} listed no call, {case}");
             for name in expected.keys().chain(found.keys()) {
                 assert_eq!(found.get(name), expected.get(name), "{name}, rank {rank}, {case}");
             }
@@ -200,7 +204,7 @@ fn a_stub_or_unknown_mpi_is_passed_through_with_a_note() {
         let library = scratch.compile("cc", "mpi/stub.c", &["-shared", "-fPIC", kind]);
         let program = scratch.compile("cc", "mpi/calls_stub.c", &[text(&library)]);
         let job = Job::run(&scratch, &[], &[program]);
-        assert!(job.processes[0].metrics.iter().all(|metric| metric.source != "MPI"));
+        assert!(job.processes[0].metrics.iter().all(|metric| metric.name != MPI_CALLS.name));
         let report = scratch.hpcprof().arg(&job.profile).succeed().stdout;
         assert!(report.contains("not counted"), "{report}");
     }

@@ -61,6 +61,33 @@ fn payloads(mut file: &[u8]) -> Vec<Vec<u8>> {
     found
 }
 
+fn forged_records(version: u16, edits: &Edits) -> Vec<u8> {
+    let mutate = |payload| framed(version, &edited(payload, edits));
+    payloads(&sample(version, "hpcrs")).into_iter().flat_map(mutate).collect()
+}
+
+fn forged_database(version: u16, edits: &Edits) -> Vec<u8> {
+    let sample = sample(version, "hpcdb");
+    let (rest, trailer) = sample.split_last_chunk::<12>().unwrap();
+    let length = u64::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
+    let (blocks, summary) = rest.split_at(rest.len() - length);
+    let summary = edited(summary.to_vec(), edits);
+    let (length, checksum) = (summary.len() as u64, crc32fast::hash(&summary));
+    [blocks, &summary, &length.to_le_bytes(), &checksum.to_le_bytes()].concat()
+}
+
+/// Otherwise a checksum would stop every mutant, and the properties below would hold for nothing.
+#[test]
+fn a_forgery_without_edits_is_sound() {
+    let decoded = |file: &[u8]| {
+        Vec::from_iter(records(file).map(|(_, framed)| framed.unwrap().decode().unwrap()))
+    };
+    for version in 1..=VERSION {
+        assert_eq!(decoded(&forged_records(version, &vec![])), decoded(&sample(version, "hpcrs")));
+        assert_eq!(forged_database(version, &vec![]), sample(version, "hpcdb"));
+    }
+}
+
 fn run_limited(scratch: &Scratch, line: &str, input: &Path) -> Outcome {
     let words = line.split(' ').map(|word| if word == "DIR" { input } else { Path::new(word) });
     let limited = scratch.command("prlimit").args([MEMORY_LIMIT, CPU_SECONDS_LIMIT]);
@@ -86,8 +113,7 @@ proptest! {
         let first = records(&original).next().unwrap().1.unwrap().decode();
         let Ok(Record::Process(mut intact)) = first else { panic!("{first:?}") };
         (intact.rank, intact.id.pid) = (Some(0), 1);
-        let mutate = |payload| framed(version, &edited(payload, &edits));
-        let mutants = payloads(&original).into_iter().flat_map(mutate).collect();
+        let mutants = forged_records(version, &edits);
         let profile = scratch.directory_of(&[("a.hpcrs", file_of([*intact])), ("b.hpcrs", mutants)]);
         let merged = run_limited(&scratch, "merge DIR -o merged", &profile);
         prop_assert_eq!(merged.status, 0, "{:?}", merged);
@@ -98,14 +124,7 @@ proptest! {
     #[test]
     fn a_senseless_database_is_read_or_called_damaged(version in 1..=VERSION, edits in edits(), line in select(every_command())) {
         let scratch = Scratch::default();
-        let sample = sample(version, "hpcdb");
-        let (rest, trailer) = sample.split_last_chunk::<12>().unwrap();
-        let length = u64::from_le_bytes(*trailer.first_chunk().unwrap()) as usize;
-        let (blocks, summary) = rest.split_at(rest.len() - length);
-        let summary = edited(summary.to_vec(), &edits);
-        let (length, checksum) = (summary.len() as u64, crc32fast::hash(&summary));
-        let forged = [blocks, &summary, &length.to_le_bytes(), &checksum.to_le_bytes()].concat();
-        fs::write(scratch.path().join("forged"), forged).unwrap();
+        fs::write(scratch.path().join("forged"), forged_database(version, &edits)).unwrap();
         let outcome = run_limited(&scratch, &line, Path::new("forged"));
         let is_refused = outcome.status == 2 && outcome.stderr.contains("forged: the database is damaged");
         prop_assert!(outcome.status == 0 || is_refused, "{:?}", outcome);

@@ -66,7 +66,8 @@ fn stopped_time_is_not_taken_for_waiting_and_a_script_draws_no_remark() {
     let script = format!("{}; true", program.display());
     let report = scratch.report(&scratch.profile(["-ds", "-tt", "-r", "sh", "-c", &script]));
     assert!(report["resources"]["blocked_share"].as_f64().unwrap() < 0.2, "{report}");
-    assert!(!report["caveats"].to_string().contains("never"), "{report}");
+    let caveats = report["caveats"].as_array().unwrap();
+    assert!(caveats.iter().all(|it| !it.as_str().unwrap().contains("never")), "{report}");
 
     let program = scratch.compile("cc", "events/blocks_signals_directly.c", &[]);
     let report = scratch.report(&scratch.profile([Path::new("-ds"), &program]));

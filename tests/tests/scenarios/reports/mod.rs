@@ -20,7 +20,8 @@ fn diff(scratch: &Scratch, base: &[PathBuf], new: &[PathBuf]) -> scenarios::Run 
 
 /// The paths of the changes with this verdict, as `a;b;c`, each with its change.
 fn changes<'a>(diff: &'a Value, verdict: &str) -> Vec<(String, &'a Value)> {
-    let changes = diff["changes"].as_array().unwrap().iter().filter(|it| it["verdict"] == verdict);
+    let changes = diff["changes"].as_array().unwrap().iter();
+    let changes = changes.filter(|it| it["verdict"].as_str().unwrap() == verdict);
     let names = |path: &Value| {
         Vec::from_iter(path.as_array().unwrap().iter().map(|it| it.as_str().unwrap())).join(";")
     };

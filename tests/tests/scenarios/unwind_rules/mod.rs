@@ -208,7 +208,7 @@ fn rules_derived_from_instructions_agree_with_tables() {
         let bytes = library(name);
         let file = object::File::parse(&*bytes).unwrap();
         let code = section(&file, ".text");
-        let (mut rows, mut right, mut wrong) = (0, 0, Vec::new());
+        let (mut rows, mut right, mut uncompared, mut wrong) = (0, 0, 0, Vec::new());
         each_row(&file, |reference| {
             let pc = reference.row.start_address();
             let CfaRule::RegisterAndOffset { register, .. } = *reference.row.cfa() else { return };
@@ -221,16 +221,15 @@ fn rules_derived_from_instructions_agree_with_tables() {
             let Some(row) = derive_row(&code, pc, false, 16_384) else { return };
             let caller = row.rule.apply(&registers(pc), |address| Some(memory(address))).unwrap();
             // A frame pointer's rule is as good, but cannot be compared on made-up registers.
-            if row.rule.cfa.base != SP
-                || (caller.sp(), Some(caller.pc))
-                    == (reference.cfa(pc), reference.return_address(pc))
-            {
+            if row.rule.cfa.base != SP {
+                uncompared += 1;
+            } else if (caller.sp(), Some(caller.pc)) == (reference.cfa(pc), reference.return_address(pc)) {
                 right += 1;
             } else {
                 wrong.push(pc);
             }
         });
-        println!("{name}: {rows} rows, {right} right, {} wrong", wrong.len());
+        println!("{name}: {rows} rows, {right} right, {uncompared} uncompared, {} wrong", wrong.len());
         assert!(right * 10 > rows * 9, "{name}: only {right} of {rows} derived");
         assert!(wrong.len() * 2000 < rows, "{name}: of {rows}, wrong at {wrong:x?}");
     }
