@@ -5,9 +5,9 @@ use scenarios::{Mpi, Scratch};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
-fn mpi_run(scratch: &Scratch, program: &Path, arguments: [&str; 2]) -> PathBuf {
+fn mpi_run(scratch: &Scratch, program: &Path, arguments: &[&str]) -> PathBuf {
     let mut words = Mpi::Open.launcher(2);
-    words.extend([program.to_str().unwrap()].into_iter().chain(arguments).map(String::from));
+    words.extend([program.to_str().unwrap()].into_iter().chain(arguments.iter().copied()).map(String::from));
     scratch.profile(words)
 }
 
@@ -15,7 +15,7 @@ fn mpi_run(scratch: &Scratch, program: &Path, arguments: [&str; 2]) -> PathBuf {
 fn hidden_gets_are_counted_and_named_as_the_cause() {
     let scratch = Scratch::default();
     let program = scratch.compile(&Mpi::Open.tool("mpicc"), "studies/hidden_gets.c", &[]);
-    let [good, bad] = ["good", "bad"].map(|mode| [mpi_run(&scratch, &program, [mode, "10000"])]);
+    let [good, bad] = ["good", "bad"].map(|mode| [mpi_run(&scratch, &program, &[mode, "10000"])]);
 
     let report = scratch.report(&bad[0]);
     let mut sites = report["communication"].as_array().unwrap().iter();
@@ -37,7 +37,7 @@ fn hidden_gets_are_counted_and_named_as_the_cause() {
 fn an_overworked_rank_is_named() {
     let scratch = Scratch::default();
     let program = scratch.compile(&Mpi::Open.tool("mpicc"), "planted/heat.c", &[]);
-    let report = scratch.report(&mpi_run(&scratch, &program, ["skew", "60"]));
+    let report = scratch.report(&mpi_run(&scratch, &program, &[]));
     let mut rows = report["view"]["rows"].as_array().unwrap().iter();
     let row = rows.find(|row| row["name"] == "diffuse").unwrap();
     assert_eq!(row["inclusive_spread"]["max_at"], 1, "{row}");
