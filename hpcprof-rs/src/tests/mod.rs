@@ -6,6 +6,7 @@ mod merging;
 mod names;
 mod records;
 mod samples;
+mod unlike_processes;
 
 use crate::database::{Destination, Store};
 use crate::merge::{self, Alone};

@@ -1,6 +1,7 @@
 //! What `hpcprof-rs report` and `diff` say.
 
 mod comparisons;
+mod evidence;
 mod findings;
 mod real_runs;
 mod synthetic;

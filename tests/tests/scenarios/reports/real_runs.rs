@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 fn mpi_run(scratch: &Scratch, program: &Path, arguments: &[&str]) -> PathBuf {
     let mut words = Mpi::Open.launcher(2);
-    words.extend([program.to_str().unwrap()].into_iter().chain(arguments.iter().copied()).map(String::from));
+    words.extend(
+        [program.to_str().unwrap()].into_iter().chain(arguments.iter().copied()).map(String::from),
+    );
     scratch.profile(words)
 }
 

@@ -223,13 +223,18 @@ fn rules_derived_from_instructions_agree_with_tables() {
             // A frame pointer's rule is as good, but cannot be compared on made-up registers.
             if row.rule.cfa.base != SP {
                 uncompared += 1;
-            } else if (caller.sp(), Some(caller.pc)) == (reference.cfa(pc), reference.return_address(pc)) {
+            } else if (caller.sp(), Some(caller.pc))
+                == (reference.cfa(pc), reference.return_address(pc))
+            {
                 right += 1;
             } else {
                 wrong.push(pc);
             }
         });
-        println!("{name}: {rows} rows, {right} right, {uncompared} uncompared, {} wrong", wrong.len());
+        println!(
+            "{name}: {rows} rows, {right} right, {uncompared} uncompared, {} wrong",
+            wrong.len()
+        );
         assert!(right * 10 > rows * 9, "{name}: only {right} of {rows} derived");
         assert!(wrong.len() * 2000 < rows, "{name}: of {rows}, wrong at {wrong:x?}");
     }

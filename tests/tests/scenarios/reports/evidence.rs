@@ -1,0 +1,130 @@
+//! What `diff` says about a change, on synthetic runs without noise.
+
+use super::synthetic::{CPU, Program, write};
+use super::{assert_near, changes, diff};
+use libsampler::metric::{FAULTS, KERNEL};
+use scenarios::Scratch;
+use serde_json::{Value, json};
+
+/// Three runs a side of `ranks` ranks. Each does steady work, and whatever its side adds.
+fn compare(
+    ranks: u32,
+    base: impl Fn(Program) -> Program,
+    new: impl Fn(Program) -> Program,
+) -> Value {
+    let scratch = Scratch::default();
+    let steady = |rank| Program::new(Some(rank)).spend("main;solve", 4.0).spend("main;mix", 3.0);
+    let [base, new] = [&base as &dyn Fn(_) -> _, &new]
+        .map(|side| [(); 3].map(|()| write(&scratch, (0..ranks).map(steady).map(side))));
+    diff(&scratch, &base, &new).arg("--json").succeed().json()
+}
+
+#[track_caller]
+fn assert_causes(found: &Value, wanted: Value) {
+    let causes = changes(found, "cause").into_iter();
+    let causes = Value::from_iter(causes.map(|(path, it)| json!([path, it["evidence"]])));
+    assert_eq!(causes, wanted, "{found:#}");
+}
+
+#[test]
+fn work_is_called_slower_faster_or_gone() {
+    let taking = |seconds| move |it: Program| it.spend("main;pack", seconds);
+    let slower = compare(1, taking(1.0), taking(3.0));
+    assert_causes(&slower, json!([["main;pack", ["takes 3.00× as long"]]]));
+    assert_near(&slower["regression"], 2.0 / 8.0);
+    let faster = compare(1, taking(2.0), taking(1.0));
+    assert_causes(&faster, json!([["main;pack", ["takes 0.50× as long"]]]));
+    assert_eq!(faster["regression"], 0.0);
+    assert_causes(&compare(1, taking(2.0), |it| it), json!([["main;pack", ["gone"]]]));
+}
+
+#[test]
+fn page_faults_and_kernel_time_are_evidence() {
+    let faulting = |it: Program| {
+        let it = it.spend("main;fill", 3.0).add(0, KERNEL.name, "main;fill", 2.0);
+        it.add(0, FAULTS.name, "main;fill", 500_000.0)
+    };
+    let found = compare(1, |it| it.spend("main;fill", 1.0), faulting);
+    let evidence = ["500,000 more page faults (estimated)", "100% of it in the kernel"];
+    assert_causes(&found, json!([["main;fill", evidence]]));
+    assert_near(&found["changes"][0]["delta_seconds"], 2.0);
+}
+
+#[test]
+fn counts_say_how_the_messages_changed() {
+    let sending = |calls, size, seconds| {
+        move |it: Program| it.call("main;post", "MPI_Send", calls, size, seconds)
+    };
+    for (new, evidence) in [
+        (sending(3000, 64, 2.0), "4,000 more MPI_Send of 64 bytes"),
+        (sending(500, 64, 0.5), "1,000 fewer MPI_Send of 64 bytes"),
+        (sending(4000, 16, 2.0), "4.00× the MPI_Send calls for the same bytes"),
+        (sending(1000, 128, 2.0), "125 KiB more in as many MPI_Send calls"),
+    ] {
+        let found = compare(2, sending(1000, 64, 1.0), new);
+        assert_causes(&found, json!([["main;post;MPI_Send", [evidence]]]));
+        assert_eq!(found["counts"][0]["base_calls"], 2000.0);
+    }
+}
+
+#[test]
+fn more_polls_are_no_cause() {
+    let polling =
+        |calls, seconds| move |it: Program| it.call("main", "MPI_Test", calls, 0, seconds);
+    let found = compare(2, polling(1000, 1.0), |it| polling(3000, 3.0)(it.spend("main;log", 2.0)));
+    assert_causes(&found, json!([["main;log", ["new work"]]]));
+    assert_eq!(changes(&found, "symptom")[0].0, "main;MPI_Test");
+    assert_eq!(found["counts"], json!([]));
+}
+
+#[test]
+fn when_every_rank_waits_longer_for_nobody_the_runtime_is_the_cause() {
+    let reducing = |seconds| move |it: Program| it.call("main", "MPI_Allreduce", 1000, 8, seconds);
+    let evidence = ["the same calls and bytes", "no change in the program's own work explains it"];
+    let found = compare(2, reducing(1.0), reducing(4.0));
+    assert_causes(&found, json!([["main;MPI_Allreduce", evidence]]));
+}
+
+#[test]
+fn plain_threads_that_share_less_evenly_are_a_cause() {
+    let sharing = |[first, second]: [f64; 2]| {
+        move |it: Program| it.add(1, CPU, "work;digest", first).add(2, CPU, "work;digest", second)
+    };
+    let found = compare(1, sharing([8.0, 8.0]), sharing([14.0, 2.0]));
+    let [(path, cause)] = &changes(&found, "cause")[..] else { panic!("{found:#}") };
+    assert_eq!(path, "work;digest");
+    assert!(cause["evidence"].to_string().contains("in the busiest thread only"), "{cause}");
+}
+
+#[test]
+fn sleep_and_shared_cpus_get_a_note() {
+    let idle = |descheduled_ns| {
+        move |mut it: Program| {
+            let thread = it.thread(0);
+            (thread.end_ns, thread.usage.descheduled_ns) = (12_000_000_000, descheduled_ns);
+            it
+        }
+    };
+    assert_eq!(compare(1, |it| it, |it| it)["notes"], json!([]));
+    for (descheduled_ns, start) in [
+        (None, "Threads are blocked 5.00 s longer"),
+        (Some(5_000_000_000), "Some runs had to share their CPUs"),
+    ] {
+        let found = compare(1, |it| it, idle(descheduled_ns));
+        let [note] = &found["notes"].as_array().unwrap()[..] else { panic!("{found:#}") };
+        assert!(note.as_str().unwrap().starts_with(start), "{note}");
+        assert_near(&found["regression"], 5.0 / 7.0);
+    }
+}
+
+#[test]
+fn a_side_with_runs_of_different_sizes_is_refused() {
+    let scratch = Scratch::default();
+    let rank = |rank| Program::new(Some(rank)).spend("main", 1.0);
+    let runs = [1, 2, 2].map(|ranks| write(&scratch, (0..ranks).map(rank)));
+    let refused = diff(&scratch, &runs[..2], &runs[2..]).finish();
+    assert!(
+        refused.status == 2 && refused.stderr.contains("numbers of ranks [1, 2]"),
+        "{refused:?}"
+    );
+}
