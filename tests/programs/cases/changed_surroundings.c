@@ -3,7 +3,7 @@
 // has added no descriptor, thread or child.
 // build: cc -O2 -g -fno-optimize-sibling-calls -pthread {src} -o {exe}
 // exit: 0
-// path: main;in_child;hot_leaf 0.2
+// path: main;run_child;in_child;hot_leaf 0.2
 // path: in_thread;hot_leaf 0.2
 
 #include "../case.h"

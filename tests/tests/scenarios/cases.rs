@@ -31,7 +31,7 @@ pub fn behaves_natively(folder: &str, name: &str) {
 
     if ["path", "never", "whole"].into_iter().flat_map(header).next().is_some() {
         let stacks = scratch.folded(&profile, &[]);
-        for (path, least) in header("path").map(|line| line.split_once(' ').unwrap()) {
+        for (path, least) in header("path").map(|line| line.rsplit_once(' ').unwrap()) {
             stacks.assert_share(path, least.parse().unwrap());
         }
         header("never").for_each(|path| stacks.assert_never(path));

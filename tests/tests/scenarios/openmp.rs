@@ -5,6 +5,9 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 const COMPILERS: [&str; 2] = ["gcc", "clang"];
+/// Each marker, and under it the function that the compiler made of the construct's body.
+const REGION: &str = "[OpenMP region;parallel";
+const TASK: &str = "[OpenMP task;task";
 const IDLE: &str = "[OpenMP idle";
 const LOCK_WAIT: &str = "[OpenMP lock wait";
 /// How long `culprit` runs.
@@ -98,21 +101,27 @@ fn every_construct_runs_under_the_path_that_opened_its_region() {
         let run =
             Profiled::mode(&scratch, &build(&scratch, compiler, "constructs.c", flags), "", ASLEEP);
         let cpu = run.cpu();
-        let names = "dynamic_loop sections captures nested recursive tasks task_tree task_loop \
-                     task_reduction region_in_task in_order cancelled league";
-        for name in names.split(' ') {
-            assert_always_under(&cpu, &format!("main;{name};[OpenMP region;{name}_work"));
+        let plain = ["dynamic_loop", "sections", "captures", "in_order", "cancelled", "league"];
+        // A task goes under its region and the one function that created it.
+        let others = [
+            ("nested", format!("{REGION};inner;{REGION}")),
+            ("recursive", format!("{REGION};recursive;{REGION};*;parallel")),
+            ("tasks", format!("[OpenMP region;spawn;{TASK}")),
+            ("task_tree", format!("[OpenMP region;leaves;{TASK};*;leaves")),
+            ("task_loop", format!("{REGION};{TASK}")),
+            ("task_reduction", format!("{REGION};{TASK}")),
+            ("region_in_task", format!("{REGION};{TASK};{REGION}")),
+        ];
+        for (name, between) in plain.map(|it| (it, REGION.to_owned())).into_iter().chain(others) {
+            assert_always_under(&cpu, &format!("main;{name};{between};{name}_work"));
         }
-        assert_always_under(&cpu, "nested;[OpenMP region;inner;[OpenMP region;nested_work");
-        assert_always_under(&cpu, "tasks;[OpenMP region;spawn;[OpenMP task;tasks_work");
-        assert_always_under(&cpu, "[OpenMP task;[OpenMP region;region_in_task_work");
         for name in ["parallel region in inner", "parallel region in sections", "task in spawn"] {
             assert!(cpu.0.iter().any(|row| row.0.contains(&name.into())), "no {name} in\n{cpu}");
         }
         cpu.assert_never(&format!("burn;{IDLE}"));
         assert_always_under(
             &scratch.folded(&run.profile, &["--thread", "1"]),
-            "main;captures_work",
+            &format!("main;captures;{REGION};captures_work"),
         );
         assert_eq!(run.report()["partial_samples"], 0);
     }
@@ -124,7 +133,7 @@ fn a_function_that_jumps_to_the_runtime_still_opens_its_region() {
     for compiler in COMPILERS {
         let program = build(&scratch, compiler, "jumps.c", &["-foptimize-sibling-calls"]);
         let run = Profiled::mode(&scratch, &program, "", ASLEEP);
-        run.assert_always_under("main;smooth;[OpenMP region;burn");
+        run.assert_always_under(&format!("main;smooth;{REGION};burn"));
         let text = scratch.hpcprof().arg(&run.profile).succeed().stdout;
         assert!(text.contains("parallel region in smooth  jumps.c:6"), "{text}");
     }
@@ -150,17 +159,18 @@ fn sleeping_threads_are_blamed_on_whoever_keeps_them_waiting() {
     for compiler in COMPILERS {
         let program = build(&scratch, compiler, "waiting.c", &[]);
         let serial = Profiled::mode(&scratch, &program, "serial", ASLEEP);
-        serial.assert_blamed("main;culprit", 3.0);
+        serial.assert_blamed("main;serial;culprit", 3.0);
         serial.assert_reports("serial-section");
 
+        // Clang merges the calls that open these regions, and then records no inlined caller.
         let late = Profiled::mode(&scratch, &program, "late_thread", ASLEEP);
-        late.assert_blamed("main;[OpenMP region;culprit", 1.0);
+        late.assert_blamed(&format!("main;*;{REGION};culprit"), 1.0);
         late.assert_reports("thread 1 alone runs");
 
         Profiled::mode(&scratch, &program, "late_third", ASLEEP).assert_blamed("culprit", 2.0);
 
         let task = Profiled::mode(&scratch, &program, "long_task", ASLEEP);
-        task.assert_blamed("main;[OpenMP task;culprit", 1.0);
+        task.assert_blamed(&format!("main;*;{REGION};{TASK};culprit"), 1.0);
 
         let pools = Profiled::mode(&scratch, &program, "two_pools", ASLEEP);
         pools.assert_blamed("culprit", 1.0);
@@ -176,7 +186,7 @@ fn spinning_is_shown_as_waiting() {
         for (mode, marker) in [("late_thread", IDLE), ("critical", LOCK_WAIT), ("lock", LOCK_WAIT)]
         {
             let cpu = Profiled::mode(&scratch, &program, mode, SPINNING).cpu();
-            assert!(cpu.through(&format!("main;{marker}")) > 0, "{mode}:\n{cpu}");
+            assert!(cpu.through(&format!("main;*;{marker}")) > 0, "{mode}:\n{cpu}");
             let known: f64 = [IDLE, LOCK_WAIT, "burn"].iter().map(|it| cpu.share(it)).sum();
             assert!(known > 0.8, "{mode}:\n{cpu}");
         }
@@ -188,12 +198,12 @@ fn waiting_for_a_lock_is_blamed_on_its_holder_alone() {
     let scratch = Scratch::default();
     let fortran = build(&scratch, "gfortran", "locks.f90", &["-fno-inline"]);
     Profiled::mode(&scratch, &fortran, "", ASLEEP)
-        .assert_blamed(&format!("culprit;{LOCK_WAIT}"), 1.0);
+        .assert_blamed(&format!("culprit;*;{LOCK_WAIT}"), 1.0);
     for compiler in COMPILERS {
         let program = build(&scratch, compiler, "waiting.c", &[]);
         for mode in ["critical", "lock"] {
             let run = Profiled::mode(&scratch, &program, mode, ASLEEP);
-            run.assert_blamed(&format!("culprit;{LOCK_WAIT}"), 1.0);
+            run.assert_blamed(&format!("culprit;*;{LOCK_WAIT}"), 1.0);
             run.blame().assert_never(&format!("bystander;{LOCK_WAIT}"));
             run.assert_reports("while the holder runs burn");
             assert!(run.report()["time"]["locks"].as_f64().unwrap() > 0.3);
@@ -210,10 +220,10 @@ fn exceptions_exits_and_forks_behave_as_they_do_natively() {
         let program = build(&scratch, compiler, "departures.cc", &[]);
         let run =
             |mode: &str| Profiled::as_native(&scratch, &[program.as_ref(), mode.as_ref()], ASLEEP);
-        run("caught").assert_always_under("main;[OpenMP region;fail");
+        run("caught").assert_always_under(&format!("main;caught;{REGION};fail"));
         assert_eq!(run("uncaught").outcome.status, 9);
-        run("exiting").assert_always_under("main;team;work");
-        run("short_lived_creators").assert_always_under("team;[OpenMP region;work");
+        run("exiting").assert_always_under(&format!("main;exiting;team;{REGION};work"));
+        run("short_lived_creators").assert_always_under(&format!("team;{REGION};work"));
 
         // A child has none of its parent's idle threads.
         let forking = run("forking");
@@ -237,7 +247,7 @@ fn a_serial_program_finds_no_openmp_and_may_load_two_runtimes() {
             ASLEEP,
         );
         assert_eq!(run.outcome.stdout, "OpenMP found: 0\n3\n3\n");
-        run.assert_always_under("main;plugin;[OpenMP region;burn");
+        run.assert_always_under(&format!("main;plugin;{REGION};burn"));
     }
 }
 
@@ -255,7 +265,7 @@ fn an_ompt_tool_sees_what_it_sees_natively() {
         run.assert_reports("runs under an OMPT tool");
     }
     Profiled::as_native(&scratch, &command, &[("LD_PRELOAD", tool), ("OMP_TOOL", "disabled")])
-        .assert_always_under("main;plugin;burn");
+        .assert_always_under(&format!("main;plugin;{REGION};burn"));
 }
 
 #[test]
