@@ -80,21 +80,20 @@ fn a_metric_that_cannot_be_added_up_as_its_role_needs_loses_the_role() {
 }
 
 #[test]
-fn modules_are_one_only_if_they_hold_the_same_code() {
+fn an_address_is_one_function_only_in_modules_that_hold_the_same_code() {
     let id = |byte| Identity::BuildId(vec![byte]);
     let file = |size| Identity::File { size, modified_unix_ns: 1 };
-    for (first, (path, second, function), modules) in [
-        (id(1), ("moved", id(1), "f"), 1),
-        (id(1), ("lib", id(2), "f"), 2),
-        (file(1), ("lib", file(1), "f"), 1),
-        (file(1), ("lib", file(2), "f"), 2),
-        (file(1), ("other", file(1), "f"), 2),
-        (Identity::Unknown, ("lib", Identity::Unknown, "f"), 1),
-        (Identity::Unknown, ("lib", Identity::Unknown, "g"), 2),
+    for (first, second, path, functions) in [
+        (id(1), id(1), "moved", 1),
+        (id(1), id(2), "lib", 2),
+        (file(1), file(1), "lib", 1),
+        (file(1), file(2), "lib", 2),
+        (file(1), file(1), "other", 2),
+        (Identity::Unknown, Identity::Unknown, "lib", 2),
     ] {
-        let case = format!("{first:?}, and {second:?} with {function} in {path}");
-        let both = [process(1, "lib", first, "f"), process(2, path, second, function)];
-        assert_eq!(profile_of(&records(both)).modules.len(), modules, "{case}");
+        let case = format!("{first:?}, and {second:?} in {path}");
+        let both = [process(1, "lib", first, "f"), process(2, path, second, "g")];
+        assert_eq!(profile_of(&records(both)).functions.len(), functions, "{case}");
     }
 }
 
@@ -129,11 +128,11 @@ fn each_thread_gets_its_own_chunks_in_order_of_time_with_their_losses() {
             ..TraceChunk::default()
         })
     };
-    let chunks = [chunk(2, 500, &[1], 3), chunk(0, 0, &[7], 0), chunk(2, 0, &[1, 1], 4)];
+    let chunks = [chunk(2, 5000, &[10], 3), chunk(0, 0, &[7], 0), chunk(2, 0, &[10, 10], 4)];
     let profile = profile_of(&[records([process]), chunks.into()].concat());
     let traces = [0, 1, 2].map(|position| {
         let trace = profile.trace(ThreadId { process: ProcessId(0), position }).unwrap();
         (Vec::from_iter(trace.samples.iter().map(|it| it.time_ns)), trace.lost)
     });
-    assert_eq!(traces, [(vec![7000], 0), (vec![], 0), (vec![1000, 1500, 2000], 7)]);
+    assert_eq!(traces, [(vec![7000], 0), (vec![], 0), (vec![10_000, 15_000, 20_000], 7)]);
 }
