@@ -18,7 +18,7 @@ pub enum Obstacle {
     #[error("is statically linked")]
     Static,
     #[error("is a 32-bit program")]
-    Narrow,
+    ThirtyTwoBit,
     #[error("is linked against musl, or another C library than glibc")]
     Musl,
     #[error("is set-user-ID or set-group-ID")]
@@ -32,7 +32,7 @@ pub fn obstacle(program: &Path) -> Option<Obstacle> {
     }
     let data = &ReadCache::new(File::open(program).ok()?);
     if FileKind::parse(data).ok()? == FileKind::Elf32 {
-        return Some(Obstacle::Narrow);
+        return Some(Obstacle::ThirtyTwoBit);
     }
     let segments = elf::FileHeader64::parse(data).ok()?.program_headers(NativeEndian, data).ok()?;
     match segments.iter().find_map(|segment| segment.interpreter(NativeEndian, data).ok()?) {

@@ -31,6 +31,8 @@ pub mod metric;
 #[doc(hidden)]
 pub mod profile;
 #[doc(hidden)]
+pub mod room;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod shared;

@@ -53,7 +53,7 @@ pub struct Folding {
 
 /// What a context hands down to its children.
 #[derive(Clone, Copy)]
-struct Trail {
+struct Inherited {
     fold: Fold,
     /// The innermost frame is hidden or stands for a runtime, so its lines and loops are hidden.
     opaque: bool,
@@ -67,7 +67,7 @@ const OPENMP_RUNTIME: &str = "[OpenMP runtime]";
 impl Folding {
     pub fn new(profile: &Profile, patterns: &Patterns) -> Self {
         let mut folder = Folder::new(profile, patterns);
-        let mut trails = Table::<ContextId, Trail>::default();
+        let mut trails = Table::<ContextId, Inherited>::default();
         for (id, context) in profile.tree.entries() {
             let fold = Fold {
                 activity: Activity::Compute,
@@ -77,7 +77,7 @@ impl Folding {
                 system: false,
             };
             trails.push(match context.parent {
-                None => Trail { fold, opaque: false, caller: None, entry: None },
+                None => Inherited { fold, opaque: false, caller: None, entry: None },
                 Some(parent) => folder.step(trails[parent], id),
             });
         }
@@ -175,8 +175,9 @@ impl<'a> Folder<'a> {
         Self { profile, patterns, roles, leads_on, leaves_system, site_names, names, directives }
     }
 
-    fn step(&mut self, above: Trail, id: ContextId) -> Trail {
-        let shown = |activity| Trail { fold: Fold { activity, shown: id, ..above.fold }, ..above };
+    fn step(&mut self, above: Inherited, id: ContextId) -> Inherited {
+        let shown =
+            |activity| Inherited { fold: Fold { activity, shown: id, ..above.fold }, ..above };
         match self.profile.tree[id].scope {
             Scope::Function(function) | Scope::Inlined(function) => self.call(above, id, function),
             Scope::Loop(_) | Scope::Line(_) if above.opaque => above,
@@ -189,12 +190,12 @@ impl<'a> Folder<'a> {
                     openmp_lock: false,
                     system: false,
                 };
-                Trail { fold, opaque: true, entry: None, ..above }
+                Inherited { fold, opaque: true, entry: None, ..above }
             }
             Scope::Marker(Marker::OpenMpIdle) => shown(Activity::OpenMpIdle),
             Scope::Marker(Marker::OpenMpLockWait) => {
                 let trail = shown(Activity::Lock);
-                Trail { fold: Fold { openmp_lock: true, ..trail.fold }, ..trail }
+                Inherited { fold: Fold { openmp_lock: true, ..trail.fold }, ..trail }
             }
             Scope::Marker(Marker::StartUp) => shown(Activity::StartUp),
             Scope::Marker(_) if above.entry.is_some() => above,
@@ -202,9 +203,9 @@ impl<'a> Folder<'a> {
         }
     }
 
-    fn call(&mut self, above: Trail, id: ContextId, function: FunctionId) -> Trail {
+    fn call(&mut self, above: Inherited, id: ContextId, function: FunctionId) -> Inherited {
         let hidden =
-            |activity| Trail { fold: Fold { activity, ..above.fold }, opaque: true, ..above };
+            |activity| Inherited { fold: Fold { activity, ..above.fold }, opaque: true, ..above };
         if above.entry.is_some_and(|entry| !self.calls_back(above, entry, function)) {
             // A runtime may start another, as the first coarray starts MPI.
             let starts = self.site_names.get(&id).map(|name| self.patterns.role_in_runtime(name));
@@ -218,14 +219,17 @@ impl<'a> Folder<'a> {
         );
         let parallel = above.fold.parallel || outlined;
         let shown = |activity| Fold { activity, shown: id, parallel, system: false, ..above.fold };
-        let entered =
-            |activity| Trail { fold: shown(activity), entry: Some(function), ..hidden(activity) };
+        let entered = |activity| Inherited {
+            fold: shown(activity),
+            entry: Some(function),
+            ..hidden(activity)
+        };
         let in_openmp = above.fold.activity == Activity::OpenMpRuntime;
         let starts_thread = above.caller.is_none() && self.leaves_system[id];
         // The tree is then the same whether or not the C library has debug information.
         let is_inlined = matches!(self.profile.tree[id].scope, Scope::Inlined(_));
         match role {
-            Role::Program => Trail {
+            Role::Program => Inherited {
                 fold: match self.names.get(&above.fold.shown)
                     == Some(&self.profile.functions[function].name)
                 {
@@ -252,7 +256,7 @@ impl<'a> Folder<'a> {
             _ if starts_thread || is_inlined || self.profile.is_agent(function) => {
                 hidden(above.fold.activity)
             }
-            _ => Trail {
+            _ => Inherited {
                 fold: Fold { system: true, ..shown(above.fold.activity) },
                 opaque: false,
                 ..above
@@ -302,7 +306,7 @@ impl<'a> Folder<'a> {
 
     /// Whether a function under a runtime's entry is the program's again, as a callback is. Where
     /// the runtime is linked into the program, only the source file can tell.
-    fn calls_back(&self, above: Trail, entry: FunctionId, function: FunctionId) -> bool {
+    fn calls_back(&self, above: Inherited, entry: FunctionId, function: FunctionId) -> bool {
         let Some(caller) = above.caller else { return false };
         let [caller, entry, callee] =
             [caller, entry, function].map(|id| &self.profile.functions[id]);

@@ -127,7 +127,13 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
     let unsampled =
         |&(id, _): &(ContextId, Cost)| profile.tree[id].scope == Scope::Marker(Marker::Unsampled);
     let unsampled: u64 = analysis.cpu.iter().filter(unsampled).map(|(_, cost)| cost.amount).sum();
-    let unsampled = ratio(unsampled as f64, analysis.cpu.total().amount as f64);
+    // A brief process misses less than a period, which only adds up over a great many.
+    let (processes, in_tree) =
+        (profile.selected_processes(analysis.selection), analysis.cpu.total());
+    let counted: u64 = processes.map(|id| profile.processes[id].cpu_ns).sum();
+    let is_comparable = analysis.selection.thread.is_none() && samples >= FEW_SAMPLES;
+    let missing = if is_comparable { counted.saturating_sub(in_tree.amount) } else { 0 };
+    let unsampled = ratio((unsampled + missing) as f64, (in_tree.amount + missing) as f64);
     if unsampled >= NOTABLE_UNSAMPLED {
         caveats.push(format!("No sample accounts for {} of the CPU time", percent(unsampled)));
     }

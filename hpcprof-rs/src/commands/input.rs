@@ -1,8 +1,8 @@
 //! The flags that say how to open a profile.
 
-use super::{likeness, steps};
+use super::{common_names, steps};
 use crate::database::{self, Store};
-use crate::merge::{self, Alone};
+use crate::merge::{self, SingleWorker};
 use crate::model::Profile;
 use crate::symbolize::{Replacement, Search};
 use anyhow::{Result, ensure};
@@ -40,8 +40,8 @@ impl Input {
         let paths = Vec::from_iter(paths);
         let profiles: Vec<_> =
             paths.iter().map(|path| self.read(path, &self.search())).collect::<Result<_>>()?;
-        let modules = Vec::from_iter(profiles.iter().map(likeness::Modules::of));
-        let finish = |((path, profile), own): ((&PathBuf, _), &likeness::Modules)| {
+        let modules = Vec::from_iter(profiles.iter().map(common_names::Modules::of));
+        let finish = |((path, profile), own): ((&PathBuf, _), &common_names::Modules)| {
             let by_symbols_alone = own.richer_than(&modules);
             match by_symbols_alone.is_empty() || database::open(path)?.is_some() {
                 true => self.finish(path, profile),
@@ -54,7 +54,7 @@ impl Input {
 
     fn read(&self, path: &Path, search: &Search) -> Result<Profile> {
         let Some(mut profile) = database::open(path)? else {
-            return merge::lead(path, search, Store::default(), &Alone);
+            return merge::lead(path, search, Store::default(), &SingleWorker);
         };
         if self.strict {
             profile.details.verify()?;

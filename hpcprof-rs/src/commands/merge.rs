@@ -2,7 +2,7 @@
 
 use super::input::Input;
 use crate::database::{self, Destination};
-use crate::merge::{self, Alone, Workers};
+use crate::merge::{self, SingleWorker, Workers};
 use anyhow::Result;
 use std::{path::PathBuf, process::ExitCode};
 
@@ -37,7 +37,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
                     "every rank does the whole merge; to share it, build with `--features mpi`",
                 );
             }
-            write(&arguments, &Alone)?
+            write(&arguments, &SingleWorker)?
         }
     }
     Ok(ExitCode::SUCCESS)

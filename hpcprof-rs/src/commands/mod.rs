@@ -1,10 +1,10 @@
 //! The command line: one file for each subcommand, and one for each group of flags they share.
 
+mod common_names;
 mod diff;
 mod export;
 mod html;
 mod input;
-mod likeness;
 mod merge;
 mod output;
 mod patterns;

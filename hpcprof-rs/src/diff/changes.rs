@@ -42,7 +42,7 @@ pub struct Change {
 }
 
 /// A change before it is put in words.
-pub struct Judged {
+pub struct RatedChange {
     pub verdict: Verdict,
     pub claim: Claim,
     pub measured: Measured,
@@ -78,7 +78,7 @@ pub fn note_replacements(changes: &mut [Change]) {
     }
 }
 
-impl Judged {
+impl RatedChange {
     pub fn new(verdict: Verdict, timings: &Timings, claim: Claim) -> Self {
         let (measured, breakdown) =
             (timings.measure(&claim.leaves), timings.breakdown(&claim.leaves));

@@ -1,7 +1,7 @@
 //! Exact counts of MPI calls, which no drift of the machine can blur.
 
 use super::paths::PathId;
-use super::runs::{Among, Run, Runs};
+use super::runs::{Run, Runs, TimeScope};
 use super::statistics::Series;
 use crate::analysis::phrases::{bytes, count, figure};
 use crate::analysis::ratio;
@@ -62,7 +62,7 @@ fn changed(series: &Series) -> bool {
 }
 
 impl Traffic {
-    pub fn new(runs: &Runs, among: Among) -> Result<Self> {
+    pub fn new(runs: &Runs, among: TimeScope) -> Result<Self> {
         let table = runs.tabulate(|run| {
             let profile = run.analysis.profile;
             let mut sums = BTreeMap::<CallSiteId, Messages>::new();

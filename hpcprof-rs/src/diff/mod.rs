@@ -28,7 +28,7 @@ use crate::analysis::resources::Resources;
 use crate::analysis::teams::Team;
 use crate::analysis::{Analysis, ratio, seconds};
 use anyhow::{Result, bail};
-use runs::{Among, Run, Runs};
+use runs::{Run, Runs, TimeScope};
 use serde::Serialize;
 use statistics::Noise;
 use timings::Timings;
@@ -124,8 +124,8 @@ pub fn compare<'a>(
         new_runs,
         if scaling == Some(ScalingKind::Weak) { growth } else { 1.0 },
     )?;
-    let nodes = alignment::align(&runs.paths, &runs.times(Among::All)?);
-    let timings = Timings::new(&runs, &nodes, Among::All, scaling.is_none().then_some(1.0))?;
+    let nodes = alignment::align(&runs.paths, &runs.times(TimeScope::All)?);
+    let timings = Timings::new(&runs, &nodes, TimeScope::All, scaling.is_none().then_some(1.0))?;
     let judged = verdicts::judge(&timings, scaling.is_none())?;
 
     let walls = runs.series(|run| seconds(run.analysis.profile.wall_ns()));

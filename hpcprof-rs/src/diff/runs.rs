@@ -32,7 +32,7 @@ pub struct Runs<'a> {
 
 /// Whose time is compared.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Among {
+pub enum TimeScope {
     All,
     /// The team at this position in every run.
     Team(usize),
@@ -73,7 +73,7 @@ impl<'a> Runs<'a> {
                 .all(|analysis| analysis.profile.metric_for(Role::ElapsedTime).is_some()),
         };
         for run in runs.base.iter().chain(&runs.new) {
-            for (call, part) in run.own_times(Among::All, runs.has_wall)?.into_keys() {
+            for (call, part) in run.own_times(TimeScope::All, runs.has_wall)?.into_keys() {
                 let activity = runs.paths.all[call].activity;
                 runs.paths.child(call, Step::Own(part), activity);
             }
@@ -120,7 +120,7 @@ impl<'a> Runs<'a> {
         Ok(table)
     }
 
-    pub fn times(&self, among: Among) -> Result<Times> {
+    pub fn times(&self, among: TimeScope) -> Result<Times> {
         self.tabulate(|run| {
             let leaf = |((call, part), time)| Some((self.paths.leaf(call, part)?, time));
             Ok(run.own_times(among, self.has_wall)?.into_iter().filter_map(leaf).collect())
@@ -163,14 +163,14 @@ impl Run<'_> {
         self.path_of[self.analysis.tree.of_context[context]]
     }
 
-    pub fn teams(&self, among: Among) -> &[Team] {
+    pub fn teams(&self, among: TimeScope) -> &[Team] {
         let teams = &self.analysis.teams;
-        if let Among::Team(position) = among { &teams[position..=position] } else { teams }
+        if let TimeScope::Team(position) = among { &teams[position..=position] } else { teams }
     }
 
-    fn workers(&self, among: Among) -> Vec<ThreadId> {
+    fn workers(&self, among: TimeScope) -> Vec<ThreadId> {
         let teams = self.teams(among).iter();
-        if among != Among::BusiestThreads {
+        if among != TimeScope::BusiestThreads {
             return teams.flat_map(Team::threads).collect();
         }
         let by_work = |a: &&Lane, b: &&Lane| a.time.useful().total_cmp(&b.time.useful());
@@ -178,17 +178,21 @@ impl Run<'_> {
         busiest.flat_map(|lane| lane.threads.iter().copied()).collect()
     }
 
-    fn own_times(&self, among: Among, with_wall: bool) -> Result<BTreeMap<(PathId, Part), f64>> {
+    fn own_times(
+        &self,
+        among: TimeScope,
+        with_wall: bool,
+    ) -> Result<BTreeMap<(PathId, Part), f64>> {
         let analysis = self.analysis;
         let values = |role| match (analysis.profile.metric_for(role), among) {
             (None, _) => Ok(Values::default()),
-            (Some(metric), Among::All) => analysis.values(metric),
-            (Some(metric), Among::Team(position)) => analysis.profile.group_values(
+            (Some(metric), TimeScope::All) => analysis.values(metric),
+            (Some(metric), TimeScope::Team(position)) => analysis.profile.group_values(
                 &analysis.teams[position].processes,
                 metric,
                 analysis.selection,
             ),
-            (Some(metric), Among::BusiestThreads) => {
+            (Some(metric), TimeScope::BusiestThreads) => {
                 analysis.thread_values(&self.workers(among), metric)
             }
         };

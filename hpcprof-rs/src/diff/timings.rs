@@ -3,7 +3,7 @@
 use super::alignment::{Aligned, NodeId};
 use super::messages::Traffic;
 use super::paths::{Part, PathId};
-use super::runs::{Among, Runs, Times};
+use super::runs::{Runs, TimeScope, Times};
 use super::speed::{self, DRIFT, UNEVENNESS};
 use super::statistics::{Noise, Series, mean};
 use crate::analysis::folding::Activity;
@@ -74,7 +74,7 @@ impl<'a> Timings<'a> {
     pub fn new(
         runs: &'a Runs<'a>,
         nodes: &'a Aligned,
-        among: Among,
+        among: TimeScope,
         expected: Option<f64>,
     ) -> Result<Self> {
         let times = runs.times(among)?;

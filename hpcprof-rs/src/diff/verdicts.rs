@@ -2,9 +2,9 @@
 
 use super::alignment::NodeId;
 use super::causes::{self, Claim};
-use super::changes::{Judged, Verdict};
+use super::changes::{RatedChange, Verdict};
 use super::paths::{Part, PathId};
-use super::runs::Among;
+use super::runs::TimeScope;
 use super::timings::Timings;
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
@@ -31,20 +31,21 @@ const LEAST_SAMPLES_A_RANK: f64 = 16.0;
 const UNEXPLAINED: f64 = 4.0;
 const MOST_UNCHANGED: usize = 10;
 
-pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<Judged>> {
+pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<RatedChange>> {
     let suspects = if same_size { suspects(timings) } else { Vec::new() };
     let tests = causes::tests(timings).max(1) as f64;
     let (level, rank_level) =
         (FALSE_ALARMS / tests, FALSE_ALARMS_OF_RANKS / tests / suspects.len() as f64);
     let mut changes = Vec::new();
     for claim in causes::find(timings, level) {
-        add_cause(&mut changes, timings, claim, Among::All);
+        add_cause(&mut changes, timings, claim, TimeScope::All);
     }
     let claimed = leaves_of(&changes);
     for among in suspects {
         let alone =
             Timings::new(timings.runs, timings.nodes, among, timings.speed_factor().or(Some(1.0)))?;
-        let claimed = if among == Among::BusiestThreads { &leaves_of(&changes) } else { &claimed };
+        let claimed =
+            if among == TimeScope::BusiestThreads { &leaves_of(&changes) } else { &claimed };
         let fresh = |claim: &Claim| claim.leaves.iter().all(|leaf| !claimed.contains(leaf));
         for claim in causes::find(&alone, rank_level).into_iter().filter(fresh) {
             add_cause(&mut changes, &alone, claim, among);
@@ -61,10 +62,10 @@ pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<Judged>> {
             change.verdict = Verdict::Cause;
         }
     }
-    let rank = |change: &Judged| {
+    let rank = |change: &RatedChange| {
         (change.verdict, change.verdict != Verdict::Same && change.claim.sign < 0.0)
     };
-    let weight = |change: &Judged| match change.verdict {
+    let weight = |change: &RatedChange| match change.verdict {
         Verdict::Same if same_size => change.measured.series.larger_mean(),
         Verdict::Same => change.delta(),
         _ => effect(timings, change).abs(),
@@ -75,7 +76,7 @@ pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<Judged>> {
 }
 
 /// What a change adds to the elapsed time: its seconds for each thread of its ranks.
-fn effect(timings: &Timings, change: &Judged) -> f64 {
+fn effect(timings: &Timings, change: &RatedChange) -> f64 {
     let teams = &timings.runs.new[0].analysis.teams;
     let threads: usize = match &change.teams {
         Some(some) => some.iter().map(|&team| teams[team].lanes.len()).sum(),
@@ -86,7 +87,7 @@ fn effect(timings: &Timings, change: &Judged) -> f64 {
 }
 
 /// What the causes together add to the elapsed time of the rank that they hit hardest.
-pub fn delay(timings: &Timings, changes: &[Judged]) -> f64 {
+pub fn delay(timings: &Timings, changes: &[RatedChange]) -> f64 {
     let mut delays = vec![0.0; timings.runs.new[0].analysis.teams.len()];
     for cause in changes.iter().filter(|change| change.verdict == Verdict::Cause) {
         let effect = effect(timings, cause);
@@ -98,7 +99,7 @@ pub fn delay(timings: &Timings, changes: &[Judged]) -> f64 {
 
 /// The factor to tell the user of: the one that the first change was measured with or, if nothing
 /// changed, the run's, provided that it does not come from one context.
-pub fn speed_taken_out(timings: &Timings, changes: &[Judged]) -> Option<f64> {
+pub fn speed_taken_out(timings: &Timings, changes: &[RatedChange]) -> Option<f64> {
     let general = timings.speed_factor()?;
     match changes.first().filter(|it| it.verdict != Verdict::Same) {
         Some(first) => Some(first.measured.speed),
@@ -106,13 +107,13 @@ pub fn speed_taken_out(timings: &Timings, changes: &[Judged]) -> Option<f64> {
     }
 }
 
-fn leaves_of(changes: &[Judged]) -> BTreeSet<NodeId> {
+fn leaves_of(changes: &[RatedChange]) -> BTreeSet<NodeId> {
     changes.iter().flat_map(|change| change.claim.leaves.iter().copied()).collect()
 }
 
 /// The teams whose useful time grew most and, if plain threads came to share their work less evenly,
 /// the busiest of those. Under OpenMP the blame shows that.
-fn suspects(timings: &Timings) -> Vec<Among> {
+fn suspects(timings: &Timings) -> Vec<TimeScope> {
     let count = timings.runs.new[0].analysis.teams.len();
     let useful = |team: &Team| team.time.useful() + team.time.locks;
     let growth = |team: usize| timings.runs.series(|run| useful(&run.analysis.teams[team])).delta();
@@ -120,7 +121,7 @@ fn suspects(timings: &Timings) -> Vec<Among> {
         (0..count).filter(|_| count > 1).map(|team| (growth(team), team)).collect();
     teams.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut suspects: Vec<_> =
-        teams.iter().take(MOST_SUSPECTS).map(|it| Among::Team(it.1)).collect();
+        teams.iter().take(MOST_SUSPECTS).map(|it| TimeScope::Team(it.1)).collect();
 
     let lead = timings.runs.series(|run| {
         let plain = || run.analysis.teams.iter().filter(|it| it.lanes.iter().all(|it| !it.openmp));
@@ -129,20 +130,21 @@ fn suspects(timings: &Timings) -> Vec<Among> {
         let mean: f64 = plain().map(|team| ratio(useful(team), team.lanes.len() as f64)).sum();
         ratio(most - mean, most)
     });
-    suspects
-        .extend((lead.delta() >= LESS_EVEN && lead.is_clear()).then_some(Among::BusiestThreads));
+    suspects.extend(
+        (lead.delta() >= LESS_EVEN && lead.is_clear()).then_some(TimeScope::BusiestThreads),
+    );
     suspects
 }
 
 /// Claims on one call, from its different kinds of time or from different ranks, become one cause.
-fn add_cause(changes: &mut Vec<Judged>, timings: &Timings, claim: Claim, among: Among) {
-    let team = if let Among::Team(team) = among { Some(team) } else { None };
-    let new = Judged {
+fn add_cause(changes: &mut Vec<RatedChange>, timings: &Timings, claim: Claim, among: TimeScope) {
+    let team = if let TimeScope::Team(team) = among { Some(team) } else { None };
+    let new = RatedChange {
         teams: team.map(|team| vec![team]),
-        busiest: among == Among::BusiestThreads,
-        ..Judged::new(Verdict::Cause, timings, claim)
+        busiest: among == TimeScope::BusiestThreads,
+        ..RatedChange::new(Verdict::Cause, timings, claim)
     };
-    let key = |it: &Judged| (it.claim.path, it.claim.sign, it.teams.is_some(), it.busiest);
+    let key = |it: &RatedChange| (it.claim.path, it.claim.sign, it.teams.is_some(), it.busiest);
     let Some(known) = changes.iter_mut().find(|it| key(it) == key(&new)) else {
         return changes.push(new);
     };
@@ -157,7 +159,7 @@ fn union<T: Ord + Copy>(some: &[T], more: impl IntoIterator<Item = T>) -> Vec<T>
 }
 
 /// Each call with time that no cause has taken: a symptom if it waits longer, or else the same.
-fn others(timings: &Timings, causes: &[Judged], level: f64) -> Vec<Judged> {
+fn others(timings: &Timings, causes: &[RatedChange], level: f64) -> Vec<RatedChange> {
     let (paths, claimed) = (&timings.runs.paths, leaves_of(causes));
     let mut calls = BTreeMap::<PathId, Vec<NodeId>>::new();
     for &leaf in timings.leaves.keys().filter(|&&leaf| timings.part(leaf) != Some(Part::Blame)) {
@@ -176,13 +178,13 @@ fn others(timings: &Timings, causes: &[Judged], level: f64) -> Vec<Judged> {
         let changed = delta.abs() >= timings.least_wait && measured.p_value() <= level;
         let verdict =
             if changed && timings.may_wait(leaves[0]) { Verdict::Symptom } else { Verdict::Same };
-        Some(Judged::new(verdict, timings, Claim { path, leaves, sign: delta.signum() }))
+        Some(RatedChange::new(verdict, timings, Claim { path, leaves, sign: delta.signum() }))
     });
     judged.collect()
 }
 
 /// Finds the teams of the changes that were seen in the sum over all.
-fn locate(timings: &Timings, changes: &mut [Judged]) -> Result<()> {
+fn locate(timings: &Timings, changes: &mut [RatedChange]) -> Result<()> {
     let runs = timings.runs;
     let count = runs.new[0].analysis.teams.len();
     let mut open: Vec<_> = changes
@@ -193,8 +195,8 @@ fn locate(timings: &Timings, changes: &mut [Judged]) -> Result<()> {
         return Ok(());
     }
     let of_team = |team| -> Result<Vec<f64>> {
-        let times = runs.times(Among::Team(team))?;
-        let delta = |Judged { claim, measured, .. }: &Judged| {
+        let times = runs.times(TimeScope::Team(team))?;
+        let delta = |RatedChange { claim, measured, .. }: &RatedChange| {
             let members = claim.leaves.iter().flat_map(|&leaf| &timings.nodes[leaf].members);
             let means = members.filter_map(|member| times.get(member)).map(|series| series.means());
             claim.sign * means.map(|(base, new)| new / measured.speed - base).sum::<f64>()
@@ -214,7 +216,7 @@ fn locate(timings: &Timings, changes: &mut [Judged]) -> Result<()> {
 
 /// If every rank spends longer in a runtime and no work explains it, then nobody is being waited
 /// for: the runtime or the network is slower. One run a side cannot tell that from a bad day.
-fn slower_by_itself(timings: &Timings, change: &Judged, explained: f64, level: f64) -> bool {
+fn slower_by_itself(timings: &Timings, change: &RatedChange, explained: f64, level: f64) -> bool {
     let repeated = timings.runs.base.len() > 1 && timings.runs.new.len() > 1;
     let idles =
         |&leaf: &NodeId| matches!(timings.activity(leaf), Activity::OpenMpIdle | Activity::Wait);

@@ -21,7 +21,7 @@ struct Claim<'a> {
 }
 
 /// Threads that are confined to too few CPUs.
-struct Crowd<'a> {
+struct CpuGroup<'a> {
     host: &'a str,
     cpus: Cpus<'a>,
     threads: u64,
@@ -81,7 +81,7 @@ fn size(cpus: Cpus) -> u64 {
     cpus.iter().map(|&(first, last)| u64::from(last.saturating_sub(first)) + 1).sum()
 }
 
-fn crowd<'a>(host: &'a str, claims: &[Claim<'a>]) -> Option<Crowd<'a>> {
+fn crowd<'a>(host: &'a str, claims: &[Claim<'a>]) -> Option<CpuGroup<'a>> {
     let sets = std::collections::BTreeSet::from_iter(claims.iter().map(|claim| claim.cpus));
     let crowds = sets.into_iter().filter_map(|cpus| {
         let within = |range: &(u32, u32)| cpus.iter().any(|it| it.0 <= range.0 && range.1 <= it.1);
@@ -90,7 +90,7 @@ fn crowd<'a>(host: &'a str, claims: &[Claim<'a>]) -> Option<Crowd<'a>> {
         let mut ranks: Vec<_> = confined.iter().filter_map(|claim| claim.rank).collect();
         ranks.dedup();
         let (threads, waited) = (confined.len() as u64, confined.iter().map(|it| it.waited).sum());
-        (threads > size(cpus)).then_some(Crowd { host, cpus, threads, ranks, waited })
+        (threads > size(cpus)).then_some(CpuGroup { host, cpus, threads, ranks, waited })
     });
     crowds.max_by(|a, b| a.waited.total_cmp(&b.waited))
 }

@@ -9,10 +9,10 @@ mod contexts;
 mod metrics;
 mod named_frames;
 mod names;
-mod openers;
 mod outlined;
 #[cfg(feature = "mpi")]
 mod over_mpi;
+mod region_calls;
 mod sources;
 mod survey;
 mod translate;
@@ -20,7 +20,7 @@ mod workers;
 
 #[cfg(feature = "mpi")]
 pub use over_mpi::Ranks;
-pub use workers::{Alone, Workers};
+pub use workers::{SingleWorker, Workers};
 
 use crate::database::{DetailsWriter, Store};
 use crate::model::Profile;

@@ -1,7 +1,7 @@
 //! Symbolizes each distinct address once, and numbers the functions, modules and files.
 
 use super::survey::{Address, Step, Survey};
-use super::{openers, outlined};
+use super::{outlined, region_calls};
 use crate::model::*;
 use crate::printable::printable;
 use crate::progress::Progress;
@@ -29,7 +29,7 @@ pub struct Code {
 impl Names {
     pub fn new(survey: &Survey, search: &Search, profile: &mut Profile) -> Self {
         let (mut places, landmarks) = symbolize_all(survey, search, &mut profile.warnings);
-        openers::correct(survey, &mut places);
+        region_calls::correct(survey, &mut places);
         outlined::name(survey, &mut places);
         let mut tables = Tables { profile, known: Known::default() };
         let mut code = FxHashMap::default();

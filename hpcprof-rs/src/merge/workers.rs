@@ -23,9 +23,9 @@ pub trait Workers {
     }
 }
 
-pub struct Alone;
+pub struct SingleWorker;
 
-impl Workers for Alone {
+impl Workers for SingleWorker {
     fn size(&self) -> usize {
         1
     }

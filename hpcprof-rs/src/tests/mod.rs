@@ -9,7 +9,7 @@ mod samples;
 mod unlike_processes;
 
 use crate::database::{Destination, Store};
-use crate::merge::{self, Alone};
+use crate::merge::{self, SingleWorker};
 use crate::model::*;
 use crate::symbolize::Search;
 use anyhow::Result;
@@ -39,14 +39,14 @@ fn file_of(records: &[Record]) -> Vec<u8> {
 }
 
 fn merged(files: &[Vec<u8>], search: &Search) -> Result<Profile> {
-    merge::lead(directory_of(files).path(), search, Store::default(), &Alone)
+    merge::lead(directory_of(files).path(), search, Store::default(), &SingleWorker)
 }
 
 fn database_of(profile: &Path, search: &Search) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("database");
     let destination = Destination::new(&path).unwrap();
-    let merged = merge::lead(profile, search, destination.store().unwrap(), &Alone);
+    let merged = merge::lead(profile, search, destination.store().unwrap(), &SingleWorker);
     destination.finish(merged.unwrap()).unwrap();
     std::fs::read(path).unwrap()
 }

@@ -20,12 +20,12 @@ pub const STAYING: u8 = 1;
 const WRITING_PATIENCE: Duration = Duration::from_secs(15);
 
 /// The supervisor's handle on the collector of its own node.
-pub struct Companion {
+pub struct LocalCollector {
     pid: Pid,
     line: UnixStream,
 }
 
-impl Companion {
+impl LocalCollector {
     /// The socket listens before this returns. The caller must have only one thread.
     pub fn start(socket: &str, settings: &str) -> Result<Self> {
         let listener = super::listener::listen(socket.as_bytes())?;

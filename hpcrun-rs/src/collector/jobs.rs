@@ -17,11 +17,11 @@ pub struct Jobs {
     /// The job that shares the command's directory, once we know it to be one of ours.
     first: Option<String>,
     /// By the key that their records carry.
-    shelves: BTreeMap<String, Shelf>,
+    by_key: BTreeMap<String, JobFiles>,
 }
 
 /// One directory's files, and the encoded records that are yet to go to them.
-struct Shelf {
+struct JobFiles {
     files: Files,
     pending: Vec<u8>,
 }
@@ -29,8 +29,8 @@ struct Shelf {
 impl Jobs {
     pub fn new(directory: PathBuf, command_key: String, host: String, warnings: Warnings) -> Self {
         let files = Files::new(directory.clone(), command_key.clone(), &host, warnings.clone());
-        let shelves = [(command_key.clone(), Shelf { files, pending: Vec::new() })].into();
-        Self { directory, command_key, host, warnings, first: None, shelves }
+        let by_key = [(command_key.clone(), JobFiles { files, pending: Vec::new() })].into();
+        Self { directory, command_key, host, warnings, first: None, by_key }
     }
 
     /// Encodes a record for the next `append` or `checkpoint`. Returns its size.
@@ -40,40 +40,40 @@ impl Jobs {
             process.job.key.clone_from(&key);
         }
         let bytes = record.encode();
-        self.shelves.entry(key).and_modify(|shelf| shelf.pending.extend(&bytes));
+        self.by_key.entry(key).and_modify(|job| job.pending.extend(&bytes));
         bytes.len()
     }
 
     pub fn append(&mut self) {
-        for shelf in self.shelves.values_mut().filter(|shelf| !shelf.pending.is_empty()) {
-            shelf.files.append(&std::mem::take(&mut shelf.pending));
+        for job in self.by_key.values_mut().filter(|job| !job.pending.is_empty()) {
+            job.files.append(&std::mem::take(&mut job.pending));
         }
     }
 
     pub fn checkpoint(&mut self) {
-        for shelf in self.shelves.values_mut() {
-            shelf.files.checkpoint(&std::mem::take(&mut shelf.pending));
+        for job in self.by_key.values_mut() {
+            job.files.checkpoint(&std::mem::take(&mut job.pending));
         }
     }
 
     fn stored_key(&mut self, job: &str) -> String {
         if self.first.as_deref() == Some(job) {
             return self.command_key.clone();
-        } else if self.shelves.contains_key(job) {
+        } else if self.by_key.contains_key(job) {
             return job.into();
         }
         // If the directory is out of order, that is for its files to report.
         let is_ours = self
-            .shelves
+            .by_key
             .get_mut(&self.command_key)
-            .is_some_and(|shelf| shelf.files.own_directory().is_ok());
+            .is_some_and(|job| job.files.own_directory().is_ok());
         if !is_ours || directory::claim_first_job(&self.directory, job).unwrap_or(true) {
             self.first = Some(job.into());
             return self.command_key.clone();
         }
         let place = directory::of_later_job(&self.directory, job);
         let files = Files::new(place, job.into(), &self.host, self.warnings.clone());
-        self.shelves.insert(job.into(), Shelf { files, pending: Vec::new() });
+        self.by_key.insert(job.into(), JobFiles { files, pending: Vec::new() });
         job.into()
     }
 }

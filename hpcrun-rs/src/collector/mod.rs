@@ -15,6 +15,6 @@ mod schedule;
 mod warnings;
 mod writer;
 
-pub use daemon::{Companion, serve_node, was_started_by_agent};
+pub use daemon::{LocalCollector, serve_node, was_started_by_agent};
 pub use warnings::Warnings;
 pub use {jobs::Jobs, writer::Writer};

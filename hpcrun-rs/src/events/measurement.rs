@@ -2,7 +2,7 @@
 
 use super::probe::{Obstacle, probe};
 use super::request::Request;
-use super::table::{CPU_CLOCK, MINOR_FAULTS, Nature, PAGE_FAULTS};
+use super::table::{CPU_CLOCK, EventKind, MINOR_FAULTS, PAGE_FAULTS};
 use libsampler::event::{PerfEvent, Rate};
 use libsampler::metric::{self, Descriptor};
 use libsampler::profile::{Metric, Unit};
@@ -41,7 +41,7 @@ impl Measurement {
     /// Also gives what made a clock stand in for the event, if anything did.
     pub fn new(request: &Request) -> Result<(Self, Option<Obstacle>), Obstacle> {
         match Self::exact(request) {
-            Err(obstacle) if request.definition.nature == Nature::Cycles => {
+            Err(obstacle) if request.definition.kind == EventKind::Cycles => {
                 Ok((Self::clock_for_cycles(request, obstacle), Some(obstacle)))
             }
             result => result.map(|measurement| (measurement, None)),
@@ -69,10 +69,10 @@ impl Measurement {
             caveat: caveat.map(String::from),
             ..metric::EVENT.into()
         };
-        let (sampler, metric) = match definition.nature {
-            Nature::Timer => (Sampler::Timer { period_us: period }, timed(metric::CPU)),
-            Nature::Elapsed => (Sampler::Blocked { period_us: period }, timed(metric::WALL)),
-            Nature::KernelOnly => {
+        let (sampler, metric) = match definition.kind {
+            EventKind::Timer => (Sampler::Timer { period_us: period }, timed(metric::CPU)),
+            EventKind::Elapsed => (Sampler::Blocked { period_us: period }, timed(metric::WALL)),
+            EventKind::KernelOnly => {
                 probe(event, true)?;
                 (Sampler::Collector(event), metric(Unit::Count, None))
             }
@@ -84,10 +84,10 @@ impl Measurement {
                 measurement.metric.caveat = Some(WITHOUT_MAJOR_FAULTS.into());
                 return Ok(measurement);
             }
-            nature => {
+            kind => {
                 probe(event, false)?;
-                let (unit, caveat) = match nature {
-                    Nature::Clock => (Unit::Nanoseconds, "user time only"),
+                let (unit, caveat) = match kind {
+                    EventKind::Clock => (Unit::Nanoseconds, "user time only"),
                     _ => (Unit::Count, "in user code only"),
                 };
                 (Sampler::Agent(event), metric(unit, Some(caveat)))

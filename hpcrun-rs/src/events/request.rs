@@ -1,6 +1,6 @@
 //! One `-e EVENT[@PERIOD|@fHZ]`, understood but not yet tried on this machine.
 
-use super::table::{Definition, EVENTS, Nature};
+use super::table::{Definition, EVENTS, EventKind};
 use anyhow::{Context, Result, bail, ensure};
 use libsampler::event::{RAW, Rate};
 use libsampler::metric;
@@ -40,23 +40,22 @@ pub struct Request {
 
 impl Request {
     pub fn with_usual_rate(definition: Definition) -> Self {
-        let rate = match definition.nature {
-            Nature::Software => Rate::Period(USUAL_SOFTWARE_PERIOD),
-            nature => per_second(nature, USUAL_HERTZ),
+        let rate = match definition.kind {
+            EventKind::Software => Rate::Period(USUAL_SOFTWARE_PERIOD),
+            kind => per_second(kind, USUAL_HERTZ),
         };
         Self { typed: definition.name().into(), definition, rate, names_rate: false }
     }
 
     /// Whether it is a perf event that names no rate.
     pub fn takes_count(&self) -> bool {
-        !self.names_rate && !matches!(self.definition.nature, Nature::Timer | Nature::Elapsed)
+        !self.names_rate && !matches!(self.definition.kind, EventKind::Timer | EventKind::Elapsed)
     }
 
     /// With the rate of `-c`, if it takes that.
     pub fn counted(&self, count: Option<&str>) -> Result<Self> {
-        let nature = self.definition.nature;
-        let rate =
-            count.filter(|_| self.takes_count()).map(|count| parse_rate(count.trim(), nature));
+        let kind = self.definition.kind;
+        let rate = count.filter(|_| self.takes_count()).map(|count| parse_rate(count.trim(), kind));
         let rate = rate.transpose().with_context(|| format!("-c does not suit {}", self.typed))?;
         Ok(Self { rate: rate.unwrap_or(self.rate), ..self.clone() })
     }
@@ -78,7 +77,7 @@ impl FromStr for Request {
         let typed = name.trim();
         let usual = Self::with_usual_rate(look_up(typed)?);
         let names_rate = rate.is_some();
-        let rate = rate.map_or(Ok(usual.rate), |rate| parse_rate(rate, usual.definition.nature))?;
+        let rate = rate.map_or(Ok(usual.rate), |rate| parse_rate(rate, usual.definition.kind))?;
         // Every run has a metric of that name already.
         let typed = if typed.eq_ignore_ascii_case(metric::FAULTS.name) {
             usual.definition.name()
@@ -120,23 +119,23 @@ fn look_up(typed: &str) -> Result<Definition> {
 
 fn raw(name: &str) -> Option<Definition> {
     let config = u64::from_str_radix(name.strip_prefix('r')?.trim_start_matches("0x"), 16).ok()?;
-    Some(Definition { names: "", nature: Nature::Counter, class: RAW, config })
+    Some(Definition { names: "", kind: EventKind::Counter, class: RAW, config })
 }
 
 /// How many of a clock's units make a second.
-fn units_per_second(nature: Nature) -> Option<u64> {
-    match nature {
-        Nature::Timer | Nature::Elapsed => Some(1_000_000),
-        Nature::Clock => Some(1_000_000_000),
+fn units_per_second(kind: EventKind) -> Option<u64> {
+    match kind {
+        EventKind::Timer | EventKind::Elapsed => Some(1_000_000),
+        EventKind::Clock => Some(1_000_000_000),
         _ => None,
     }
 }
 
-fn per_second(nature: Nature, hertz: u64) -> Rate {
-    units_per_second(nature).map_or(Rate::Frequency(hertz), |units| Rate::Period(units / hertz))
+fn per_second(kind: EventKind, hertz: u64) -> Rate {
+    units_per_second(kind).map_or(Rate::Frequency(hertz), |units| Rate::Period(units / hertz))
 }
 
-fn parse_rate(text: &str, nature: Nature) -> Result<Rate> {
+fn parse_rate(text: &str, kind: EventKind) -> Result<Rate> {
     // Floating point, because people write periods like 8e6.
     let number = |digits: &str| {
         let value =
@@ -149,16 +148,16 @@ fn parse_rate(text: &str, nature: Nature) -> Result<Rate> {
     if let Some(digits) = text.strip_prefix(['f', 'F']) {
         let hertz = number(digits)?;
         ensure!(hertz <= HIGHEST_HERTZ, "the highest rate is @f{HIGHEST_HERTZ}");
-        return Ok(per_second(nature, hertz));
+        return Ok(per_second(kind, hertz));
     }
-    let shortest = match nature {
-        Nature::Cycles => SHORTEST_CYCLES_PERIOD,
-        Nature::Counter => SHORTEST_COUNTER_PERIOD,
-        _ => units_per_second(nature).map_or(1, |units| units / HIGHEST_HERTZ),
+    let shortest = match kind {
+        EventKind::Cycles => SHORTEST_CYCLES_PERIOD,
+        EventKind::Counter => SHORTEST_COUNTER_PERIOD,
+        _ => units_per_second(kind).map_or(1, |units| units / HIGHEST_HERTZ),
     };
-    let unit = match nature {
-        Nature::Timer | Nature::Elapsed => "microseconds",
-        Nature::Clock => "nanoseconds",
+    let unit = match kind {
+        EventKind::Timer | EventKind::Elapsed => "microseconds",
+        EventKind::Clock => "nanoseconds",
         _ => "events",
     };
     let period = number(text)?;

@@ -4,7 +4,7 @@ use libsampler::event::{CACHE, HARDWARE, SOFTWARE};
 
 /// How an event is sampled, and what its period counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Nature {
+pub enum EventKind {
     /// The agent's CPU-time timer, in microseconds.
     Timer,
     /// Elapsed time, in microseconds.
@@ -25,7 +25,7 @@ pub enum Nature {
 pub struct Definition {
     /// perf's name first, then others, separated by spaces.
     pub names: &'static str,
-    pub nature: Nature,
+    pub kind: EventKind,
     pub class: u32,
     pub config: u64,
 }
@@ -36,16 +36,16 @@ impl Definition {
     }
 }
 
-const fn software(names: &'static str, nature: Nature, config: u64) -> Definition {
-    Definition { names, nature, class: SOFTWARE, config }
+const fn software(names: &'static str, kind: EventKind, config: u64) -> Definition {
+    Definition { names, kind, class: SOFTWARE, config }
 }
 
-const fn hardware(names: &'static str, nature: Nature, config: u64) -> Definition {
-    Definition { names, nature, class: HARDWARE, config }
+const fn hardware(names: &'static str, kind: EventKind, config: u64) -> Definition {
+    Definition { names, kind, class: HARDWARE, config }
 }
 
 const fn cache(names: &'static str, config: u64) -> Definition {
-    Definition { names, nature: Nature::Counter, class: CACHE, config }
+    Definition { names, kind: EventKind::Counter, class: CACHE, config }
 }
 
 // A cache event's number is a cache, an operation and a result.
@@ -58,30 +58,31 @@ const NODE: u64 = 6;
 const STORE: u64 = 1 << 8;
 const MISS: u64 = 1 << 16;
 
-pub const CPU_CLOCK: Definition = software("cpu-clock", Nature::Clock, 0);
-pub const PAGE_FAULTS: Definition = software("page-faults faults", Nature::Software, 2);
-pub const MINOR_FAULTS: Definition = software("minor-faults page-faults-min", Nature::Software, 5);
+pub const CPU_CLOCK: Definition = software("cpu-clock", EventKind::Clock, 0);
+pub const PAGE_FAULTS: Definition = software("page-faults faults", EventKind::Software, 2);
+pub const MINOR_FAULTS: Definition =
+    software("minor-faults page-faults-min", EventKind::Software, 5);
 
 pub const EVENTS: &[Definition] = &[
-    software("CPUTIME", Nature::Timer, 0),
-    software("REALTIME WALLCLOCK", Nature::Elapsed, 0),
+    software("CPUTIME", EventKind::Timer, 0),
+    software("REALTIME WALLCLOCK", EventKind::Elapsed, 0),
     CPU_CLOCK,
-    software("task-clock", Nature::Clock, 1),
+    software("task-clock", EventKind::Clock, 1),
     PAGE_FAULTS,
     MINOR_FAULTS,
-    software("major-faults page-faults-maj", Nature::Software, 6),
-    software("context-switches cs", Nature::KernelOnly, 3),
-    software("cpu-migrations migrations", Nature::KernelOnly, 4),
-    hardware("cycles cpu-cycles PAPI_TOT_CYC", Nature::Cycles, 0),
-    hardware("ref-cycles ref-cpu-cycles PAPI_REF_CYC", Nature::Cycles, 9),
-    hardware("instructions PAPI_TOT_INS", Nature::Counter, 1),
-    hardware("cache-references PAPI_L3_TCA", Nature::Counter, 2),
-    hardware("cache-misses PAPI_L3_TCM", Nature::Counter, 3),
-    hardware("branches branch-instructions PAPI_BR_INS", Nature::Counter, 4),
-    hardware("branch-misses PAPI_BR_MSP", Nature::Counter, 5),
-    hardware("bus-cycles", Nature::Counter, 6),
-    hardware("stalled-cycles-frontend", Nature::Counter, 7),
-    hardware("stalled-cycles-backend PAPI_RES_STL", Nature::Counter, 8),
+    software("major-faults page-faults-maj", EventKind::Software, 6),
+    software("context-switches cs", EventKind::KernelOnly, 3),
+    software("cpu-migrations migrations", EventKind::KernelOnly, 4),
+    hardware("cycles cpu-cycles PAPI_TOT_CYC", EventKind::Cycles, 0),
+    hardware("ref-cycles ref-cpu-cycles PAPI_REF_CYC", EventKind::Cycles, 9),
+    hardware("instructions PAPI_TOT_INS", EventKind::Counter, 1),
+    hardware("cache-references PAPI_L3_TCA", EventKind::Counter, 2),
+    hardware("cache-misses PAPI_L3_TCM", EventKind::Counter, 3),
+    hardware("branches branch-instructions PAPI_BR_INS", EventKind::Counter, 4),
+    hardware("branch-misses PAPI_BR_MSP", EventKind::Counter, 5),
+    hardware("bus-cycles", EventKind::Counter, 6),
+    hardware("stalled-cycles-frontend", EventKind::Counter, 7),
+    hardware("stalled-cycles-backend PAPI_RES_STL", EventKind::Counter, 8),
     cache("L1-dcache-loads PAPI_L1_DCR PAPI_LD_INS", L1_DATA),
     cache("L1-dcache-load-misses PAPI_L1_DCM PAPI_L1_LDM", L1_DATA | MISS),
     cache("L1-dcache-stores PAPI_L1_DCW PAPI_SR_INS", L1_DATA | STORE),

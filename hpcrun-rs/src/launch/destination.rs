@@ -67,7 +67,7 @@ impl Destination {
     }
 
     /// The start of a sentence, if the profile is not where it was asked for.
-    pub fn detour(&self) -> String {
+    pub fn explain_other_name(&self) -> String {
         let explain = |taken| format!("{taken:?} holds another job's profile, and is left alone; ");
         self.taken.as_ref().map(explain).unwrap_or_default()
     }

@@ -1,16 +1,16 @@
 //! Gives way to a command whose resource limits leave no room for a profiler beside it.
 
 use anyhow::{Result, ensure};
+use libsampler::room;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::unistd::getuid;
 use std::os::unix::fs::MetadataExt;
 
-/// Each limit with its `ulimit` flag, and the least that it must be. That is several times what
-/// the agent takes at its start, so that the command keeps nearly all.
+/// Each limit with its `ulimit` flag, and the least that it must be.
 const LEAST: [(Resource, &str, u64); 4] = [
-    (Resource::RLIMIT_AS, "the address space (ulimit -v)", 32 << 20),
-    (Resource::RLIMIT_DATA, "the data segment (ulimit -d)", 16 << 20),
-    (Resource::RLIMIT_STACK, "the stack (ulimit -s)", 256 << 10),
+    (Resource::RLIMIT_AS, "the address space (ulimit -v)", room::ADDRESS_SPACE),
+    (Resource::RLIMIT_DATA, "the data segment (ulimit -d)", room::DATA),
+    (Resource::RLIMIT_STACK, "the stack (ulimit -s)", room::STACK),
     (Resource::RLIMIT_NOFILE, "the number of open files (ulimit -n)", 16),
 ];
 /// The same for processes and threads, of which hpcrun-rs and the collector take four.

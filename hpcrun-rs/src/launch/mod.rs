@@ -10,6 +10,7 @@ mod executable;
 mod group_probe;
 mod inherited;
 mod limits;
+mod sandbox;
 mod supervisor;
 
 use crate::arguments::Arguments;
@@ -73,6 +74,7 @@ impl Launch<'_> {
     /// An error means that the command has not started.
     fn profiled(&self) -> Result<ExitCode> {
         limits::require_room()?;
+        sandbox::require_harmless()?;
         let collector =
             std::env::current_exe().context("hpcrun-rs cannot find itself (is /proc mounted?)")?;
         let agent = agent::unpack()?;
@@ -90,14 +92,14 @@ impl Launch<'_> {
         environment::add_agent(&mut command, &agent, &settings);
 
         if placement.is_some() {
-            let (detour, reader) = (destination.detour(), reader(&destination.shown));
-            self.say_once(&format!("{detour}profiling; when the job has ended, run: {reader}"));
+            let (why, reader) = (destination.explain_other_name(), reader(&destination.shown));
+            self.say_once(&format!("{why}profiling; when the job has ended, run: {reader}"));
             return match outside {
                 None => Err(self.failed_start(command.exec())),
                 outside => self.run(command, outside, &settings).map(supervisor::end_like),
             };
         }
-        let collector = collector::Companion::start(&socket, &settings);
+        let collector = collector::LocalCollector::start(&socket, &settings);
         let ending = collector.context("cannot start a collector").and_then(|collector| {
             let ending = self.run(command, outside, &settings);
             let warnings = collector.finish();
@@ -120,8 +122,9 @@ impl Launch<'_> {
     /// Says what becomes of a program that takes no agent. A static one can be sampled from outside.
     fn work_around(&self, obstacle: Obstacle, application: &Path) -> Option<StaticProgram> {
         let outside = (obstacle == Obstacle::Static).then(|| StaticProgram::prepare(&self.plan));
-        let outcome =
-            outside.as_ref().map_or(", so it runs unprofiled".into(), StaticProgram::prospect);
+        let outcome = outside
+            .as_ref()
+            .map_or(", so it runs unprofiled".into(), StaticProgram::what_to_expect);
         self.say_once(&format!("{application:?} {obstacle}{outcome}"));
         outside?
             .ok()
@@ -154,8 +157,8 @@ impl Launch<'_> {
     fn conclude(&self, destination: &Destination, expects_profile: bool) {
         let Destination { path, job_key, shown, .. } = destination;
         if directory::holds_profile(path) && directory::is_claimed_by(path, job_key) {
-            let detour = destination.detour();
-            say(&format!("{detour}profile written; to read it, run: {}", reader(shown)));
+            let why = destination.explain_other_name();
+            say(&format!("{why}profile written; to read it, run: {}", reader(shown)));
             for later in directory::later_jobs(shown) {
                 say(&format!("a further parallel job was kept apart: {}", reader(&later)));
             }

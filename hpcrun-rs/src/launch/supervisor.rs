@@ -53,7 +53,7 @@ pub fn run(mut command: Command) -> io::Result<ExitStatus> {
         }
         // A debugger that stops only the command would never continue us, so both are needed.
         if stopped && let Some(signal) = stop_asked.take() {
-            suffer(signal);
+            raise_with_default_action(signal);
         }
     }
 }
@@ -82,7 +82,7 @@ fn next_change(child: Pid) -> io::Result<Option<ExitStatus>> {
 }
 
 /// Has the signal's default action happen to us.
-fn suffer(signal: i32) {
+fn raise_with_default_action(signal: i32) {
     // SAFETY: no handler is installed, and the set outlives the calls.
     unsafe {
         libc::signal(signal, libc::SIG_DFL);
@@ -98,7 +98,7 @@ pub fn end_like(status: ExitStatus) -> ExitCode {
     };
     // A core of ours would replace the program's.
     let _ = nix::sys::prctl::set_dumpable(false);
-    suffer(signal);
+    raise_with_default_action(signal);
     // The first process of a container cannot signal itself.
     ExitCode::from(128 + signal as u8)
 }

@@ -18,5 +18,5 @@ pub use address_space::{AddressSpace, Binaries, Mapping};
 pub use blocked::Task;
 pub use libsampler::unwind::Memory;
 pub use memory::LiveMemory;
-pub use record::{Record, Sample, What};
+pub use record::{Content, Record, Sample};
 pub use ring::Ring;

@@ -28,10 +28,10 @@ pub struct Record {
     pub tid: u32,
     /// On `CLOCK_MONOTONIC`.
     pub time_ns: u64,
-    pub what: What,
+    pub what: Content,
 }
 
-pub enum What {
+pub enum Content {
     Sample(Sample),
     Mapped(Mapping),
     Named {
@@ -79,7 +79,7 @@ impl Record {
         if kind == SAMPLE {
             let (pid, tid, time_ns) = (fields.u32()?, fields.u32()?, fields.u64()?);
             let sample = fields.sample(has_period, flags & MODE_MASK == MODE_KERNEL)?;
-            return Some(Self { pid, tid, time_ns, what: What::Sample(sample) });
+            return Some(Self { pid, tid, time_ns, what: Content::Sample(sample) });
         }
         let time_ns = u64::from_ne_bytes(*bytes.last_chunk()?);
         if kind == LOST {
@@ -88,22 +88,22 @@ impl Record {
                 pid: fields.u32()?,
                 tid: fields.u32()?,
                 time_ns,
-                what: What::Lost(count),
+                what: Content::Lost(count),
             });
         }
         let (pid, mut tid) = (fields.u32()?, fields.u32()?);
         let what = match kind {
             COMM => {
                 let name = String::from_utf8_lossy(fields.text()).into_owned();
-                What::Named { name, by_exec: flags & COMM_EXEC != 0 }
+                Content::Named { name, by_exec: flags & COMM_EXEC != 0 }
             }
             FORK | EXIT => {
                 let parent_pid = std::mem::replace(&mut tid, fields.u32()?);
-                let started = What::Started { parent_pid, parent_tid: fields.u32()? };
-                if kind == FORK { started } else { What::Ended }
+                let started = Content::Started { parent_pid, parent_tid: fields.u32()? };
+                if kind == FORK { started } else { Content::Ended }
             }
-            READ => What::Counted(fields.u64()?),
-            MMAP2 => What::Mapped(fields.mapping()?),
+            READ => Content::Counted(fields.u64()?),
+            MMAP2 => Content::Mapped(fields.mapping()?),
             _ => return None,
         };
         Some(Self { pid, tid, time_ns, what })

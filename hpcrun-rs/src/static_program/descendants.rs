@@ -2,7 +2,7 @@
 
 use super::image::{CPU, Image, KERNEL};
 use super::module_names::ModuleNames;
-use crate::outside::{Binaries, Record, Sample, What};
+use crate::outside::{Binaries, Content, Record, Sample};
 use crate::snapshot::Context;
 use libsampler::profile::{Ending, Process};
 use std::collections::HashMap;
@@ -27,20 +27,20 @@ impl<D: Fn(u32, u64) -> Process> Descendants<D> {
     pub fn apply(&mut self, record: Record) -> Option<()> {
         let Record { pid, tid, time_ns, what } = record;
         match what {
-            What::Named { name, by_exec } => {
+            Content::Named { name, by_exec } => {
                 if by_exec {
                     self.exec(pid, time_ns);
                 }
                 self.images.get_mut(&pid)?.thread(tid)?.name = name;
             }
-            What::Started { parent_pid, parent_tid } => {
+            Content::Started { parent_pid, parent_tid } => {
                 let name = self.images.get_mut(&parent_pid)?.thread(parent_tid)?.name.clone();
                 if pid != parent_pid {
                     self.fork(parent_pid, pid, time_ns);
                 }
                 self.images.get_mut(&pid)?.start_thread(tid, time_ns).name = name;
             }
-            What::Mapped(mapping) => {
+            Content::Mapped(mapping) => {
                 let image = self.images.get_mut(&pid)?;
                 // The kernel maps the executable first.
                 if image.process.executable.is_empty() {
@@ -49,10 +49,12 @@ impl<D: Fn(u32, u64) -> Process> Descendants<D> {
                 image.has_agent |= mapping.is_agent();
                 image.space.map(mapping);
             }
-            What::Sample(sample) => self.sample(pid, tid, &sample)?,
-            What::Ended => self.images.get_mut(&pid)?.end_thread(tid, time_ns),
-            What::Counted(cpu_ns) => self.images.get_mut(&pid)?.thread(tid)?.counted_ns += cpu_ns,
-            What::Lost(count) => self.images.get_mut(&pid)?.thread(tid)?.tally.lose(count),
+            Content::Sample(sample) => self.sample(pid, tid, &sample)?,
+            Content::Ended => self.images.get_mut(&pid)?.end_thread(tid, time_ns),
+            Content::Counted(cpu_ns) => {
+                self.images.get_mut(&pid)?.thread(tid)?.counted_ns += cpu_ns
+            }
+            Content::Lost(count) => self.images.get_mut(&pid)?.thread(tid)?.tally.lose(count),
         }
         Some(())
     }

@@ -47,7 +47,7 @@ pub struct StaticProgram {
 }
 
 /// Closing the pipe tells the thread that the command has ended.
-pub struct Following(PipeWriter, JoinHandle<Result<()>>, Warnings);
+pub struct SamplingThread(PipeWriter, JoinHandle<Result<()>>, Warnings);
 
 impl StaticProgram {
     /// Whatever the calling thread starts from now on is sampled.
@@ -78,7 +78,7 @@ impl StaticProgram {
     }
 
     /// What the user can expect, as the end of a sentence.
-    pub fn prospect(prepared: &Result<Self>) -> String {
+    pub fn what_to_expect(prepared: &Result<Self>) -> String {
         match prepared {
             Ok(Self { sees_kernel, .. }) => format!(
                 "; only its {} time is sampled, from outside and on this node. For more, link it dynamically",
@@ -91,7 +91,7 @@ impl StaticProgram {
     }
 
     /// Writes profiles from a thread of its own, which takes no signals.
-    pub fn follow(self, settings: &str) -> Result<Following> {
+    pub fn follow(self, settings: &str) -> Result<SamplingThread> {
         let (ended, running) = std::io::pipe()?;
         let (settings, warnings) = (settings.to_owned(), Warnings::new(true));
         nix::sys::signal::SigSet::all().thread_block()?;
@@ -111,7 +111,7 @@ impl StaticProgram {
             self.collect(&ended, &shared, &Writer::start(jobs, theirs));
             Ok(())
         })?;
-        Ok(Following(running, thread, warnings))
+        Ok(SamplingThread(running, thread, warnings))
     }
 
     fn collect(mut self, ended: &PipeReader, shared: &SnapshotContext, writer: &Writer) {
@@ -202,7 +202,7 @@ fn describe(pid: u32, start_ns: u64, shared: &SnapshotContext, template: Process
     }
 }
 
-impl Following {
+impl SamplingThread {
     /// Waits until all is written. Returns the warnings, one a line.
     pub fn finish(self) -> String {
         let Self(running, thread, warnings) = self;

@@ -42,11 +42,11 @@ pub struct Window<F, const LEN: usize> {
     /// Fills the start of a buffer from an address, and says how far it got.
     copy: F,
     /// It costs nothing until the first read.
-    held: RefCell<Option<Held<LEN>>>,
+    held: RefCell<Option<CopiedBytes<LEN>>>,
     most_copies: u32,
 }
 
-struct Held<const LEN: usize> {
+struct CopiedBytes<const LEN: usize> {
     start: u64,
     len: usize,
     copies: u32,
@@ -72,7 +72,8 @@ impl<F: Fn(u64, &mut [u8]) -> usize, const LEN: usize> Memory for Window<F, LEN>
             return &spare[..len];
         }
         let mut held = self.held.borrow_mut();
-        let held = held.get_or_insert_with(|| Held { start: 0, len: 0, copies: 0, bytes: [0; _] });
+        let held =
+            held.get_or_insert_with(|| CopiedBytes { start: 0, len: 0, copies: 0, bytes: [0; _] });
         let offset = address.wrapping_sub(held.start);
         // A short copy has found the end of readable memory, so another would get no further.
         let has_all = offset < held.len as u64

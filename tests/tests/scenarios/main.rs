@@ -29,6 +29,7 @@ mod signal_path;
 mod slurm;
 mod soak;
 mod static_programs;
+mod surroundings;
 mod traces;
 mod unprofiled_children;
 mod unwind_rules;

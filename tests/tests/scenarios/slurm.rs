@@ -137,7 +137,8 @@ fn tasks_preload_what_they_would_without_the_profiler_and_the_agent() {
         ("libdl.so.2", "srun --export=LD_PRELOAD"),
     ] {
         let task = format!("echo ${{LD_PRELOAD#*:}}; exec {} 0.1", cluster.busy);
-        fs::write(cluster.path("job"), format!("{srun} -n2 /bin/sh -c '{task}'")).unwrap();
+        fs::write(cluster.path("job"), format!("{srun} -n2 /bin/sh -c '{task}' sh --exp 3"))
+            .unwrap();
         let own = if own.is_empty() { String::new() } else { format!("LD_PRELOAD={own}") };
         let native = cluster.run(&format!("{own} sh job")).stdout;
         let profile = cluster.scratch.new_path("profile");

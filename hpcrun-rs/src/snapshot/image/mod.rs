@@ -18,8 +18,10 @@ use anyhow::{Result, ensure};
 use libsampler::profile::{Ending, Process, TraceChunk};
 use libsampler::shared::{Header, Region, ThreadRecord};
 use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// An image that still runs this long after calling `exec` has failed to be replaced.
@@ -53,6 +55,8 @@ pub struct Image {
     /// The newest thread and module that are known.
     newest: [u32; 2],
     module_paths: Vec<PathBuf>,
+    /// For the first so many modules, their files where those are held open.
+    held_files: Vec<Option<Rc<File>>>,
     /// By the offset of their records.
     threads: BTreeMap<u32, ThreadState>,
     chunks: HashSet<u32>,
@@ -99,6 +103,7 @@ impl Image {
             is_cut_short: false,
             newest: [0; 2],
             module_paths: Vec::new(),
+            held_files: Vec::new(),
             memory,
             facts,
             variables,
@@ -194,7 +199,8 @@ impl Image {
     fn successor(&self) -> Option<PathBuf> {
         self.noted_end_ns()?;
         let now = std::fs::read_link(format!("/proc/{}/exe", self.facts.id.pid)).ok()?;
-        (!now.as_os_str().as_bytes().starts_with(&self.facts.executable)).then_some(now)
+        let rest = now.as_os_str().as_bytes().strip_prefix(&*self.facts.executable);
+        (!matches!(rest, Some(b"" | b" (deleted)"))).then_some(now)
     }
 
     /// Notes the CPU time of a program without an agent that the process has become.

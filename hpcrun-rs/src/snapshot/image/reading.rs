@@ -4,6 +4,7 @@ use super::{Image, SPARE_BYTES, in_use, newest};
 use crate::limits;
 use crate::snapshot::SnapshotContext;
 use crate::snapshot::memory::{bytes, list};
+use crate::snapshot::modules::describe;
 use libsampler::shared::{ModuleRecord, ThreadRecord};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -32,6 +33,7 @@ impl Image {
         }
         self.children.read(self.memory.region().header());
         self.read_lists();
+        self.hold_files(context);
         self.grow(context);
         let result = work(self, context);
         let is_watched = context.plan.watch_period().is_some() || context.plan.trace;
@@ -53,6 +55,15 @@ impl Image {
             let path = |span| std::ffi::OsStr::from_bytes(&bytes(region, span)).into();
             let records = list::<ModuleRecord>(region, &header.modules);
             self.module_paths = records.into_iter().map(|(_, record)| path(&record.path)).collect();
+        }
+    }
+
+    fn hold_files(&mut self, context: &mut SnapshotContext) {
+        if self.held_files.len() < self.module_paths.len() && !self.memory.is_exiting() {
+            let region = self.memory.region();
+            let records = list::<ModuleRecord>(region, &region.header().modules);
+            let new = records.into_iter().skip(self.held_files.len());
+            self.held_files.extend(new.map(|(_, it)| context.files.hold(&describe(region, it))));
         }
     }
 

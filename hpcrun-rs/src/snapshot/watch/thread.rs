@@ -5,7 +5,7 @@ use super::code::Code;
 use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
 use super::{Probing, Round, Target};
 use crate::events::{Plan, Sampler, probe};
-use crate::outside::{Ring, What};
+use crate::outside::{Content, Ring};
 use crate::procfs::Schedule;
 use crate::snapshot::{Context, Tally, monotonic_ns};
 use libsampler::event::{PerfEvent, Rate};
@@ -184,16 +184,16 @@ impl Watched {
             let fixed = if let Rate::Period(period) = event.rate { period } else { 0 };
             for record in ring.drain().into_iter().filter(|record| counts(record.time_ns)) {
                 match record.what {
-                    What::Sample(sample) if !is_wanted => {
+                    Content::Sample(sample) if !is_wanted => {
                         let amount = sample.period.unwrap_or(fixed);
                         self.tally.weights.add_root(target.tree, Marker::Stopped, *metric, amount);
                     }
-                    What::Sample(sample) => {
+                    Content::Sample(sample) => {
                         code.catch_up(target);
                         let context = code.enter(sample.path(&code.space, target.binaries), target);
                         self.tally.sample(context, &[*metric], sample.period.unwrap_or(fixed));
                     }
-                    What::Lost(count) if is_wanted => {
+                    Content::Lost(count) if is_wanted => {
                         self.tally.lose(count);
                         self.tally.weights.add_root(
                             target.tree,

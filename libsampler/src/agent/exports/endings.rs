@@ -8,6 +8,7 @@ use super::children::Program::{self, At, Path, Searched};
 use super::children::{self, Words};
 use super::confinement::protect_successor;
 use super::export_observed;
+use super::limits::spare_successor;
 use super::process_life;
 use crate::agent::system::process;
 use crate::agent::system::recovery::guarded;
@@ -58,9 +59,9 @@ export_starters!(before_spawn =>
 fn before_spawn((program, arguments, environment): Start) {
     // SAFETY: the program is about to pass these to the kernel.
     unsafe {
-        if let Given(list) = environment {
-            protect_successor(list);
-        }
+        let list = if let Given(list) = environment { list } else { process::environment_list() };
+        protect_successor(list);
+        spare_successor(list);
         children::log(program, arguments, environment);
     }
 }

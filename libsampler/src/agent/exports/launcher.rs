@@ -59,7 +59,7 @@ impl Word {
     }
 
     fn replace(&mut self, bytes: impl Iterator<Item = u8> + Clone) {
-        self.0 = lasting(bytes).map_or(self.0, CStr::as_ptr);
+        self.0 = permanent_string(bytes).map_or(self.0, CStr::as_ptr);
     }
 }
 
@@ -88,13 +88,15 @@ fn keep_both_in_export(words: &mut [Word], agent: &'static [u8], inherited: &'st
         (!export.has_all() && !needs_search_path(agent))
             .then(|| ours.into_iter().flat_map(str::bytes))
     };
-    // Any unambiguous start of a flag will do, and the last flag counts.
+    // Any unambiguous start of a flag will do, and the last flag counts. The program's own flags
+    // look like srun's, but do not mention the variable.
     let is_flag = |flag: &[u8]| flag.starts_with(b"--exp") && b"--export".starts_with(flag);
-    let flagged = (1..words.len()).rev().find_map(|at| {
+    let lists = (1..words.len()).filter_map(|at| {
         let mut parts = words[at].bytes().splitn(2, |&byte| byte == b'=');
         let joined = parts.next().filter(|flag| is_flag(flag)).and(parts.next());
         Some((at, joined.or(is_flag(words[at - 1].bytes()).then(|| words[at].bytes()))?))
     });
+    let flagged = lists.max_by_key(|(_, list)| SlurmExport(list).preloads(inherited).is_some());
     if let Some((at, list)) = flagged {
         if let Some(ending) = adjust(list) {
             let whole = words[at].bytes();
@@ -135,11 +137,11 @@ pub fn variable(name: &CStr) -> Option<&'static [u8]> {
 /// Only before `main`.
 pub fn set_variable(name: &CStr, value: impl Iterator<Item = u8> + Clone) {
     // SAFETY: there is no other thread yet, and both are C strings.
-    lasting(value).map(|value| unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) });
+    permanent_string(value).map(|value| unsafe { libc::setenv(name.as_ptr(), value.as_ptr(), 1) });
 }
 
 /// A string of any length, which is never freed. A launcher needs only a few.
-pub fn lasting(bytes: impl Iterator<Item = u8> + Clone) -> Option<&'static CStr> {
+pub fn permanent_string(bytes: impl Iterator<Item = u8> + Clone) -> Option<&'static CStr> {
     let len = bytes.clone().count() + 1;
     // SAFETY: the mapping is new, that long, and full of zeros.
     let room = unsafe { slice::from_raw_parts_mut(system::map(len, None).ok()? as *mut u8, len) };

@@ -55,7 +55,7 @@ pub fn refresh() {
 #[unsafe(export_name = "__gmon_start__")]
 extern "C" fn objects_relocated() {
     objects_loaded();
-    if process::is_profiled() {
+    if process::owns_state() {
         redirect::announce_new_objects(|image, object| {
             All::on_object(image, object);
             // Go's runtime defines it.
@@ -67,7 +67,7 @@ extern "C" fn objects_relocated() {
 fn objects_loaded() {
     process_life::start_once();
     local().load_pending.set(false);
-    if process::is_profiled() {
+    if process::owns_state() {
         refresh();
     }
     local().expects_new_code.set(false);
@@ -100,9 +100,15 @@ export_observed!(|[start, len, protection]| before_protecting(start, len, protec
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> i32 {
+    let unload = code_map::Unload::begin();
+    system::wait_until(|| unload.is_safe());
+    if !unload.is_safe() {
+        // A handler is stalled in some library. POSIX allows this one to stay loaded.
+        return 0;
+    }
     // SAFETY: that is its type, and the argument is the program's.
     let result = unsafe { next!(dlclose: fn(*mut c_void) -> i32)(handle) };
-    if process::is_profiled() {
+    if process::owns_state() {
         refresh();
     }
     result

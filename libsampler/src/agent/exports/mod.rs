@@ -1,5 +1,5 @@
-//! Every symbol that the agent exports, and the life of the process and its threads. Each symbol
-//! passes straight through in a process that is not being profiled.
+//! Every symbol that the agent exports, and the life of the process and its threads. Where the
+//! process is not profiled, they only keep the agent itself from doing harm.
 
 mod children;
 mod confinement;

@@ -4,7 +4,7 @@
 //! them, and each one hides or refuses some other, so none is left for us. But every way ends in
 //! `opal_setenv`, which builds the ranks' environment, so the agent stands in front of that.
 
-use super::launcher::{self, PRELOAD, definition, lasting, variable};
+use super::launcher::{self, PRELOAD, definition, permanent_string, variable};
 use crate::agent::system::recovery::guarded;
 use crate::launchers::preload;
 use core::ffi::{CStr, c_char};
@@ -76,5 +76,5 @@ unsafe fn forward(
             }
         }
     }
-    (name == PRELOAD).then(|| lasting(preload::with_agent(agent, value.to_bytes())))?
+    (name == PRELOAD).then(|| permanent_string(preload::with_agent(agent, value.to_bytes())))?
 }

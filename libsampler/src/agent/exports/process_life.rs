@@ -5,6 +5,7 @@ use crate::agent::loader::{modules, redirect};
 use crate::agent::record::threads::{self, bounds};
 use crate::agent::record::{self, Thread, collector, start_stop, store};
 use crate::agent::sources::{self, All, Change, Source};
+use crate::agent::system::handler::seccomp;
 use crate::agent::system::process::{self, PATH_BYTES, environment, owns_state, settings};
 use crate::agent::system::recovery::guarded;
 use crate::agent::system::text::Text;
@@ -224,6 +225,9 @@ pub fn stop_for_good(reason: &str) {
     store::note(Text::<256>::of(parts.into_iter().flat_map(str::bytes)).as_bytes());
     thread_life::tell_all(Change::Silenced);
     signals::actions::stop_diverting();
+    if !seccomp::allows(libc::SYS_timer_settime, &[0; _]) {
+        signals::actions::ignore_sampling_signal();
+    }
     signals::stack::give_back();
     record_end();
     collector::await_release();

@@ -8,6 +8,9 @@ use crate::agent::system::signals::actions::{self, Action};
 use crate::agent::system::signals::sampling_signal;
 use crate::agent::system::{KernelAction, process};
 
+/// The libc crate lacks it on AArch64.
+const SYS_SETRLIMIT: i64 = if cfg!(target_arch = "x86_64") { 160 } else { 164 };
+
 export_with_hook!(syscall, choose_system_call);
 
 extern "C" fn choose_system_call(
@@ -23,6 +26,7 @@ extern "C" fn choose_system_call(
         libc::SYS_mlockall => return lock_all as *const () as usize,
         libc::SYS_prctl => _ = guarded(|| confinement::before_prctl(first, second, third)),
         libc::SYS_seccomp => _ = guarded(|| confinement::before_seccomp(first, second, third)),
+        SYS_SETRLIMIT => _ = guarded(|| limits::before_limit(0, first, second)),
         libc::SYS_prlimit64 => _ = guarded(|| limits::before_limit(first, second, third)),
         _ => {}
     }

@@ -158,6 +158,10 @@ fn send(socket: &Descriptor, memory: &Descriptor) -> Result<(), &'static str> {
 /// program's `wait` cannot see it.
 #[inline(never)]
 fn start(listener: &Descriptor) -> Result<(), &'static str> {
+    if system::adopts_orphans() {
+        // It would inherit the collector, and each might wait for the other's end.
+        return Err("it is the first process of its container; start it from a shell there");
+    }
     let path =
         Text::<PATH_BYTES>::of(process::settings().get(settings::COLLECTOR).into_iter().flatten());
     // SAFETY: `clone` without `CLONE_VM` is a fork, and the copies only make system calls.

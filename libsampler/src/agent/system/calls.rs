@@ -116,6 +116,13 @@ pub fn thread_name() -> [u64; 2] {
     filled(|name| unsafe { syscall!(SYS_prctl, libc::PR_GET_NAME, name) }).unwrap_or_default()
 }
 
+pub fn adopts_orphans() -> bool {
+    // SAFETY: the kernel writes one integer.
+    let is_reaper =
+        filled(|flag| unsafe { syscall!(SYS_prctl, libc::PR_GET_CHILD_SUBREAPER, flag) });
+    is_reaper.unwrap_or(0_i32) != 0 || pid() == 1
+}
+
 /// Lets this process read our memory despite Yama.
 pub fn allow_inspection_by(pid: u32) {
     // SAFETY: it touches no memory.

@@ -1,8 +1,10 @@
 //! Which module holds an address. The handler reads this when it builds a rule; `modules` writes it.
 //!
 //! The loader never unloads what it loaded at start-up, so those modules are read in place. Any
-//! other can go at any moment, even without `dlclose`, and is only ever read through a copy.
+//! other can go at any moment, even without `dlclose`, and is read through a copy. Only where
+//! copying is forbidden is it read in place, and then `dlclose` waits for its readers.
 
+use crate::agent::system::handler::copying_is_denied;
 use crate::agent::system::handler::seqlock::{SeqLock, Words};
 use crate::frame::Frame;
 use crate::unwind::{Mapped, Tables};
@@ -56,14 +58,18 @@ impl Entry {
     }
 
     /// `None` unless its memory is sure to stay.
-    pub fn in_place(&self) -> Option<InPlace<'_>> {
-        if self.module & Self::UNLOADABLE != 0 {
+    pub fn in_place(&self, slot: usize) -> Option<InPlace<'_>> {
+        let is_unloadable = self.module & Self::UNLOADABLE != 0;
+        if is_unloadable && !copying_is_denied() {
             return None;
         }
         let reader = Reader::enter()?;
+        if is_unloadable && (UNLOADS.load(SeqCst) != 0 || !note_cached(slot, self, 1)) {
+            return None;
+        }
         let mapped = |[address, len]: [u64; 2]| Mapped {
             address,
-            // SAFETY: the loader keeps the module, and the reader holds back `stop_reading_in_place`.
+            // SAFETY: the loader keeps the module, and the reader holds back whoever would hide it.
             bytes: unsafe { core::slice::from_raw_parts(address as *const u8, len as usize) },
         };
         let code = self.has_readable_code().then(|| mapped(self.code));
@@ -110,6 +116,8 @@ static LEN: AtomicUsize = AtomicUsize::new(0);
 /// Set once even the modules from start-up may go, and the handlers that still read one in place.
 static COPY_ALL: AtomicBool = AtomicBool::new(false);
 static READERS: AtomicU32 = AtomicU32::new(0);
+/// The calls of `dlclose` that are under way.
+static UNLOADS: AtomicU32 = AtomicU32::new(0);
 
 fn load([start, end]: &[AtomicU64; 2]) -> Range<u64> {
     let end = end.load(Acquire);
@@ -195,7 +203,29 @@ pub fn stop_reading_in_place() -> bool {
     READERS.load(SeqCst) == 0
 }
 
+/// While it lasts, no handler starts to read an unloadable module in place.
+pub struct Unload(());
+
+impl Unload {
+    pub fn begin() -> Self {
+        UNLOADS.fetch_add(1, SeqCst);
+        Self(())
+    }
+
+    pub fn is_safe(&self) -> bool {
+        !copying_is_denied() || READERS.load(SeqCst) == 0
+    }
+}
+
+impl Drop for Unload {
+    fn drop(&mut self) {
+        // A fork meanwhile has reset the count.
+        let _ = UNLOADS.fetch_update(Release, Relaxed, |count| count.checked_sub(1));
+    }
+}
+
 pub fn forget_other_threads() {
+    UNLOADS.store(0, Relaxed);
     READERS.store(0, Relaxed);
 }
 

@@ -25,24 +25,27 @@ pub struct Pace {
     slowest: Cell<u64>,
     /// When the program will have had its due share of the time, for all samples so far.
     paid_at: Cell<u64>,
+    /// The bytes of stack in use at the last slow sample. With half of that, the next is worth a try.
+    slow_depth: Cell<u64>,
 }
 
 impl Pace {
     #[inline(always)]
-    pub(super) fn is_resting(&self, start: u64) -> bool {
+    pub(super) fn is_resting(&self, start: u64, depth: u64) -> bool {
         let allowed = BURST_US * SHARE_DIVISOR * cycles_per_microsecond();
-        self.paid_at.get().saturating_sub(start) > allowed
+        self.paid_at.get().saturating_sub(start) > allowed && depth >= self.slow_depth.get() / 2
     }
 
     /// Returns how much of the sample's time its thread probably spent on a CPU.
     #[inline(always)]
-    pub(super) fn record(&self, start: u64, took: u64) -> u64 {
+    pub(super) fn record(&self, start: u64, took: u64, depth: u64) -> u64 {
         let (signal, slowest) = (SIGNAL_US * cycles_per_microsecond(), self.slowest.get());
         let counted = took.min(slowest.max(signal).saturating_mul(LARGEST_JUMP));
         self.slowest.set(counted.max(slowest - slowest / 8));
         if counted > signal {
             let owed = counted.saturating_mul(SHARE_DIVISOR);
             self.paid_at.set(self.paid_at.get().max(start).saturating_add(owed));
+            self.slow_depth.set(depth);
         }
         if took > TIME_SLICE_US * cycles_per_microsecond() { counted } else { took }
     }

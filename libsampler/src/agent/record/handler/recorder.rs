@@ -157,12 +157,14 @@ impl Recorder {
         add: impl FnOnce(&mut Self, Site) -> Option<()>,
     ) {
         let (is_stopped, start) = (is_stopped(), cycles::now());
-        if is_stopped || pace.is_resting(start) {
+        let top = &arch::context_registers(context);
+        let depth = self.stack.top.wrapping_sub(top.sp());
+        if is_stopped || pace.is_resting(start, depth) {
             add(self, Site::root(if is_stopped { Marker::Stopped } else { Marker::Unsampled }));
             return;
         }
         let counters = &self.record.sampling;
-        let (site, partial) = self.capture::<L>(&arch::context_registers(context));
+        let (site, partial) = self.capture::<L>(top);
         match (add(self, site), partial) {
             (None, _) => {
                 count(&counters.dropped, 1);
@@ -173,7 +175,7 @@ impl Recorder {
         }
         count(&counters.samples, 1);
         let cycles = cycles::now().saturating_sub(start);
-        count(&counters.handler_cycles, pace.record(start, cycles));
+        count(&counters.handler_cycles, pace.record(start, cycles, depth));
         if cycles > counters.worst_handler_cycles.load(Relaxed) {
             counters.worst_handler_cycles.store(cycles, Relaxed);
         }

@@ -2,6 +2,7 @@
 //! sets `errno` or is a cancellation point.
 
 use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 /// An error is the `errno` value that libc would have set.
 pub type Result<T> = core::result::Result<T, i32>;
@@ -138,8 +139,19 @@ pub fn copy_from(address: u64, buffer: &mut [u8]) -> usize {
     // The process's own ID would fail once its main thread has ended.
     let tid = Some(super::local().tid.get()).filter(|&tid| tid != 0).unwrap_or_else(tid);
     // SAFETY: the kernel writes within the buffer, and checks the address.
-    unsafe { syscall!(SYS_process_vm_readv, tid, &raw const here, 1, &raw const there, 1, 0) }
-        .unwrap_or(0)
+    let copied =
+        unsafe { syscall!(SYS_process_vm_readv, tid, &raw const here, 1, &raw const there, 1, 0) };
+    if matches!(copied, Err(libc::EPERM | libc::ENOSYS | libc::EACCES)) {
+        COPYING_IS_DENIED.store(true, SeqCst);
+    }
+    copied.unwrap_or(0)
+}
+
+static COPYING_IS_DENIED: AtomicBool = AtomicBool::new(false);
+
+/// Whether [`copy_from`] has turned out to be forbidden, as it is in some containers.
+pub fn copying_is_denied() -> bool {
+    COPYING_IS_DENIED.load(SeqCst)
 }
 
 /// A copy of the value at `address`, if all of it can be read.

@@ -76,6 +76,13 @@ pub fn inherit(real: system::KernelAction) {
     }
 }
 
+/// For when an earlier seccomp filter forbids stopping the timers.
+pub fn ignore_sampling_signal() {
+    let ignore = system::KernelAction { handler: SIG_IGN, flags: 0, restorer: 0, mask: 0 };
+    // SAFETY: it installs no handler.
+    let _ = unsafe { system::signal_action(sampling_signal(), Some(&ignore)) };
+}
+
 /// Gives the kernel the program's own handlers again, in place of `delivery`.
 pub fn stop_diverting() {
     for signal in 1..=LAST_SIGNAL as i32 {

@@ -24,17 +24,18 @@ const GENERATED_WINDOW_BYTES: usize = 1024;
 pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
     let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
-    let (interval, is_final) = match segment.in_place() {
-        Some(module) => {
-            let from_tables = || module.tables?.row_at(key.address());
-            (build::in_module(key, frame, source, module.code.as_ref(), from_tables), true)
-        }
-        None => {
-            // Even a rule that is not cached stays in the thread's path, until `modules` says so.
-            code_map::note_cached(slot, &segment, 1);
-            in_copied_module(&segment, key, frame, source)
-        }
+    let in_place = || {
+        let module = segment.in_place(slot)?;
+        let from_tables = || module.tables?.row_at(key.address());
+        Some((build::in_module(key, frame, source, module.code.as_ref(), from_tables), true))
     };
+    let (interval, is_final) = in_place().unwrap_or_else(|| {
+        // Even a rule that is not cached stays in the thread's path, until `modules` says so.
+        code_map::note_cached(slot, &segment, 1);
+        let (interval, is_final) = in_copied_module(&segment, key, frame, source);
+        // This may be how the agent learns that it cannot copy.
+        (!is_final).then(in_place).flatten().unwrap_or((interval, is_final))
+    });
     if is_final && source == Source::Tables {
         rule_cache::insert(key, interval, |part| code_map::note_cached(slot, &segment, part));
     }

@@ -1,0 +1,6 @@
+#include "../case.h"
+
+void in_plugin(void)
+{
+    hot_leaf(1000);
+}
