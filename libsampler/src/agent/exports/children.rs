@@ -122,7 +122,8 @@ unsafe fn locate(program: Program) -> Option<Path> {
     }
 }
 
-fn search(name: &[u8]) -> Option<Path> {
+/// The executable file that a command of this name would run.
+pub fn search(name: &[u8]) -> Option<Path> {
     if name.contains(&b'/') {
         return executable(b"", name);
     }

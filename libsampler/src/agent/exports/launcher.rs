@@ -1,6 +1,7 @@
 //! The agent inside a launcher: it samples nothing, and sees that the ranks preload both the agent
 //! and the user's own libraries. Only here is the command line known, since a script may build it.
 
+use super::children;
 use crate::agent::loader::elf;
 use crate::agent::system::{self, glibc, process};
 use crate::launchers::preload::{self, SlurmExport};
@@ -88,15 +89,20 @@ fn keep_both_in_export(words: &mut [Word], agent: &'static [u8], inherited: &'st
         (!export.has_all() && !needs_search_path(agent))
             .then(|| ours.into_iter().flat_map(str::bytes))
     };
-    // Any unambiguous start of a flag will do, and the last flag counts. The program's own flags
-    // look like srun's, but do not mention the variable.
+    // Any unambiguous start of a flag will do, and the last flag counts. The program may have
+    // such a flag too, but that does not mention the variable.
     let is_flag = |flag: &[u8]| flag.starts_with(b"--exp") && b"--export".starts_with(flag);
     let lists = (1..words.len()).filter_map(|at| {
         let mut parts = words[at].bytes().splitn(2, |&byte| byte == b'=');
         let joined = parts.next().filter(|flag| is_flag(flag)).and(parts.next());
         Some((at, joined.or(is_flag(words[at - 1].bytes()).then(|| words[at].bytes()))?))
     });
-    let flagged = lists.max_by_key(|(_, list)| SlurmExport(list).preloads(inherited).is_some());
+    let program = (1..words.len()).find(|&at| children::search(words[at].bytes()).is_some());
+    let is_sruns = |&(at, list): &(usize, &[u8])| {
+        program.is_none_or(|program| at < program)
+            || SlurmExport(list).preloads(inherited).is_some()
+    };
+    let flagged = lists.rev().find(is_sruns);
     if let Some((at, list)) = flagged {
         if let Some(ending) = adjust(list) {
             let whole = words[at].bytes();

@@ -23,17 +23,23 @@ const TIME_SLICE_US: u64 = 500;
 pub struct Pace {
     /// The slowest of the recent samples. It fades.
     slowest: Cell<u64>,
-    /// When the program will have had its due share of the time, for all samples so far.
-    paid_at: Cell<u64>,
-    /// The bytes of stack in use at the last slow sample. With half of that, the next is worth a try.
-    slow_depth: Cell<u64>,
+    /// When the program will have had its due share of the time, for all samples so far. Shallow
+    /// stacks have the second account, so that they are not lost for a deep one's cost.
+    paid_at: [Cell<u64>; 2],
+    /// A stack with fewer bytes than this is shallow.
+    shallow: Cell<u64>,
 }
 
 impl Pace {
     #[inline(always)]
     pub(super) fn is_resting(&self, start: u64, depth: u64) -> bool {
         let allowed = BURST_US * SHARE_DIVISOR * cycles_per_microsecond();
-        self.paid_at.get().saturating_sub(start) > allowed && depth >= self.slow_depth.get() / 2
+        self.account(depth).get().saturating_sub(start) > allowed
+    }
+
+    #[inline(always)]
+    fn account(&self, depth: u64) -> &Cell<u64> {
+        &self.paid_at[usize::from(depth < self.shallow.get())]
     }
 
     /// Returns how much of the sample's time its thread probably spent on a CPU.
@@ -43,9 +49,10 @@ impl Pace {
         let counted = took.min(slowest.max(signal).saturating_mul(LARGEST_JUMP));
         self.slowest.set(counted.max(slowest - slowest / 8));
         if counted > signal {
+            let is_settled = self.paid_at.iter().all(|paid_at| paid_at.get() <= start);
+            self.shallow.update(|bytes| if is_settled { 0 } else { bytes }.max(depth / 2));
             let owed = counted.saturating_mul(SHARE_DIVISOR);
-            self.paid_at.set(self.paid_at.get().max(start).saturating_add(owed));
-            self.slow_depth.set(depth);
+            self.account(depth).update(|paid_at| paid_at.max(start).saturating_add(owed));
         }
         if took > TIME_SLICE_US * cycles_per_microsecond() { counted } else { took }
     }
