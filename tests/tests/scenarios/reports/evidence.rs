@@ -39,6 +39,27 @@ fn work_is_called_slower_faster_or_gone() {
 }
 
 #[test]
+fn a_helper_that_stands_out_under_each_caller_is_still_counted_once() {
+    let hashing = |seconds| {
+        let paths = ["main;solve;hash", "main;mix;hash", "main;hash"];
+        move |it| paths.into_iter().fold(it, |it: Program, path| it.spend(path, seconds))
+    };
+    let found = compare(1, hashing(0.3), hashing(1.3));
+    let [(_, cause)] = changes(&found, "cause")[..] else { panic!("{found:#}") };
+    assert_near(&cause["delta_seconds"], 3.0);
+}
+
+#[test]
+fn the_parts_of_a_cause_are_not_listed_again_and_a_little_more_waiting_is_no_symptom() {
+    let waiting = |seconds| move |it: Program| it.call("main", "MPI_Barrier", 10, 0, seconds);
+    let logging = |it: Program| it.spend("main;log;format", 1.0).spend("main;log;flush", 1.0);
+    let found = compare(2, waiting(3.0), |it| waiting(3.3)(logging(it)));
+    assert_causes(&found, json!([["main;log", ["new work"]]]));
+    let same = Vec::from_iter(changes(&found, "same").into_iter().map(|(path, _)| path));
+    assert_eq!(same, ["main;solve", "main;MPI_Barrier", "main;mix"], "{found:#}");
+}
+
+#[test]
 fn page_faults_and_kernel_time_are_evidence() {
     let faulting = |it: Program| {
         let it = it.spend("main;fill", 3.0).add(0, KERNEL.name, "main;fill", 2.0);
