@@ -10,8 +10,8 @@ use core::cell::Cell;
 /// program about as much again.
 const SHARE_DIVISOR: u64 = 10;
 /// Unwinding may run ahead of that share by this much, so that a short burst of events loses none.
-const BURST_US: u64 = 20_000;
-/// A sample that costs less than its signal is not worth leaving out, however soon the next comes.
+const BURST_US: u64 = 3000;
+/// Leaving a sample out would not save its signal, so only its time beyond this counts.
 const SIGNAL_US: u64 = 10;
 /// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
 /// most this many times as slow as the recent ones.
@@ -51,7 +51,7 @@ impl Pace {
         if counted > signal {
             let is_settled = self.paid_at.iter().all(|paid_at| paid_at.get() <= start);
             self.shallow.update(|bytes| if is_settled { 0 } else { bytes }.max(depth / 2));
-            let owed = counted.saturating_mul(SHARE_DIVISOR);
+            let owed = (counted - signal).saturating_mul(SHARE_DIVISOR);
             self.account(depth).update(|paid_at| paid_at.max(start).saturating_add(owed));
         }
         if took > TIME_SLICE_US * cycles_per_microsecond() { counted } else { took }
