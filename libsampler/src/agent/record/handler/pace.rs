@@ -6,21 +6,23 @@
 use crate::agent::system::machine::cycles_per_microsecond;
 use core::cell::Cell;
 
-/// Unwinding may take one part in so many of a thread's time. What it evicts from the caches costs the
-/// program about as much again.
-const SHARE_DIVISOR: u64 = 10;
-/// Unwinding may run ahead of that share by this much, so that a short burst of events loses none.
-const BURST_US: u64 = 3000;
+/// Unwinding may run ahead of its share by this much, so that a short burst of events loses none.
+const BURST_US: u64 = 2000;
 /// Leaving a sample out would not save its signal, so only its time beyond this counts.
 const SIGNAL_US: u64 = 10;
 /// One slow sample means little, since its thread may have been descheduled. So a sample counts as at
 /// most this many times as slow as the recent ones.
 const LARGEST_JUMP: u64 = 4;
+/// How many times larger the deepest of the slow stacks is than a shallow one.
+const DEEP_TO_SHALLOW: u64 = 16;
 /// The scheduler lends a CPU to another thread for longer than this, and a sample rarely needs it.
 const TIME_SLICE_US: u64 = 500;
 
 /// One source's recent unwinding in one thread, in cycles. It starts as zeros.
-pub struct Pace {
+///
+/// It may take one part in `SHARE_DIVISOR` of the thread's time. What it evicts from the caches costs
+/// the program about as much again.
+pub struct Pace<const SHARE_DIVISOR: u64> {
     /// The slowest of the recent samples. It fades.
     slowest: Cell<u64>,
     /// When the program will have had its due share of the time, for all samples so far. Shallow
@@ -30,7 +32,7 @@ pub struct Pace {
     shallow: Cell<u64>,
 }
 
-impl Pace {
+impl<const SHARE_DIVISOR: u64> Pace<SHARE_DIVISOR> {
     #[inline(always)]
     pub(super) fn is_resting(&self, start: u64, depth: u64) -> bool {
         let allowed = BURST_US * SHARE_DIVISOR * cycles_per_microsecond();
@@ -50,7 +52,8 @@ impl Pace {
         self.slowest.set(counted.max(slowest - slowest / 8));
         if counted > signal {
             let is_settled = self.paid_at.iter().all(|paid_at| paid_at.get() <= start);
-            self.shallow.update(|bytes| if is_settled { 0 } else { bytes }.max(depth / 2));
+            self.shallow
+                .update(|bytes| if is_settled { 0 } else { bytes }.max(depth / DEEP_TO_SHALLOW));
             let owed = (counted - signal).saturating_mul(SHARE_DIVISOR);
             self.account(depth).update(|paid_at| paid_at.max(start).saturating_add(owed));
         }

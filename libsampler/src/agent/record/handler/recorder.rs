@@ -150,10 +150,10 @@ impl Recorder {
     /// Captures the interrupted code's path, lets `add` record values there, and accounts for the
     /// sample. `add` gives `None` if it found no room.
     #[inline(always)]
-    pub fn sample<L: Links>(
+    pub fn sample<L: Links, const SHARE_DIVISOR: u64>(
         &mut self,
         context: &ucontext_t,
-        pace: &Pace,
+        pace: &Pace<SHARE_DIVISOR>,
         add: impl FnOnce(&mut Self, Site) -> Option<()>,
     ) {
         let (is_stopped, start) = (is_stopped(), cycles::now());

@@ -20,7 +20,7 @@ pub(super) struct State {
     pub period_ns: Cell<u64>,
     /// The thread's page faults when they were last charged.
     pub faults: Cell<u64>,
-    pace: Pace,
+    pace: Pace<10>,
 }
 
 #[unsafe(link_section = ".bss.sample")]
@@ -67,7 +67,7 @@ impl Sampler for Clock {
         let Some((timer, state)) = TimerInfo::of(info).zip(STATE.of(thread)) else { return };
         // The kernel checks the timer once a tick, and reports the periods that it missed.
         let ns = state.period_ns.get() * (1 + timer.overrun as u64);
-        recorder.sample::<All>(context, &state.pace, |recorder, site| {
+        recorder.sample::<All, _>(context, &state.pace, |recorder, site| {
             let is_known = !matches!(site.frame, GENERATED_FRAME | NEW_LIBRARY_FRAME);
             let activity = machine::interrupted_activity(context, is_known);
             let site = All::on_time(thread, recorder, site, ns);

@@ -60,7 +60,7 @@ fn sample<All: Links>(rings: &Rings, signal: Signal, recorder: &mut Recorder) {
             recorder.add(Site::root(Marker::Unsampled), metric, amount);
             continue;
         }
-        recorder.sample::<All>(signal.context, &rings.pace, |recorder, site| {
+        recorder.sample::<All, _>(signal.context, &rings.pace, |recorder, site| {
             if ring.counts_faults() {
                 let site = below_with_memory(recorder, site, address);
                 return recorder.add(site, metric, amount).map(drop);

@@ -22,7 +22,8 @@ const WORD: u64 = 8;
 /// A thread's events, in the order of their metrics. All-zero bytes are none.
 pub struct Rings {
     rings: [Ring; MOST_EVENTS],
-    pub pace: Pace,
+    /// Half of the timer's share, since frequent signals cost much by themselves.
+    pub pace: Pace<20>,
 }
 
 pub struct Ring {
