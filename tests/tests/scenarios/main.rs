@@ -24,6 +24,7 @@ mod pgas;
 mod ranks;
 mod reading;
 mod real_programs;
+mod regular_loop;
 mod reports;
 mod signal_path;
 mod slurm;
