@@ -54,7 +54,6 @@ impl Memory {
             memory.region().header().magic.load(Ordering::Acquire) == MAGIC,
             "its memory is not an agent's"
         );
-        announce(&memory.region().header().collector_pid, std::process::id());
         Ok(memory)
     }
 
@@ -90,6 +89,11 @@ impl Memory {
 
     pub fn is_exiting(&self) -> bool {
         self.region().header().state.load(Ordering::Acquire) == EXITING
+    }
+
+    /// Tells the process that its place in the job is known, and who its collector is.
+    pub fn acknowledge(&self) {
+        announce(&self.region().header().collector_pid, std::process::id());
     }
 
     /// Lets a process that waits for its profile to be written go on.

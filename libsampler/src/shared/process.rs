@@ -20,8 +20,8 @@ pub struct Header {
     /// Bytes that may be allocated. It can shrink.
     pub capacity: AtomicU32,
     pub state: AtomicU32,
-    /// 0 until the collector has mapped this memory. It then stores its pid, and wakes the word as
-    /// a futex.
+    /// 0 until the collector has found the process's job. It then stores its pid, and wakes the word
+    /// as a futex.
     pub collector_pid: AtomicU32,
     pub parent_pid: AtomicU32,
     /// 1 in a child of `fork` that has not called `exec`.

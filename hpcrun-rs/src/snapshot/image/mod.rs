@@ -91,6 +91,7 @@ impl Image {
             || Placement::among(&variables, parent_pid),
             |other| other.placement.clone(),
         );
+        memory.acknowledge();
         let facts = Process {
             parent_pid,
             executable: bytes(region, &header.executable),

@@ -246,6 +246,11 @@ fn end_image() {
     if store::region().list(&store::header().threads).any(|(_, record)| threads::has_data(record)) {
         collector::await_release();
     } else {
-        store::header().state.store(crate::shared::EXITING, Release);
+        // The collector may need a rank's launcher to tell its job, and that ends with the rank.
+        let header = store::header();
+        if header.variables.len.load(Relaxed) != 0 && header.forked.load(Relaxed) == 0 {
+            collector::await_acknowledgement();
+        }
+        header.state.store(crate::shared::EXITING, Release);
     }
 }

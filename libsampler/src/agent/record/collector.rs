@@ -48,9 +48,14 @@ pub fn await_release() {
 
 /// Lets the collector, and no other process, read this one's memory despite Yama.
 pub fn allow_inspection() {
+    system::allow_inspection_by(await_acknowledgement());
+}
+
+/// Returns the collector's pid, or 0 if it has not answered within a second.
+pub fn await_acknowledgement() -> u32 {
     let pid = &store::header().collector_pid;
     system::wait_while(pid, 0, system::clock_ns(libc::CLOCK_MONOTONIC) + system::NS_PER_SECOND);
-    system::allow_inspection_by(pid.load(Acquire));
+    pid.load(Acquire)
 }
 
 struct Address {
