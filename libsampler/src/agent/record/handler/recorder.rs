@@ -105,8 +105,10 @@ impl Recorder {
     #[inline(always)]
     pub fn capture<L: Links>(&mut self, top: &Registers) -> (Site, Option<Partial>) {
         let built = &self.record.sampling.rules_built;
-        let partial = walk::<L, _>(&mut self.path.frames, top, self.stack, built).err();
-        (self.path.enter(&mut self.tree, partial.map(Frame::Partial), self.record), partial)
+        let partial =
+            walk::<L, _>(&mut self.path.frames, top, self.stack, &mut self.path.copies, built)
+                .err();
+        (self.path.enter(&mut self.tree, partial, self.record), partial)
     }
 
     /// A leaf under a site, or a key under it. `None` if the tree is full.

@@ -67,20 +67,25 @@ impl Sampler for Clock {
         let Some((timer, state)) = TimerInfo::of(info).zip(STATE.of(thread)) else { return };
         // The kernel checks the timer once a tick, and reports the periods that it missed.
         let ns = state.period_ns.get() * (1 + timer.overrun as u64);
-        recorder.sample::<All, _>(context, &state.pace, |recorder, site| {
-            let is_known = !matches!(site.frame, GENERATED_FRAME | NEW_LIBRARY_FRAME);
-            let activity = machine::interrupted_activity(context, is_known);
-            let site = All::on_time(thread, recorder, site, ns);
-            let Some(counter) = recorder.add(site, &CPU, ns) else {
-                recorder.add_to_ancestor(site, ns);
-                return None;
-            };
-            recorder.note_span(counter, 0);
-            if activity != Activity::User && !state.user_time_only.get() {
-                state.add_kernel_time(recorder, site, activity, ns);
-            }
-            Some(())
-        });
+        recorder.sample::<All, _>(
+            context,
+            &state.pace,
+            #[inline(always)]
+            |recorder, site| {
+                let is_known = !matches!(site.frame, GENERATED_FRAME | NEW_LIBRARY_FRAME);
+                let activity = machine::interrupted_activity(context, is_known);
+                let site = All::on_time(thread, recorder, site, ns);
+                let Some(counter) = recorder.add(site, &CPU, ns) else {
+                    recorder.add_to_ancestor(site, ns);
+                    return None;
+                };
+                recorder.note_span(counter, 0);
+                if activity != Activity::User && !state.user_time_only.get() {
+                    state.add_kernel_time(recorder, site, activity, ns);
+                }
+                Some(())
+            },
+        );
     }
 }
 

@@ -54,7 +54,7 @@ fn search(name: u64, key: Key) -> Option<Interval> {
 #[inline(always)]
 pub fn find(key: Key) -> Option<Interval> {
     let long = if key.is_call() { None } else { search(key.bits() / Interval::BLOCK_BYTES, key) };
-    long.or_else(|| search(key.bits(), key))
+    if long.is_some() { long } else { search(key.bits(), key) }
 }
 
 /// `note` gets the bit for the part of the table that is used, and says whether the code is still

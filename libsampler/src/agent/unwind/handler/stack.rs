@@ -8,12 +8,16 @@ use crate::agent::system::handler::copy_from;
 use crate::unwind::arch::RED_ZONE;
 use crate::unwind::{Memory, Stack, Window};
 use core::cell::Cell;
+use core::mem::MaybeUninit;
 
 const WORD: u64 = 8;
-/// Enough for a dozen usual frames, and little enough that the handler's frame stays within a page.
+/// Enough for a dozen usual frames.
 const WINDOW_BYTES: usize = 3072;
 
-type CopyFrom = fn(u64, &mut [u8]) -> usize;
+type StackWindow = Window<fn(u64, &mut [u8]) -> usize, WINDOW_BYTES>;
+
+/// Room for what one walk copies. Most walks never touch it.
+pub type CopiedStack = MaybeUninit<StackWindow>;
 
 /// A word can be read in place if it starts less than `span` bytes above `low`.
 #[derive(Clone, Copy, Default)]
@@ -38,19 +42,27 @@ impl LiveFrames {
     }
 }
 
-pub struct StackReader {
+pub struct StackReader<'a> {
     own: LiveFrames,
     linked: Cell<LiveFrames>,
-    elsewhere: Window<CopyFrom, WINDOW_BYTES>,
+    room: Cell<Option<&'a mut CopiedStack>>,
+    window: Cell<Option<&'a StackWindow>>,
 }
 
-impl StackReader {
+impl<'a> StackReader<'a> {
     /// `stack` is the calling thread's, and `sp` is where the signal interrupted it. A stack pointer
     /// that a rule has worked out proves nothing.
     #[inline(always)]
-    pub fn new(stack: Stack, sp: u64) -> Self {
-        let elsewhere = Window::new(copy_from as CopyFrom, u32::MAX);
-        Self { own: LiveFrames::new(stack, sp), linked: Cell::default(), elsewhere }
+    pub fn new(stack: Stack, sp: u64, room: &'a mut CopiedStack) -> Self {
+        let (linked, window) = Default::default();
+        Self { own: LiveFrames::new(stack, sp), linked, room: Cell::new(Some(room)), window }
+    }
+
+    fn elsewhere(&self) -> Option<&'a StackWindow> {
+        if let Some(room) = self.room.take() {
+            self.window.set(Some(room.write(Window::new(copy_from, u32::MAX))));
+        }
+        self.window.get()
     }
 
     /// Another thread is in a call at `sp` that cannot return until this thread has moved on.
@@ -65,13 +77,13 @@ impl StackReader {
     #[cold]
     #[inline(never)]
     fn word_elsewhere(&self, address: u64) -> Option<u64> {
-        self.linked.get().word(address).or_else(|| self.elsewhere.word(address))
+        self.linked.get().word(address).or_else(|| self.elsewhere()?.word(address))
     }
 }
 
-impl Memory for StackReader {
+impl Memory for StackReader<'_> {
     fn bytes<'a>(&'a self, address: u64, spare: &'a mut [u8]) -> &'a [u8] {
-        self.elsewhere.bytes(address, spare)
+        self.elsewhere().map_or(&[], |window| window.bytes(address, spare))
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::rule_cache;
 use super::rules::{self, GENERATED_FRAME, NEW_LIBRARY_FRAME};
-use super::stack::StackReader;
+use super::stack::{CopiedStack, StackReader};
 use crate::frame::Partial;
 use crate::shared::count;
 use crate::unwind::build::Source;
@@ -34,13 +34,13 @@ pub trait Links {
     }
 }
 
-struct CachedRules<'a, L> {
-    memory: &'a StackReader,
+struct CachedRules<'a, 'room, L> {
+    memory: &'a StackReader<'room>,
     built: &'a AtomicU64,
     links: PhantomData<L>,
 }
 
-impl<L: Links> Rules for CachedRules<'_, L> {
+impl<L: Links> Rules for CachedRules<'_, '_, L> {
     #[inline(always)]
     fn find(&self, key: Key, source: Source) -> Result<Interval, Partial> {
         if source == Source::Tables {
@@ -74,9 +74,10 @@ pub fn walk<L: Links, const FRAMES: usize>(
     path: &mut Path<[Step; FRAMES]>,
     top: &Registers,
     stack: Stack,
+    copies: &mut CopiedStack,
     built: &AtomicU64,
 ) -> Result<(), Partial> {
-    let memory = &StackReader::new(stack, top.sp());
+    let memory = &StackReader::new(stack, top.sp(), copies);
     let rules = &CachedRules::<L> { memory, built, links: PhantomData };
     Walker { rules, memory, stack }.walk(path, top)
 }
