@@ -18,6 +18,7 @@ mod summary;
 mod symbolize;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use messages::{TROUBLE, tell};
 use std::io;

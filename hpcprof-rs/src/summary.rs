@@ -2,7 +2,9 @@
 
 use crate::analysis::communication::{self, Site};
 use crate::analysis::efficiency::Efficiency;
+use crate::analysis::elapsed::Elapsed;
 use crate::analysis::resources::Resources;
+use crate::analysis::run::RunFacts;
 use crate::analysis::time_split::TimeSplit;
 use crate::analysis::trust::Trust;
 use crate::analysis::{Analysis, rates, seconds};
@@ -16,12 +18,17 @@ use std::collections::BTreeMap;
 pub struct Summary {
     /// The file name of the executable that used the most CPU time.
     pub program: String,
+    pub run: RunFacts,
     pub wall_seconds: f64,
     pub cpu_seconds: f64,
     #[serde(flatten)]
     pub trust: Trust,
     /// Over all ranks, without their helper processes.
     pub time: TimeSplit,
+    pub elapsed: Option<Elapsed>,
+    /// Where working threads were blocked most.
+    #[serde(skip)]
+    pub longest_wait: Option<String>,
     /// Outside a parallel job there is one, without a number.
     pub ranks: Vec<RankSummary>,
     pub efficiency: Efficiency,
@@ -62,6 +69,9 @@ impl Summary {
         let communication = communication::sites(analysis)?;
         Ok(Self {
             program: busiest.map_or("", |process| file_name(&process.executable)).into(),
+            run: RunFacts::new(profile),
+            elapsed: Elapsed::of_selection(analysis)?,
+            longest_wait: analysis.longest_wait()?,
             wall_seconds: seconds(end - start),
             cpu_seconds: seconds(analysis.cpu.total().amount),
             trust: Trust::new(analysis)?,

@@ -2,19 +2,22 @@
 
 use libsampler::profile::Usage;
 use std::fmt::Display;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::sync::LazyLock;
 
 /// `USER_HZ` is 100 on every architecture that we run on.
 const TICK_NS: u64 = 10_000_000;
 
-/// Thread names need not be UTF-8.
-fn read(task: impl Display, file: &str) -> Option<String> {
+pub fn read_bytes(task: impl Display, file: &str) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(2048);
     // Through `take`, no system calls are spent on asking for a size that `/proc` does not tell.
-    let file = std::fs::File::open(format!("/proc/{task}/{file}")).ok()?;
-    file.take(u64::MAX).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    let file = std::fs::File::open(format!("/proc/{task}/{file}"))?;
+    file.take(u64::MAX).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// Thread names need not be UTF-8.
+fn read(task: impl Display, file: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&read_bytes(task, file).ok()?).into_owned())
 }
 
 fn field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
@@ -59,11 +62,11 @@ impl Stat {
 
 /// The scheduler's account of a thread. It is exact while the thread is blocked, and changes
 /// whenever the thread gets a CPU.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Schedule {
     pub cpu_ns: u64,
     pub descheduled_ns: u64,
-    turns: u64,
+    pub turns: u64,
 }
 
 impl Schedule {
@@ -76,9 +79,14 @@ impl Schedule {
             .filter(|it| it.cpu_ns != 0)
     }
 
+    /// Supposes that the thread waited for its later CPU time as it had for this.
+    pub fn descheduled_at(self, cpu_ns: u64) -> u64 {
+        (self.descheduled_ns as f64 * (cpu_ns as f64 / self.cpu_ns as f64).max(1.0)) as u64
+    }
+
     /// The time in which it was not blocked.
     pub fn awake_ns(self) -> u64 {
-        self.cpu_ns + self.descheduled_ns
+        self.cpu_ns.saturating_add(self.descheduled_ns)
     }
 }
 
@@ -113,6 +121,24 @@ impl Task {
 
 pub fn peak_memory_bytes(pid: u32) -> Option<u64> {
     size_bytes(pid, "VmHWM")
+}
+
+pub fn resident_kibibytes(pid: u32) -> Option<u64> {
+    let pages: u64 = read(pid, "statm")?.split(' ').nth(1)?.parse().ok()?;
+    let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok()??;
+    Some(pages * page as u64 / 1024).filter(|&size| size != 0)
+}
+
+/// The first processor's name, or on AArch64 its maker's and its own number.
+pub fn cpu_model() -> String {
+    let lines = std::fs::File::open("/proc/cpuinfo").map(|file| BufReader::new(file).lines());
+    let first = lines.into_iter().flatten().map_while(Result::ok).take_while(|it| !it.is_empty());
+    let part = |line: String| match line.split_once(':').map(|it| (it.0.trim(), it.1.trim()))? {
+        ("model name", name) => Some(name.to_owned()),
+        (key @ ("CPU implementer" | "CPU part"), number) => Some(format!("{key} {number}")),
+        _ => None,
+    };
+    Vec::from_iter(first.filter_map(part)).join(", ")
 }
 
 /// One of the sizes in a process's `status`.

@@ -64,3 +64,7 @@ impl fmt::Display for PerfEvent {
         }
     }
 }
+
+/// `SIGSTKFLT`, which Linux itself never sends, and which does not queue. A perf event's would pile
+/// up behind a real-time signal that is blocked, until the kernel sent a fatal `SIGIO`.
+pub const SAMPLING_SIGNAL: i32 = 16;

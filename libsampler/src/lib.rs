@@ -37,4 +37,5 @@ pub mod settings;
 #[doc(hidden)]
 pub mod shared;
 #[doc(hidden)]
+pub mod tuning;
 pub mod unwind;

@@ -32,6 +32,9 @@ coded_enum! {
         CommunicationBytes => "communication bytes",
         /// Any other waiting, charged to its cause.
         Blame => "blame",
+        /// Two parts of the elapsed time. CPU time is the third.
+        BlockedTime => "blocked time",
+        CpuWait => "wait for a CPU",
     }
 }
 
@@ -126,6 +129,21 @@ pub const WALL: Descriptor = Descriptor {
     ..CPU
 };
 
+pub const BLOCKED: Descriptor = Descriptor {
+    name: "blocked",
+    role: Role::BlockedTime,
+    description: "Time asleep or waiting in the kernel",
+    ..WALL
+};
+
+pub const CPU_WAIT: Descriptor = Descriptor {
+    name: "cpu-wait",
+    role: Role::CpuWait,
+    caveat: Some("measured per thread, and spread over the paths where it ran"),
+    description: "Time waiting for a CPU",
+    ..WALL
+};
+
 pub const IDLE_BLAME: Descriptor = Descriptor {
     name: "idle-blame",
     role: Role::IdleBlame,
@@ -165,4 +183,5 @@ pub const MPI_BYTES: Descriptor = Descriptor {
     ..MPI_CALLS
 };
 
-pub const BUILT_IN: [Descriptor; 7] = [CPU, KERNEL, FAULTS, WALL, IDLE_BLAME, MPI_CALLS, MPI_BYTES];
+pub const BUILT_IN: [Descriptor; 9] =
+    [CPU, KERNEL, FAULTS, WALL, BLOCKED, CPU_WAIT, IDLE_BLAME, MPI_CALLS, MPI_BYTES];

@@ -16,8 +16,15 @@ pub const COLLECTOR: &str = "collector";
 pub const OUTPUT: &str = "output";
 /// The key of the job that owns that directory.
 pub const JOB: &str = "job";
-/// The CPU-time timer's period in microseconds.
+/// The command's words, each ended by NUL, and the ID of the batch job that it runs in.
+pub const COMMAND: &str = "command";
+pub const BATCH_JOB: &str = "batch-job";
+/// The microseconds of CPU time between a thread's first samples, and between its timer's first
+/// signals.
 pub const PERIOD: &str = "period";
+pub const TIMER: &str = "timer";
+/// How many entries a thread's [`crate::shared::TraceRing`] has.
+pub const RING: &str = "ring";
 /// A [`crate::event::PerfEvent`] for the agent to sample. There may be several.
 pub const EVENT: &str = "event";
 /// Each of those events has one of each: its name as typed, its source and its caveat.
@@ -26,11 +33,9 @@ pub const EVENT_TEXTS: [&str; 3] = ["event-name", "event-source", "event-caveat"
 pub const RANKS: &str = "ranks";
 /// The part of the ranks that is to be profiled, as [`fraction_includes`] takes it.
 pub const FRACTION: &str = "fraction";
-/// Present if samples are to be traced, if sampling starts stopped, and if the collector looks
-/// into threads from outside.
+/// Present if events and spans are to be traced too, and if sampling starts stopped.
 pub const TRACE: &str = "trace";
 pub const DELAY: &str = "delay";
-pub const WATCHED: &str = "watched";
 /// Present if the command's processes that take no agent are sampled from outside.
 pub const OUTSIDE: &str = "outside";
 

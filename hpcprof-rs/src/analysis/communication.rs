@@ -22,7 +22,7 @@ pub struct Site {
     /// For a call that a runtime makes, the program's call that samples most often found it under.
     pub under: Option<String>,
     /// `None` where only samples saw the call, as in runtimes other than MPI.
-    pub counts: Option<Exact>,
+    pub counts: Option<Counted>,
     /// From samples, summed over ranks.
     pub seconds: f64,
     /// Those that made the call, in order.
@@ -33,7 +33,9 @@ pub struct Site {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Exact {
+pub struct Counted {
+    /// Whether the calls came so fast that only some were looked at. Otherwise they are exact.
+    pub estimated: bool,
     pub calls: u64,
     pub bytes: u64,
     /// The size of the median call: exact if all are alike, and otherwise to a factor of two.
@@ -204,12 +206,13 @@ fn under(analysis: &Analysis, site: &CallSite) -> Option<String> {
     folded.then(|| analysis.describe(analysis.tree.of_context[context]))
 }
 
-fn exact(Tally { messages, ranks, .. }: &Tally) -> Exact {
+fn exact(Tally { messages, ranks, .. }: &Tally) -> Counted {
     let class = |(&class, &calls)| {
         let (least_bytes, most_bytes) = bounds(class);
         SizeClass { least_bytes, most_bytes, calls }
     };
-    Exact {
+    Counted {
+        estimated: messages.is_estimate,
         calls: messages.calls,
         bytes: messages.bytes,
         typical_bytes: typical_bytes(messages),

@@ -3,16 +3,22 @@
 pub mod annotated;
 pub mod calls;
 pub mod communication;
+pub mod cost;
 pub mod efficiency;
+pub mod elapsed;
 pub mod folding;
+pub mod idle;
 pub mod keys;
 pub mod patterns;
 pub mod phrases;
 pub mod rates;
 pub mod resources;
+pub mod rhythm;
+pub mod run;
 pub mod spread;
 pub mod teams;
 pub mod time_split;
+pub mod timeline;
 pub mod trust;
 pub mod views;
 
@@ -96,8 +102,7 @@ impl<'a> Analysis<'a> {
 
     /// The seconds for which a team's working threads slept, exactly but at no known place.
     pub fn blocked(&self, team: &Team) -> f64 {
-        let accompanied = team.threads().filter(|&id| team.solo.is_none_or(|(main, _)| id != main));
-        let blocked = accompanied.map(|id| self.profile.thread(id)).map(|thread| {
+        let blocked = team.accompanied().map(|id| self.profile.thread(id)).map(|thread| {
             let life = thread.end_ns.saturating_sub(thread.start_ns);
             seconds(life.saturating_sub(thread.usage.cpu_ns)) - resources::descheduled(thread)
         });

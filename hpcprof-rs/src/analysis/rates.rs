@@ -16,6 +16,21 @@ impl Rate {
     }
 }
 
+/// For a view of elapsed time, the parts of that.
+pub fn parts_of(profile: &Profile, whole: MetricId) -> Vec<Rate> {
+    let parts = [
+        ("kernel %", Role::KernelTime),
+        ("blocked %", Role::BlockedTime),
+        ("no CPU %", Role::CpuWait),
+    ];
+    let has_parts = profile.metrics[whole].role == Role::ElapsedTime
+        && profile.metric_for(Role::BlockedTime).is_some();
+    let rate = |(name, role): (&str, _)| {
+        Some(Rate { name: name.into(), part: profile.metric_for(role)?, whole, scale: 100.0 })
+    };
+    parts.into_iter().filter(|_| has_parts).filter_map(rate).collect()
+}
+
 /// The rates whose inputs were counted. A clock that stood in for an event is no input.
 pub fn available(profile: &Profile) -> Vec<Rate> {
     let counted = |events: &[&str]| {

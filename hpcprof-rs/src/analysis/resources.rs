@@ -72,8 +72,7 @@ impl Resources {
 
         let (mut life, mut running, mut descheduled) = (0.0, 0.0, 0.0);
         for team in &analysis.teams {
-            let accompanied = |&id: &_| team.solo.is_none_or(|(main, _)| id != main);
-            for thread in team.threads().filter(accompanied).map(|id| profile.thread(id)) {
+            for thread in team.accompanied().map(|id| profile.thread(id)) {
                 life += seconds(thread.end_ns.saturating_sub(thread.start_ns));
                 running += seconds(thread.usage.cpu_ns);
                 descheduled += self::descheduled(thread);

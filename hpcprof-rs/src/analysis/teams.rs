@@ -41,6 +41,11 @@ impl Team {
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
         self.lanes.iter().flat_map(|lane| lane.threads.iter().copied())
     }
+
+    /// Without a main thread that only waits for the others.
+    pub fn accompanied(&self) -> impl Iterator<Item = ThreadId> {
+        self.threads().filter(|&id| self.solo.is_none_or(|(main, _)| id != main))
+    }
 }
 
 pub fn gather(profile: &Profile, folding: &Folding, selection: Selection) -> Result<Vec<Team>> {

@@ -1,5 +1,6 @@
 //! How far a run's figures can be relied on.
 
+use super::cost::ProfilingCost;
 use super::phrases::{count, percent, ranks};
 use super::{Analysis, ratio, seconds};
 use crate::model::*;
@@ -21,6 +22,7 @@ pub struct Trust {
     /// Partial samples by the reason that their unwind ended.
     pub partial_reasons: BTreeMap<String, u64>,
     pub handler: Handler,
+    pub cost: ProfilingCost,
     pub sources: Vec<Source>,
     /// Sentences on all else that qualifies the figures: limits met, notes, substituted events.
     pub caveats: Vec<String>,
@@ -48,7 +50,7 @@ pub struct Source {
     /// Samples in a second of a thread's CPU time: its user time for a perf clock, and its elapsed
     /// time for `wall`.
     pub achieved_hz: f64,
-    /// For a clock.
+    /// For a clock. Where the rate falls, it is the first.
     pub requested_hz: Option<f64>,
 }
 
@@ -68,6 +70,8 @@ impl Trust {
         let sources = sources(analysis)?;
         // Blocked threads are sampled from outside.
         let handled = sources.iter().filter(|it| it.role != Role::ElapsedTime).map(|it| it.samples);
+        let cost = ProfilingCost::new(analysis);
+        let doubt = super::rhythm::doubt(analysis)?.filter(|_| samples >= FEW_SAMPLES);
         Ok(Self {
             samples,
             partial_samples: partial_reasons.values().sum(),
@@ -76,10 +80,11 @@ impl Trust {
             handler: Handler {
                 mean_seconds: ratio(seconds(handler_ns), handled.sum::<u64>() as f64),
                 worst_seconds: seconds(worst_ns.unwrap_or(0)),
-                share_of_cpu: ratio(handler_ns as f64, analysis.cpu.total().amount as f64),
+                share_of_cpu: cost.handler,
             },
+            cost,
             sources,
-            caveats: caveats(analysis, samples),
+            caveats: doubt.into_iter().chain(caveats(analysis, samples)).collect(),
             warnings: profile.warnings.clone(),
         })
     }

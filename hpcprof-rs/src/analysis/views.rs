@@ -2,6 +2,7 @@
 
 use super::calls::{CallId, CallTree, Costs, NameId};
 use super::keys::ByKey;
+use super::phrases::plural;
 use super::spread::{Peer, PeerKind, Spread};
 use super::{Analysis, rates, reported};
 use crate::model::*;
@@ -124,7 +125,7 @@ impl View {
                 }
             }
         }
-        for rate in rates::available(profile) {
+        for rate in rates::available(profile).into_iter().chain(rates::parts_of(profile, metric)) {
             let part = tree.costs(analysis.values(rate.part)?.iter());
             let whole = tree.costs(analysis.values(rate.whole)?.iter());
             for (row, line) in rows.iter_mut().zip(&lines) {
@@ -141,13 +142,22 @@ impl View {
             description: Some(described.description.clone())
                 .filter(|it| is_unexplained && !it.is_empty()),
             maxima: combine == Combine::Max,
-            caveat: described.caveat.clone(),
+            caveat: described.caveat.clone().or_else(|| idle_caveat(analysis, metric)),
             total: reported(costs.total().amount, unit),
             spread_over,
             rows,
             by_key: ByKey::new(analysis, metric, least)?,
         })
     }
+}
+
+fn idle_caveat(analysis: &Analysis, metric: MetricId) -> Option<String> {
+    let (profile, selection) = (analysis.profile, analysis.selection);
+    profile.idle_part_of(metric).filter(|_| selection.thread.is_none())?;
+    let idle = profile.selected_threads(selection).filter(|&id| profile.thread(id).is_idle).count();
+    (idle > 0).then(|| {
+        format!("without the waits of {} (--idle-threads)", plural(idle as u64, "idle thread"))
+    })
 }
 
 fn row(profile: &Profile, tree: &CallTree, line: &Line, costs: &Costs, unit: Unit) -> Row {

@@ -1,5 +1,6 @@
 //! `hpcprof-rs export`.
 
+use super::stretch::StretchFlags;
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::export;
 use anyhow::{Context, Result, ensure};
@@ -21,6 +22,8 @@ pub struct Arguments {
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
+    stretch: StretchFlags,
+    #[command(flatten)]
     input: Input,
 }
 
@@ -41,8 +44,8 @@ enum Format {
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let Arguments { format, by_rank, .. } = arguments;
     ensure!(!by_rank || format == Format::Csv, "--by-rank needs --format csv");
-    let profile = arguments.input.open(&arguments.profile)?;
-    let (metric, selection) = arguments.selection.resolve(&profile)?;
+    let profile = arguments.stretch.narrow(arguments.input.open(&arguments.profile)?)?;
+    let (metric, selection) = arguments.selection.resolve(&profile, &arguments.stretch)?;
     // A format that holds several metrics gets them all, unless one was asked for.
     let chosen = |&id: &_| arguments.selection.metric.is_none() || id == metric;
     let metrics: Vec<_> = profile.metrics.ids().filter(chosen).collect();

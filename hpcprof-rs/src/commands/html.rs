@@ -1,5 +1,6 @@
 //! `hpcprof-rs html`.
 
+use super::stretch::StretchFlags;
 use super::{input::Input, output, patterns::PatternsFlag};
 use crate::analysis::Analysis;
 use crate::html;
@@ -21,12 +22,14 @@ pub struct Arguments {
     #[command(flatten)]
     patterns: PatternsFlag,
     #[command(flatten)]
+    stretch: StretchFlags,
+    #[command(flatten)]
     input: Input,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let patterns = arguments.patterns.read()?;
-    let profile = arguments.input.open(&arguments.profile)?;
+    let profile = arguments.stretch.narrow(arguments.input.open(&arguments.profile)?)?;
     let analysis = Analysis::new(&profile, &patterns, Selection::default())?;
     let unfolded = arguments.unfold.then(|| analysis.folding.unfolded());
     let folding = unfolded.as_ref().unwrap_or(&analysis.folding);

@@ -25,6 +25,9 @@ pub struct Input {
     /// Show C++ names whole, with template arguments and parameters
     #[arg(long)]
     full_names: bool,
+    /// Also count the blocked time of helper threads that only wait for work
+    #[arg(long)]
+    idle_threads: bool,
 }
 
 impl Input {
@@ -68,6 +71,9 @@ impl Input {
     fn finish(&self, path: &Path, mut profile: Profile) -> Result<Profile> {
         steps::mention(path, &mut profile);
         self.warn(&profile)?;
+        if !self.idle_threads {
+            crate::analysis::idle::mark(&mut profile)?;
+        }
         if self.full_names {
             profile.functions.iter_mut().for_each(|it| it.name.clone_from(&it.full_name));
         }

@@ -11,6 +11,7 @@ mod patterns;
 mod report;
 mod selection;
 mod steps;
+mod stretch;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};

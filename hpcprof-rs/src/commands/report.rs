@@ -1,11 +1,12 @@
 //! `hpcprof-rs report`.
 
 use super::patterns::{PatternsFlag, share};
+use super::stretch::StretchFlags;
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
 use crate::analysis::views::{Order, View};
-use crate::analysis::{Analysis, annotated};
-use crate::report::{first_screen, header, json, page::Page, source, tables, tree};
+use crate::analysis::{Analysis, annotated, timeline};
+use crate::report::{first_screen, header, json, page::Page, run, source, tables, tree};
 use crate::summary::Summary;
 use anyhow::Result;
 use std::{path::PathBuf, process::ExitCode};
@@ -35,6 +36,8 @@ pub struct Arguments {
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
+    stretch: StretchFlags,
+    #[command(flatten)]
     input: Input,
 }
 
@@ -48,14 +51,16 @@ enum Shown {
     Flat,
     /// Calls, bytes and time of each call site
     Communication,
-    /// Each rank's time, memory, faults and CPUs
+    /// What was run and where, and each rank's time, memory, faults and CPUs
     Ranks,
+    /// What threads did over time, and the memory
+    Timeline,
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
     let patterns = arguments.patterns.read()?;
-    let profile = arguments.input.open(&arguments.profile)?;
-    let (metric, selection) = arguments.selection.resolve(&profile)?;
+    let profile = arguments.stretch.narrow(arguments.input.open(&arguments.profile)?)?;
+    let (metric, selection) = arguments.selection.resolve(&profile, &arguments.stretch)?;
     let analysis = Analysis::new(&profile, &patterns, selection)?;
     let summary = Summary::new(&analysis)?;
     let listings = match &arguments.source {
@@ -73,9 +78,11 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let tree = CallTree::new(&profile, unfolded.as_ref().unwrap_or(&analysis.folding), loops);
         View::new(&analysis, &tree, order, metric, arguments.threshold)
     };
+    let is_timeline = arguments.view == Some(Shown::Timeline);
+    let slices = if is_timeline { timeline::slices(&analysis)? } else { Vec::new() };
     if arguments.json {
         let view = view()?;
-        let report = json::Report::new(&analysis, &summary, &view, &listings);
+        let report = json::Report::new(&analysis, &summary, &view, &listings, &slices)?;
         return output::write(None, |out| json::write(out, &report)).map(|()| ExitCode::SUCCESS);
     }
 
@@ -91,7 +98,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
                 Shown::Communication => {
                     tables::communication(&mut page, &summary.communication, arguments.threshold)
                 }
+                Shown::Timeline => run::timeline(&mut page, &slices),
                 Shown::Ranks => {
+                    run::describe(&mut page, &summary.run);
                     tables::ranks(&mut page, &summary);
                     tables::processes(&mut page, &profile, selection);
                 }

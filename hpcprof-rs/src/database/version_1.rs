@@ -163,6 +163,7 @@ fn process(old: Process) -> model::Process {
             affinity,
             numa_nodes,
             sampling,
+            is_idle: false,
         }
     };
     model::Process {
@@ -184,6 +185,7 @@ fn process(old: Process) -> model::Process {
         limits: version_1::limits(old.limits),
         notes: old.notes,
         threads: old.threads.into_iter().map(thread).collect(),
+        ..model::Process::default()
     }
 }
 
@@ -241,7 +243,12 @@ impl Encoding for Positional {
         let mut time_us = 0_u64;
         let sample = |(gap_us, context)| {
             time_us = time_us.saturating_add(gap_us);
-            TraceSample { time_ns: time_us.saturating_mul(1000), duration_ns: 0, context }
+            TraceSample {
+                time_ns: time_us.saturating_mul(1000),
+                duration_ns: 0,
+                weight_ns: 0,
+                context,
+            }
         };
         Ok(Trace { samples: gaps.into_iter().map(sample).collect(), lost })
     }

@@ -139,7 +139,7 @@ pub fn compare<'a>(
         None => ratio(delay.min(wall.high), base.wall_seconds),
     };
     let mut notes = notes(&runs);
-    if scaling.is_none() && !runs.has_wall && 2.0 * delay < wall.delta_seconds {
+    if scaling.is_none() && 2.0 * delay < wall.delta_seconds {
         notes.extend(blocking(&runs, base.wall_seconds));
     }
     let is_sure = walls
@@ -187,7 +187,7 @@ fn notes(runs: &Runs) -> Vec<String> {
     notes
 }
 
-/// Time asleep is counted exactly, though no sample says where.
+/// Time asleep is counted exactly, also where no sample says where.
 fn blocking(runs: &Runs, base_wall: f64) -> Option<String> {
     let teams = &runs.new[0].analysis.teams;
     let longer = teams.iter().enumerate().filter_map(|(position, team)| {
@@ -201,8 +201,5 @@ fn blocking(runs: &Runs, base_wall: f64) -> Option<String> {
         count if count == teams.len() => String::new(),
         _ => format!(" of {}", ranks(&Vec::from_iter(some.into_iter().flatten()))),
     };
-    Some(format!(
-        "Threads{whose} are blocked {} longer; to see where, compare runs made with `hpcrun-rs -e REALTIME`",
-        duration(times.iter().sum()),
-    ))
+    Some(format!("Threads{whose} are blocked {} longer", duration(times.iter().sum()),))
 }

@@ -211,9 +211,12 @@ impl Run<'_> {
         add(&kernel, Part::User, -1.0);
         add(&kernel, Part::Kernel, 1.0);
         add(&values(Role::IdleBlame)?, Part::Blame, 1.0);
-        if let Some(wall) = analysis.profile.metric_for(Role::ElapsedTime).filter(|_| with_wall) {
-            // Helper threads sleep for as long as the run lasts, whatever made it longer.
-            let workers = self.workers(among);
+        let measured = |role| analysis.profile.metric_for(role).filter(|_| with_wall);
+        // Helper threads sleep for as long as the run lasts, whatever made it longer.
+        let workers = self.workers(among);
+        if let Some(blocked) = measured(Role::BlockedTime) {
+            add(&analysis.thread_values(&workers, blocked)?, Part::Blocked, 1.0);
+        } else if let Some(wall) = measured(Role::ElapsedTime) {
             add(&analysis.thread_values(&workers, wall)?, Part::Blocked, 1.0);
             add(&analysis.thread_values(&workers, MetricId::CPU)?, Part::Blocked, -1.0);
         }

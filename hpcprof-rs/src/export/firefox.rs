@@ -98,7 +98,10 @@ impl Export<'_> {
             let (each, extra) =
                 (cost.amount / times.len() as u64, cost.amount % times.len() as u64);
             samples.extend(times.iter().zip(0..).map(|(&time_ns, index)| {
-                (TraceSample { time_ns, duration_ns: 0, context }, each + u64::from(index < extra))
+                (
+                    TraceSample { time_ns, duration_ns: 0, weight_ns: 0, context },
+                    each + u64::from(index < extra),
+                )
             }));
         }
         samples.sort_by_key(|(sample, _)| sample.time_ns);

@@ -2,7 +2,7 @@
 
 use super::Finding;
 use crate::analysis::calls::{CallId, Costs};
-use crate::analysis::communication::{Exact, Site};
+use crate::analysis::communication::{Counted, Site};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{bytes, count, placed};
 use crate::analysis::{Analysis, seconds};
@@ -37,7 +37,7 @@ pub struct Caller<'a> {
     pub seconds: f64,
     /// The site that moves the most messages, or else that has the most calls.
     pub main: &'a Site,
-    pub counts: &'a Exact,
+    pub counts: &'a Counted,
     /// The calls of that site's MPI function from all of the caller's sites.
     calls: u64,
 }
@@ -101,7 +101,7 @@ impl<'a> Evidence<'a> {
 
     /// The seconds in communication that neither the calls nor their bytes can have needed.
     pub fn waiting(&self) -> f64 {
-        let needed = |it: &Exact| {
+        let needed = |it: &Counted| {
             it.calls as f64 * MOST_SECONDS_A_CALL + it.bytes as f64 * MOST_SECONDS_A_BYTE
         };
         let waiting = |site: &Site| site.seconds - site.counts.as_ref().map_or(0.0, needed);
@@ -110,7 +110,7 @@ impl<'a> Evidence<'a> {
 
     /// The functions whose time in communication goes to making calls, and matters.
     pub fn busy_callers(&self) -> Vec<Caller<'a>> {
-        let mut by_caller = BTreeMap::<&str, Vec<(&Site, &Exact)>>::new();
+        let mut by_caller = BTreeMap::<&str, Vec<(&Site, &Counted)>>::new();
         for site in self.sites {
             let Some(counts) = &site.counts else { continue };
             if site.seconds <= MOST_SECONDS_A_CALL * counts.calls as f64 {
@@ -119,7 +119,7 @@ impl<'a> Evidence<'a> {
                 by_caller.entry(name).or_default().push((site, counts));
             }
         }
-        let caller = |(name, sites): (&'a str, Vec<(&'a Site, &'a Exact)>)| {
+        let caller = |(name, sites): (&'a str, Vec<(&'a Site, &'a Counted)>)| {
             let seconds = sites.iter().map(|(site, _)| site.seconds).sum();
             let with_data = sites.iter().rev().filter(|(_, counts)| counts.bytes > 0);
             let &(main, counts) = with_data.max_by_key(|(_, counts)| counts.calls)?;

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 const KIND: &str = "lock-contention";
 /// A free lock is taken without the kernel, so this share of kernel time shows that it was not free.
 const LEAST_KERNEL_SHARE: f64 = 0.1;
-/// A sleeping thread takes no samples, but it is caught on its way to sleep and back. With this much
+/// A brief sleep is over before its path is read, but the thread is caught on its way to sleep and back. With this much
 /// kernel time, and this share of all kernel time, a lock is where the threads sleep.
 const LEAST_KERNEL_SECONDS: f64 = 0.02;
 const MOST_OF_THE_KERNEL: f64 = 0.6;
@@ -22,10 +22,16 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     if analysis.teams.iter().all(|team| team.lanes.len() < 2) {
         return Ok(Vec::new());
     }
-    let wall = analysis.values_for(Role::ElapsedTime)?;
-    let [cpu, kernel, wall] =
-        [&analysis.cpu, &evidence.kernel, &wall].map(|it| evidence.costs_of(it, Activity::Lock));
-    let time = |call: CallId| seconds(cpu.own(call).amount.max(wall.own(call).amount));
+    let (profile, cpu) = (analysis.profile, evidence.costs_of(&analysis.cpu, Activity::Lock));
+    let kernel = evidence.costs_of(&evidence.kernel, Activity::Lock);
+    let is_split = profile.metric_for(Role::BlockedTime).is_some();
+    let asleep =
+        analysis.values_for(if is_split { Role::BlockedTime } else { Role::ElapsedTime })?;
+    let asleep = evidence.costs_of(&asleep, Activity::Lock);
+    let time = |call: CallId| {
+        let [cpu, asleep] = [&cpu, &asleep].map(|it| seconds(it.own(call).amount));
+        if is_split { cpu + asleep } else { cpu.max(asleep) }
+    };
     let mut by_caller = BTreeMap::<NameId, Vec<CallId>>::new();
     for call in tree.calls.ids().filter(|&call| time(call) > 0.0) {
         let caller = tree.ancestry(call).find(|&it| tree.calls[it].activity != Activity::Lock);
@@ -40,10 +46,11 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         tree.name(call).contains("spin_lock")
             || seconds(kernel.own(call).amount) + asleep >= LEAST_KERNEL_SHARE * time(call)
     };
-    let measured = analysis.profile.metric_for(Role::ElapsedTime).is_some();
-    let plain =
-        analysis.teams.iter().filter(|team| !measured && !team.lanes.iter().any(|it| it.openmp));
-    let blocked: f64 = plain.map(|team| analysis.blocked(team)).sum();
+    let plain = analysis.teams.iter().filter(|team| !team.lanes.iter().any(|it| it.openmp));
+    let blocked: f64 = match profile.metric_for(Role::ElapsedTime) {
+        Some(_) => analysis.unplaced(&analysis.waits(plain)?),
+        None => plain.map(|team| analysis.blocked(team)).sum(),
+    };
     let finding = |(caller, calls): (NameId, Vec<CallId>)| {
         let stake = calls.iter().map(|&call| time(call)).sum();
         let in_kernel = seconds(calls.iter().map(|&call| kernel.own(call).amount).sum());
@@ -60,7 +67,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         (sleeps && evidence.matters(blocked)).then(|| {
             let sentence = format!(
                 "Threads are blocked for {}, probably at the lock in {caller}, which has {} of \
-                 their kernel time; `hpcrun-rs -e REALTIME` would measure it",
+                 their kernel time",
                 duration(blocked),
                 percent(share),
             );

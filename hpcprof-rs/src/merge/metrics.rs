@@ -35,7 +35,7 @@ fn can_fill_its_role(metric: &Metric) -> bool {
     let unit = match metric.role {
         Role::Other | Role::Event => metric.unit,
         Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
-        Role::IdleBlame | Role::Blame => Unit::Nanoseconds,
+        Role::IdleBlame | Role::Blame | Role::BlockedTime | Role::CpuWait => Unit::Nanoseconds,
         Role::Faults | Role::CommunicationCalls => Unit::Count,
         Role::CommunicationBytes => Unit::Bytes,
     };

@@ -7,7 +7,7 @@ use crate::model::details::blocks::MetricValues;
 use crate::model::*;
 use crate::read::{Files, Planned};
 use crate::symbolize::Search;
-use libsampler::profile::{self as recorded, Record, TraceChunk, Track};
+use libsampler::profile::{self as recorded, Moment, Record, TraceChunk, Track};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, ops::Range};
 
@@ -91,7 +91,12 @@ impl Translator {
             let values = self.combined(costs);
             let own = &chunks[chunks.partition_point(|chunk| chunk.track < track.index)..];
             let own = &own[..own.partition_point(|chunk| chunk.track == track.index)];
-            let trace = (!own.is_empty()).then(|| self.trace(own, &contexts));
+            let start_ns = record.id.start_unix_ns.saturating_sub(self.start_unix_ns);
+            let trace = match (own, &track.timeline[..]) {
+                ([], []) => None,
+                ([], moments) => Some(self.timeline(moments, start_ns, &contexts)),
+                (chunks, _) => Some(self.trace(chunks, &contexts)),
+            };
             blocks.add_thread(&values, &keyed, trace.as_ref());
             for (metric, values) in values {
                 process_costs.entry(metric).or_default().extend(values.iter());
@@ -118,6 +123,20 @@ impl Translator {
         Some(paths.into_iter().map(|path| self.contexts[path as usize]).collect())
     }
 
+    fn timeline(&self, moments: &[Moment], start_ns: u64, contexts: &[ContextId]) -> Trace {
+        let sample = |moment: &Moment| {
+            Some(TraceSample {
+                time_ns: start_ns.saturating_add(moment.end_us.saturating_mul(1000)),
+                weight_ns: moment.weight_us.saturating_mul(1000),
+                duration_ns: 0,
+                context: *contexts.get(moment.node as usize)?,
+            })
+        };
+        let mut samples = Vec::from_iter(moments.iter().filter_map(sample));
+        samples.sort_by_key(|sample| sample.time_ns);
+        Trace { lost: (moments.len() - samples.len()) as u64, samples }
+    }
+
     /// After a kill, a trace may name a node that was never written. Its index may be out of range,
     /// or taken by a node for counts, since those can follow the sampled ones.
     fn trace(&self, chunks: &[TraceChunk], contexts: &[ContextId]) -> Trace {
@@ -131,9 +150,12 @@ impl Translator {
                 time_ns = time_ns.saturating_add(u64::from(gap_us) * 1000);
                 let duration_ns = durations.next().unwrap_or(0);
                 match contexts.get(node as usize).filter(|it| !self.counted.contains(it)) {
-                    Some(&context) => {
-                        trace.samples.push(TraceSample { time_ns, duration_ns, context })
-                    }
+                    Some(&context) => trace.samples.push(TraceSample {
+                        time_ns,
+                        duration_ns,
+                        weight_ns: 0,
+                        context,
+                    }),
                     None => trace.lost = trace.lost.saturating_add(1),
                 }
             }
@@ -145,6 +167,9 @@ impl Translator {
 
 fn without_tables(mut record: recorded::Process) -> recorded::Process {
     (record.metrics, record.modules) = Default::default();
-    record.tracks.iter_mut().for_each(|track| (track.nodes, track.values) = Default::default());
+    record
+        .tracks
+        .iter_mut()
+        .for_each(|track| (track.nodes, track.values, track.timeline) = Default::default());
     record
 }

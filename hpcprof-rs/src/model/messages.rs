@@ -26,6 +26,8 @@ pub struct CallSite {
 pub struct Messages {
     pub calls: u64,
     pub bytes: u64,
+    /// Whether the calls came so fast that only some were looked at.
+    pub is_estimate: bool,
     /// Calls by size class. Class 0 is no bytes; class `n` is `2^(n-1)` to `2^n - 1`.
     pub sizes: BTreeMap<u8, u64>,
 }
@@ -34,6 +36,7 @@ impl std::ops::AddAssign<&Self> for Messages {
     fn add_assign(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.bytes = self.bytes.saturating_add(other.bytes);
+        self.is_estimate |= other.is_estimate;
         for (&class, &calls) in &other.sizes {
             let sum = self.sizes.entry(class).or_default();
             *sum = sum.saturating_add(calls);
@@ -63,7 +66,14 @@ impl Profile {
         }
         for metric in self.metrics_for(Role::CommunicationCalls) {
             for (context, cost) in self.process_values(process, metric, selection)?.iter() {
-                add(context, Messages { calls: cost.amount, ..Messages::default() });
+                add(
+                    context,
+                    Messages {
+                        calls: cost.amount,
+                        is_estimate: cost.samples > 0,
+                        ..Messages::default()
+                    },
+                );
             }
             let is_by_size = self.metrics[metric].keys.as_deref() == Some(SIZE_CLASS);
             for thread in self.threads_in(process, selection).filter(|_| is_by_size) {

@@ -34,7 +34,7 @@ pub use tree::*;
 pub use values::*;
 
 pub use libsampler::profile::{Accuracy, Combine, Key, Metric, Role, Unit};
-pub use libsampler::profile::{Ending, ModuleRole, Sampling, TrackKind, Usage};
+pub use libsampler::profile::{Ending, ModuleRole, Resident, Run, Sampling, TrackKind, Usage};
 
 use details::Details;
 

@@ -1,6 +1,6 @@
 //! Facts about processes and threads, as the kernel and the agent gave them.
 
-use super::{Ending, ProcessId, Profile, Sampling, TrackKind, Usage};
+use super::{Ending, ProcessId, Profile, Resident, Run, Sampling, TrackKind, Usage};
 use crate::printable::printable;
 use libsampler::profile as recorded;
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,9 @@ pub struct Process {
     pub limits: Vec<(String, u64)>,
     /// Sentences for the report, such as why MPI calls were not counted.
     pub notes: Vec<String>,
+    pub run: Run,
+    /// In order of time, which counts from the process's own start.
+    pub resident: Vec<Resident>,
     /// In order of `number`.
     pub threads: Vec<Thread>,
 }
@@ -54,6 +57,8 @@ pub struct Thread {
     pub affinity: Vec<(u32, u32)>,
     pub numa_nodes: Vec<u32>,
     pub sampling: Sampling,
+    /// It only waits for work, so sums over threads leave out its blocked time. It is not stored.
+    pub is_idle: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -74,6 +79,17 @@ fn printable_tallies(tallies: Vec<(String, u64)>) -> Vec<(String, u64)> {
     tallies.into_iter().map(|(words, count)| (printable(words), count)).collect()
 }
 
+fn printable_run(run: Run) -> Run {
+    Run {
+        command: run.command.iter().map(printable).collect(),
+        batch_job: printable(run.batch_job),
+        cpu_model: printable(run.cpu_model),
+        mpi_library: printable(run.mpi_library),
+        variables: run.variables.iter().map(printable).collect(),
+        ..run
+    }
+}
+
 impl Thread {
     fn new(track: recorded::Track, process_start_ns: u64) -> Self {
         let partial = printable_tallies(track.sampling.partial);
@@ -88,6 +104,7 @@ impl Thread {
             affinity: track.affinity,
             numa_nodes: track.numa_nodes,
             sampling: Sampling { partial, ..track.sampling },
+            is_idle: false,
         }
     }
 
@@ -129,12 +146,34 @@ impl Process {
             brief_usage: record.brief_usage,
             limits: printable_tallies(record.limits),
             notes: record.notes.iter().map(printable).collect(),
+            run: printable_run(record.run),
+            resident: record.resident,
             threads,
         }
     }
 
     pub fn cpu_threads(&self) -> impl Iterator<Item = &Thread> {
         self.threads.iter().filter(|thread| thread.is_on_cpu())
+    }
+
+    /// Its resident size in bytes, each from a time of the profile on.
+    pub fn sizes(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.resident.iter().map(|point| {
+            let time_ns = self.start_ns.saturating_add(point.time_us.saturating_mul(1000));
+            (time_ns, point.kibibytes.saturating_mul(1024))
+        })
+    }
+
+    /// The largest of those within these times.
+    pub fn largest_size(&self, times: &std::ops::Range<u64>) -> Option<u64> {
+        let inherited = self.sizes().take_while(|it| it.0 <= times.start).last();
+        let later = self.sizes().filter(|it| times.contains(&it.0));
+        inherited
+            .filter(|_| times.start < self.end_ns())
+            .into_iter()
+            .chain(later)
+            .map(|it| it.1)
+            .max()
     }
 
     pub fn end_ns(&self) -> u64 {

@@ -2,6 +2,7 @@
 
 use super::{ContextId, Profile, Role, ThreadId, TraceSample};
 use anyhow::Result;
+use std::ops::Range;
 
 /// CPU-time timers fire at most once a tick, which is this long on the usual kernel.
 const TICK_NS: u64 = 4_000_000;
@@ -17,16 +18,76 @@ pub struct Stretch {
 }
 
 impl Profile {
-    /// Empty for a thread that was not traced. Neighbours differ in context.
+    /// Empty for a thread without a trace. Neighbours differ in context.
     pub fn stretches(&self, thread: ThreadId) -> Result<Vec<Stretch>> {
+        Ok(stretches(&self.trace(thread)?.samples, self.thread(thread).start_ns, self.period_ns()))
+    }
+
+    /// Each entry of a thread's trace, in order.
+    pub fn extents(&self, thread: ThreadId) -> Result<Vec<Extent>> {
+        let (period_ns, mut reached_ns) = (self.period_ns(), self.thread(thread).start_ns);
+        let extent = |sample: TraceSample| {
+            let TraceSample { time_ns, duration_ns, context, .. } = sample;
+            let weight_ns = if duration_ns > 0 { duration_ns } else { sample.weight_or(period_ns) };
+            let end_ns = time_ns.saturating_add(duration_ns);
+            let start_ns = match duration_ns {
+                0 => sample.start_after(reached_ns, period_ns),
+                _ => time_ns,
+            };
+            reached_ns = reached_ns.max(end_ns);
+            Extent { times: start_ns.min(end_ns.saturating_sub(1))..end_ns, weight_ns, context }
+        };
+        Ok(self.trace(thread)?.samples.into_iter().map(extent).collect())
+    }
+
+    /// What a sample of a full trace stands for.
+    fn period_ns(&self) -> u64 {
         let clocks =
             [Role::CpuTime, Role::ElapsedTime].into_iter().filter_map(|role| self.metric_for(role));
-        let period = clocks.map(|id| self.metrics[id].period).fold(TICK_NS, u64::max);
-        Ok(stretches(&self.trace(thread)?.samples, self.thread(thread).start_ns, period))
+        clocks.map(|id| self.metrics[id].period).fold(TICK_NS, u64::max)
     }
 }
 
-/// A sample stands for the time since the one before it, or after a long gap for one period. A span
+/// So much running or blocked time in a context, somewhere within these times.
+pub struct Extent {
+    pub times: Range<u64>,
+    pub weight_ns: u64,
+    pub context: ContextId,
+}
+
+impl Extent {
+    /// The part of its weight that lies within these times.
+    pub fn weight_within(&self, times: &Range<u64>) -> f64 {
+        self.weight_ns as f64 * share_within(&self.times, times)
+    }
+}
+
+/// How much of `part` lies within `times`. An instant lies within them or does not.
+pub fn share_within(part: &Range<u64>, times: &Range<u64>) -> f64 {
+    match part.end.saturating_sub(part.start) {
+        0 => f64::from(times.contains(&part.start)),
+        length => {
+            part.end.min(times.end).saturating_sub(part.start.max(times.start)) as f64
+                / length as f64
+        }
+    }
+}
+
+impl TraceSample {
+    fn weight_or(&self, period_ns: u64) -> u64 {
+        if self.weight_ns > 0 { self.weight_ns } else { period_ns }
+    }
+
+    /// From when on a sample says what the thread did, if that is known until `reached_ns`.
+    fn start_after(&self, reached_ns: u64, period_ns: u64) -> u64 {
+        let weight_ns = self.weight_or(period_ns);
+        let longest_ns = weight_ns.saturating_mul(LONGEST_GAP_PERIODS);
+        let follows_gap = self.time_ns.saturating_sub(reached_ns) > longest_ns;
+        if follows_gap { self.time_ns - weight_ns } else { reached_ns }
+    }
+}
+
+/// A sample stands for the time since the one before it, or after a long gap for its weight. A span
 /// stands for its own time, less what an earlier span overlaps.
 fn stretches(samples: &[TraceSample], start_ns: u64, period: u64) -> Vec<Stretch> {
     let mut stretches = Vec::<Stretch>::new();
@@ -42,8 +103,8 @@ fn stretches(samples: &[TraceSample], start_ns: u64, period: u64) -> Vec<Stretch
             if sample.time_ns > now {
                 extend(sample.time_ns, None);
             }
-        } else if sample.time_ns.saturating_sub(now) > period.saturating_mul(LONGEST_GAP_PERIODS) {
-            extend(sample.time_ns - period, None);
+        } else if sample.start_after(now, period) > now {
+            extend(sample.start_after(now, period), None);
         }
         now = now.max(sample.time_ns.saturating_add(sample.duration_ns));
         extend(now, Some(sample.context));
@@ -58,7 +119,7 @@ mod tests {
     #[test]
     fn a_sleep_is_charged_to_no_context() {
         let samples = [(110, 1), (121, 1), (130, 2), (500, 2)].map(|(time_ns, context)| {
-            TraceSample { time_ns, duration_ns: 0, context: ContextId(context) }
+            TraceSample { time_ns, duration_ns: 0, weight_ns: 0, context: ContextId(context) }
         });
         let expected = [(100, None), (121, Some(1)), (130, Some(2)), (490, None), (500, Some(2))]
             .map(|(end_ns, context)| Stretch { end_ns, context: context.map(ContextId) });
@@ -68,7 +129,7 @@ mod tests {
     #[test]
     fn a_span_covers_its_own_time_and_no_more() {
         let spans = [(110, 5, 1), (116, 100, 2), (200, 50, 3)].map(|(time_ns, duration_ns, id)| {
-            TraceSample { time_ns, duration_ns, context: ContextId(id) }
+            TraceSample { time_ns, duration_ns, weight_ns: 0, context: ContextId(id) }
         });
         let expected = [(110, None), (115, Some(1)), (116, None), (216, Some(2)), (250, Some(3))]
             .map(|(end_ns, context)| Stretch { end_ns, context: context.map(ContextId) });

@@ -17,16 +17,18 @@ pub struct TraceSample {
     pub time_ns: u64,
     /// How long a span lasted from then on; 0 for a sample.
     pub duration_ns: u64,
+    /// How much of the time until then a sample stands for; 0 in a full trace, where it is a period.
+    pub weight_ns: u64,
     pub context: ContextId,
 }
 
 impl Profile {
-    /// Whether the run was traced, with `hpcrun-rs -t`.
+    /// Whether any thread has a timeline, or the full trace of `hpcrun-rs -t`.
     pub fn has_traces(&self) -> bool {
         self.details.has_traces()
     }
 
-    /// Empty for a thread that was not traced.
+    /// Empty for a thread that has neither.
     pub fn trace(&self, thread: ThreadId) -> Result<Trace> {
         self.details.trace(thread, &self.tree)
     }

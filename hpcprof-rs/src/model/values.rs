@@ -1,7 +1,9 @@
 //! Metric values: sparse for one thread or process, dense for a whole selection.
 
 use super::details::Block;
-use super::{Combine, ContextId, MetricId, ProcessId, Profile, Selection, Table, ThreadId, Tree};
+use super::{
+    Combine, ContextId, MetricId, ProcessId, Profile, Role, Selection, Table, ThreadId, Tree,
+};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -118,10 +120,11 @@ impl Totals {
 }
 
 impl Profile {
-    /// One read, whatever the number of threads, if everything is selected.
+    /// One read, whatever the number of working threads, if everything is selected.
     pub fn totals(&self, metric: MetricId, selection: Selection) -> Result<Totals> {
         let values = if selection == Selection::default() {
-            self.stored_values(self.details.job_values, metric)?
+            let all = self.stored_values(self.details.job_values, metric)?;
+            self.without_idle(all, metric, self.selected_threads(selection))?
         } else {
             let processes: Vec<_> = self.selected_processes(selection).collect();
             let each = processes.par_iter().map(|&id| self.process_values(id, metric, selection));
@@ -141,7 +144,10 @@ impl Profile {
         match self.threads_in(process, selection).next() {
             None => Ok(Values::new(Vec::new(), self.metrics[metric].combine)),
             Some(thread) if selection.thread.is_some() => self.thread_values(thread, metric),
-            Some(_) => self.stored_values(self.details.process_block(process), metric),
+            Some(_) => {
+                let all = self.stored_values(self.details.process_block(process), metric)?;
+                self.without_idle(all, metric, self.threads_of(process))
+            }
         }
     }
 
@@ -161,6 +167,43 @@ impl Profile {
 
     pub fn thread_values(&self, thread: ThreadId, metric: MetricId) -> Result<Values> {
         self.stored_values(self.details.thread_block(thread), metric)
+    }
+
+    /// A thread's part in the totals of a selection.
+    pub fn part_in_totals(
+        &self,
+        thread: ThreadId,
+        metric: MetricId,
+        selection: Selection,
+    ) -> Result<Values> {
+        let summed = selection.thread.is_none().then_some(thread);
+        self.without_idle(self.thread_values(thread, metric)?, metric, summed.into_iter())
+    }
+
+    /// The metric whose values in idle threads are left out of sums of this one.
+    pub fn idle_part_of(&self, metric: MetricId) -> Option<MetricId> {
+        let has_one = matches!(self.metrics[metric].role, Role::ElapsedTime | Role::BlockedTime);
+        self.metric_for(Role::BlockedTime).filter(|_| has_one)
+    }
+
+    fn without_idle(
+        &self,
+        mut values: Values,
+        metric: MetricId,
+        threads: impl Iterator<Item = ThreadId>,
+    ) -> Result<Values> {
+        let Some(blocked) = self.idle_part_of(metric) else { return Ok(values) };
+        for thread in threads.filter(|&id| self.thread(id).is_idle) {
+            for (context, idle) in self.thread_values(thread, blocked)?.iter() {
+                if let Ok(at) = values.costs.binary_search_by_key(&context, |it| it.0) {
+                    let Cost { amount, samples } = &mut values.costs[at].1;
+                    *amount = amount.saturating_sub(idle.amount);
+                    *samples = samples.saturating_sub(idle.samples);
+                }
+            }
+        }
+        values.costs.retain(|(_, cost)| cost.amount > 0);
+        Ok(values)
     }
 
     fn stored_values(&self, block: Block, metric: MetricId) -> Result<Values> {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod coverage;
+mod elapsed;
 mod files;
 mod plan;
 mod validate;

@@ -95,6 +95,7 @@ fn process_at(files: &Files, extent: Extent) -> Result<Process> {
     let Record::Process(mut process) = files.record(extent)? else { bail!(CHANGED) };
     process.tracks.sort_by_key(|track| track.index);
     validate::check_process(&process)?;
+    super::elapsed::complete(&mut process);
     Ok(*process)
 }
 

@@ -36,16 +36,20 @@ pub fn title_facts(summary: &Summary, selection: Selection) -> Vec<String> {
         (_, ranks) => format!("{} × {threads}", plural(ranks.len() as u64, "rank")),
     };
     let mut facts = vec![size, format!("{} wall", duration(summary.wall_seconds))];
-    facts
-        .extend(summary.trust.sources.iter().enumerate().map(|(index, it)| sampled(it, index > 0)));
+    // Blocked threads have no rate of their own, unless the user named one.
+    let has_rate = |it: &&Source| it.role != Role::ElapsedTime || it.requested_hz.is_some();
+    let sources = summary.trust.sources.iter().filter(has_rate).enumerate();
+    facts.extend(sources.map(|(index, it)| sampled(it, index > 0, summary.run.rate_falls)));
     facts
 }
 
-fn sampled(source: &Source, named: bool) -> String {
+fn sampled(source: &Source, named: bool, rate_falls: bool) -> String {
     const NOTABLE_SHORTFALL: f64 = 0.9;
+    let was_asked = source.role != Role::CpuTime || !rate_falls;
     let noun = if named { format!("{} sample", source.metric) } else { "sample".into() };
     let rate = |hz: f64| count(hz.round() as u64);
-    let short = source.requested_hz.filter(|hz| source.achieved_hz < NOTABLE_SHORTFALL * hz);
+    let short =
+        source.requested_hz.filter(|hz| was_asked && source.achieved_hz < NOTABLE_SHORTFALL * hz);
     let asked = short.map_or(String::new(), |hz| format!(" ({}/s asked)", rate(hz)));
     format!("{} at {}/s{asked}", plural(source.samples, &noun), rate(source.achieved_hz))
 }
@@ -70,6 +74,9 @@ pub fn overview(page: &mut Page, summary: &Summary) {
     if summary.time.total() > 0.0 {
         page.facts("Time    ", parts.map(part));
     }
+    if let Some(facts) = elapsed_facts(summary) {
+        page.facts("Elapsed ", facts);
+    }
     page.facts("System  ", system_facts(summary));
     if !summary.rates.is_empty() {
         page.facts(
@@ -78,6 +85,16 @@ pub fn overview(page: &mut Page, summary: &Summary) {
         );
     }
     efficiency(page, summary);
+}
+
+/// `None` if the threads ran nearly all the time.
+pub fn elapsed_facts(summary: &Summary) -> Option<Vec<String>> {
+    const LEAST_OFF_CPU: f64 = 0.05;
+    let elapsed = summary.elapsed?;
+    let share = |seconds| ratio(seconds, elapsed.total());
+    let parts = elapsed.parts().into_iter().filter(|it| share(it.1) >= LEAST_SHARE);
+    let facts = parts.map(|(name, seconds)| format!("{name} {}", percent(share(seconds))));
+    (share(elapsed.blocked + elapsed.waiting_for_cpu) >= LEAST_OFF_CPU).then(|| facts.collect())
 }
 
 pub fn trust_facts(trust: &Trust) -> Vec<String> {
@@ -89,15 +106,14 @@ pub fn trust_facts(trust: &Trust) -> Vec<String> {
     facts.extend(
         (trust.dropped_samples > 0).then(|| format!("{} dropped", count(trust.dropped_samples))),
     );
-    let handler = &trust.handler;
     // A program that was sampled from outside has no handler.
-    if handler.worst_seconds > 0.0 {
-        facts.push(format!(
-            "sampling {:.2}% of CPU (mean {}, worst {})",
-            handler.share_of_cpu * 100.0,
-            duration(handler.mean_seconds),
-            duration(handler.worst_seconds),
-        ));
+    if trust.handler.worst_seconds > 0.0 {
+        let figure = |share: f64| format!("{:.2}", share * 100.0);
+        let parts = trust.cost.parts().into_iter().filter(|it| figure(it.1) != figure(0.0));
+        let parts = Vec::from_iter(parts.map(|(name, share)| format!("{name} {}", figure(share))));
+        let parts =
+            if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+        facts.push(format!("sampling {}% of CPU{parts}", figure(trust.cost.share_of_cpu)));
     }
     if trust.samples == 0 { vec!["no sample was taken".into()] } else { facts }
 }
@@ -115,11 +131,11 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
     if blocked - asleep_in_openmp >= NOTABLE_OFF_CPU
         && blocked * summary.wall_seconds > USUAL_BLOCKED_SECONDS
     {
-        let next = if measured { "--metric wall" } else { "hpcrun-rs -e REALTIME" };
-        let sentence = format!(
-            "Working threads were blocked {} of the time; `{next}` shows where",
-            percent(blocked)
-        );
+        let place =
+            summary.longest_wait.as_ref().map_or(String::new(), |it| format!(", chiefly in {it}"));
+        let next = if measured { "; `--metric wall` shows where" } else { "" };
+        let sentence =
+            format!("Working threads were blocked {} of the time{place}{next}", percent(blocked));
         cautions.push(sentence);
     }
     cautions

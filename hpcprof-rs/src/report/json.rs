@@ -1,12 +1,15 @@
 //! `report --json`.
 
 use crate::analysis::annotated::Listing;
+use crate::analysis::elapsed::Elapsed;
 use crate::analysis::resources::Counts;
+use crate::analysis::timeline::Slice;
 use crate::analysis::views::View;
 use crate::analysis::{Analysis, seconds};
 use crate::model::{Ending, ProcessId, ThreadId};
 use crate::summary::Summary;
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::Serialize;
 use std::io::Write;
 
@@ -18,6 +21,8 @@ pub struct Report<'a> {
     view: &'a View,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     source: &'a [Listing],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    timeline: &'a [Slice],
 }
 
 #[derive(Serialize)]
@@ -58,6 +63,8 @@ struct Thread<'a> {
     counts: Counts,
     affinity: &'a [(u32, u32)],
     numa_nodes: &'a [u32],
+    elapsed: Option<Elapsed>,
+    idle: bool,
 }
 
 impl<'a> Report<'a> {
@@ -66,36 +73,37 @@ impl<'a> Report<'a> {
         summary: &'a Summary,
         view: &'a View,
         source: &'a [Listing],
-    ) -> Self {
-        let processes = analysis.profile.selected_processes(analysis.selection);
-        Self {
-            summary,
-            processes: processes.map(|id| process(analysis, id)).collect(),
-            view,
-            source,
-        }
+        timeline: &'a [Slice],
+    ) -> Result<Self> {
+        let processes = Vec::from_iter(analysis.profile.selected_processes(analysis.selection));
+        let processes =
+            processes.par_iter().map(|&id| process(analysis, id)).collect::<Result<_>>()?;
+        Ok(Self { summary, processes, view, source, timeline })
     }
 }
 
-fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Process<'a> {
+fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Result<Process<'a>> {
     let (profile, process) = (analysis.profile, &analysis.profile.processes[id]);
     let thread = |id: ThreadId| {
         let thread = profile.thread(id);
-        Thread {
+        Ok(Thread {
             thread: thread.number,
             name: &thread.name,
             cpu_seconds: seconds(thread.usage.cpu_ns),
             counts: Counts::from_iter([&thread.usage]),
             affinity: &thread.affinity,
             numa_nodes: &thread.numa_nodes,
-        }
+            elapsed: Elapsed::of_thread(profile, id)?,
+            idle: thread.is_idle,
+        })
     };
-    let thread_list: Vec<_> = profile.cpu_threads_in(id, analysis.selection).map(thread).collect();
+    let thread_list: Vec<_> =
+        profile.cpu_threads_in(id, analysis.selection).map(thread).collect::<Result<_>>()?;
     let tracks = profile.threads_in(id, analysis.selection).map(|id| profile.thread(id));
     let others = tracks.filter(|it| !it.is_on_cpu());
     let others =
         others.map(|it| Track { number: it.number, kind: it.kind.describe(), name: &it.name });
-    Process {
+    Ok(Process {
         rank: process.rank.filter(|_| !process.helper),
         helper_of_rank: process.rank.filter(|_| process.helper),
         host: &process.host,
@@ -114,7 +122,7 @@ fn process<'a>(analysis: &'a Analysis, id: ProcessId) -> Process<'a> {
         counts: Counts::of_process(profile, id, analysis.selection),
         thread_list,
         other_tracks: others.collect(),
-    }
+    })
 }
 
 pub fn write(out: &mut dyn Write, value: &impl Serialize) -> Result<()> {

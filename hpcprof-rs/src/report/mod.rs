@@ -5,6 +5,7 @@ pub mod first_screen;
 pub mod header;
 pub mod json;
 pub mod page;
+pub mod run;
 pub mod source;
 pub mod tables;
 pub mod tree;

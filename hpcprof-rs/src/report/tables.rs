@@ -29,7 +29,14 @@ pub fn communication(page: &mut Page, all: &[Site], least: f64) {
     let sites: Vec<_> = all.iter().filter(counts).collect();
     let cells = |site: &&Site| {
         let counts = site.counts.as_ref();
-        let counts = counts.map(|it| [count(it.calls), bytes(it.bytes), bytes(it.typical_bytes)]);
+        let counts = counts.map(|it| {
+            let mark = if it.estimated { "~" } else { "" };
+            [
+                format!("{mark}{}", count(it.calls)),
+                format!("{mark}{}", bytes(it.bytes)),
+                bytes(it.typical_bytes),
+            ]
+        });
         let counts = counts
             .map(|cells| cells.map(|cell| cell.replace(" bytes", " B").replace(" byte", " B")));
         let [calls, bytes, typical] = counts.unwrap_or_default();
@@ -59,7 +66,12 @@ pub fn communication(page: &mut Page, all: &[Site], least: f64) {
     if let more @ 1.. = (all.len() - sites.len()) as u64 {
         page.line(&format!("and {}, with --threshold 0", plural(more, "smaller site")));
     }
-    page.paragraph("", "Calls and bytes are exact. Seconds come from samples, summed over ranks.");
+    let has_estimates = sites.iter().flat_map(|site| &site.counts).any(|it| it.estimated);
+    let exception = if has_estimates { ", unless marked ~" } else { "" };
+    let legend = format!(
+        "Calls and bytes are exact{exception}. Seconds come from samples, summed over ranks."
+    );
+    page.paragraph("", &legend);
 }
 
 pub fn ranks(page: &mut Page, summary: &Summary) {

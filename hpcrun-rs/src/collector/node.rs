@@ -125,6 +125,7 @@ impl Node {
     fn receive(&mut self, message: Message) {
         let Message::Hello { pid, memory } = message else { return };
         self.awaits_first = false;
+        self.schedule.begin_process();
         if self.processes.receive(pid, memory) {
             self.schedule.begin_job();
         }

@@ -10,6 +10,7 @@ use anyhow::Result;
 use libsampler::profile::{Ending, Record};
 use std::collections::BTreeMap;
 use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::Duration;
 
 /// More than the unprofiled processes that ever stand between two profiled ones.
 const MOST_GENERATIONS: usize = 16;
@@ -166,7 +167,6 @@ impl Processes {
         ending: Ending,
         successor: Option<&Image>,
     ) -> Box<libsampler::profile::Process> {
-        image.drain_rings(&mut self.context);
         image.watch(Probing::Last, &mut self.context);
         write_trace(image, &self.context, &self.writer);
         self.writer.wait_for_room();
@@ -184,7 +184,7 @@ impl Processes {
     }
 
     pub fn drain_rings(&mut self) {
-        self.each(Image::drain_rings);
+        self.each(|image, context| _ = image.watch(Probing::None, context));
     }
 
     pub fn write_traces(&mut self) {
@@ -193,10 +193,11 @@ impl Processes {
         }
     }
 
-    /// `is_hurried` says that the collector is short of time.
-    pub fn watch(&mut self, is_hurried: bool) {
+    /// `is_hurried` says that the collector is short of time. Returns how long the next round can
+    /// wait, if any thread needs one.
+    pub fn watch(&mut self, is_hurried: bool) -> Option<Duration> {
         let probing = if is_hurried { Probing::Hurried } else { Probing::Usual };
-        self.each(|image, context| image.watch(probing, context));
+        self.live.values_mut().filter_map(|it| it.image.watch(probing, &mut self.context)).min()
     }
 
     pub fn survey(&mut self) {

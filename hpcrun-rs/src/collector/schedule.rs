@@ -1,37 +1,42 @@
 //! When the collector does its periodic work, and how much CPU time that may take.
 
 use super::processes::Processes;
-use crate::events::{Plan, Sampler};
+use crate::events::Plan;
+use libsampler::shared::FEWEST_TRACE_ENTRIES;
 use std::time::{Duration, Instant};
 
-/// Well within what a ring holds at the highest rate.
-const DRAIN_PERIOD: Duration = Duration::from_millis(100);
+/// Well within what a ring holds: at the usual rate, and at the highest.
+const DRAIN_PERIODS: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(100)];
+/// Where threads choose when rounds come, the first is due after this, and any after the second.
+const FIRST_ROUND: Duration = Duration::from_millis(12);
+const LONGEST_ROUND_PAUSE: Duration = Duration::from_millis(200);
 const TRACE_WRITE_PERIOD: Duration = Duration::from_secs(3);
 /// How often new contexts are read, so that their libraries can be opened while they still exist.
 const SURVEY_PERIOD: Duration = Duration::from_secs(1);
 /// With many threads surveys come less often, so that they take at most this part of a core.
-const SURVEY_SHARE_DIVISOR: u32 = 100;
+const SURVEY_SHARE_DIVISOR: u32 = 1000;
 /// At most 5 s or 5% of a run may be lost. These leave time for the writing itself.
 const FIRST_CHECKPOINT: Duration = Duration::from_secs(2);
 const SHORTEST_CHECKPOINT_PERIOD: Duration = Duration::from_secs(4);
 const CHECKPOINTS_PER_AGE: u32 = 25;
 
-/// The promise is a tenth of a core. The margin pays for `BURST`.
-const SHARE_DIVISOR: u32 = 12;
-/// What may be used at once after a quiet time, as for loading unwind tables.
-const BURST: Duration = Duration::from_millis(150);
+/// For rounds that threads choose. With checkpoints, the promise is a hundredth of a core.
+const USUAL_SHARE: Share = Share { divisor: 200, burst: Duration::from_millis(15) };
+/// For all work beside rounds that the user asked for. The promise is a tenth of a core.
+const ASKED_SHARE: Share = Share { divisor: 12, burst: Duration::from_millis(150) };
 /// Processes that start and end must be served whatever that costs. It delays the rest this long.
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
 
 const CPU_LIMIT_WARNING: &str = "used half of the CPU time that `ulimit -t` allows, and kept the \
-    rest for saving processes as they end; later traces, blocked time and checkpoints are missing";
+    rest for saving processes as they end; later timelines, blocked time and checkpoints are missing";
 
 pub struct Schedule {
-    /// For blocked threads and for events inside the kernel.
+    /// Between rounds, if threads do not choose.
     watch_period: Option<Duration>,
     next_watch: Instant,
-    /// `None` if there are no rings.
-    next_drain: Option<Instant>,
+    /// Every round empties the rings too.
+    drain_period: Duration,
+    next_drain: Instant,
     next_trace_write: Instant,
     next_survey: Instant,
     next_checkpoint: Instant,
@@ -46,19 +51,20 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(plan: &Plan) -> Self {
         let now = Instant::now();
-        let has_rings = plan.trace
-            || plan
-                .samplers()
-                .any(|sampler| matches!(sampler, Sampler::Collector(_) | Sampler::KernelTime(_)));
+        let watch_period = plan.watch_period();
+        let fills_fast = watch_period.is_some() || plan.ring_entries() > FEWEST_TRACE_ENTRIES;
+        let share = if watch_period.is_some() { ASKED_SHARE } else { USUAL_SHARE };
+        let drain_period = DRAIN_PERIODS[usize::from(fills_fast)];
         Self {
-            watch_period: plan.watch_period(),
-            next_watch: now,
-            next_drain: has_rings.then_some(now),
+            watch_period,
+            next_watch: now + FIRST_ROUND,
+            drain_period,
+            next_drain: now + drain_period,
             next_trace_write: now + TRACE_WRITE_PERIOD,
             next_survey: now + SURVEY_PERIOD,
             next_checkpoint: now + FIRST_CHECKPOINT,
             young_since: now,
-            budget: Budget { charged: cpu_time(), paid_at: now },
+            budget: Budget { share, charged: cpu_time(), paid_at: now },
             last_cpu_time: crate::limits::cpu_time().map(|limit| limit / 2),
             has_stopped: false,
         }
@@ -68,10 +74,12 @@ impl Schedule {
         if self.has_stopped {
             return Instant::now() + SURVEY_PERIOD;
         }
-        let next = self.next_survey.min(self.next_checkpoint);
-        let next = self.watch_period.map_or(next, |_| next.min(self.next_watch));
-        let next = next.max(self.budget.opens());
-        self.next_drain.map_or(next, |drain| drain.min(next))
+        // Surveys and checkpoints go with a round or a drain, and need no waking of their own.
+        self.next_watch.max(self.budget.opens()).min(self.next_drain)
+    }
+
+    pub fn begin_process(&mut self) {
+        self.next_watch = self.next_watch.min(Instant::now() + FIRST_ROUND);
     }
 
     /// A new parallel job gets checkpoints as often as the first one did.
@@ -91,24 +99,33 @@ impl Schedule {
             self.has_stopped = true;
             return processes.stop_watching(CPU_LIMIT_WARNING);
         }
-        if self.next_drain.is_some_and(|drain| now >= drain) {
-            self.next_drain = Some(now + DRAIN_PERIOD);
-            processes.drain_rings();
-            if now >= self.next_trace_write {
-                self.next_trace_write = now + TRACE_WRITE_PERIOD;
-                processes.write_traces();
+        let (cpu_before, is_open) = (cpu_time(), now >= self.budget.opens());
+        self.next_drain = now + self.drain_period;
+        if is_open && now >= self.next_watch {
+            let patience = processes.watch(self.budget.opens() > self.next_watch);
+            self.next_watch = match self.watch_period {
+                Some(period) => (self.next_watch + period).max(now + period / 2),
+                // At random, so that the rounds fall in step with nothing.
+                None => {
+                    let pause = patience.unwrap_or(Duration::MAX).min(LONGEST_ROUND_PAUSE);
+                    now + pause.mul_f64(0.75 + fastrand::f64() / 2.0)
+                }
+            };
+            if self.watch_period.is_none() {
+                self.budget.charged = cpu_before;
+                self.budget.charge(now, cpu_before, cpu_time());
             }
+        } else {
+            processes.drain_rings();
         }
-        if now < self.budget.opens() {
-            return;
+        if now >= self.next_trace_write {
+            self.next_trace_write = now + TRACE_WRITE_PERIOD;
+            processes.write_traces();
         }
-        let cpu_before = cpu_time();
-        if let Some(period) = self.watch_period.filter(|_| now >= self.next_watch) {
-            processes.watch(self.budget.opens() > self.next_watch);
-            self.next_watch = (self.next_watch + period).max(now + period / 2);
-        }
-        self.save(processes, now);
-        if self.watch_period.is_some() {
+        if self.watch_period.is_none() {
+            self.save(processes, now);
+        } else if is_open {
+            self.save(processes, now);
             self.budget.charge(now, cpu_before, cpu_time());
         }
     }
@@ -129,8 +146,17 @@ impl Schedule {
     }
 }
 
-/// Keeps a collector that watches threads within its share of a core.
+#[derive(Clone, Copy)]
+struct Share {
+    /// Of a core.
+    divisor: u32,
+    /// What may be used at once after a quiet time, as for reading unwind tables.
+    burst: Duration,
+}
+
+/// Keeps the collector within its share.
 struct Budget {
+    share: Share,
     /// The CPU time that has been charged, and the time by which the share will have paid for it.
     charged: Duration,
     paid_at: Instant,
@@ -138,21 +164,21 @@ struct Budget {
 
 impl Budget {
     fn opens(&self) -> Instant {
-        self.paid_at - BURST * SHARE_DIVISOR
+        self.paid_at - self.share.burst * self.share.divisor
     }
 
     /// Charges all CPU time since the last call. A round of work began at `start` and `cpu_before`.
     fn charge(&mut self, start: Instant, cpu_before: Duration, cpu_now: Duration) {
         let used = cpu_now.saturating_sub(std::mem::replace(&mut self.charged, cpu_now));
-        let most = cpu_now.saturating_sub(cpu_before) + BURST;
-        self.paid_at = (self.paid_at.max(start) + used * SHARE_DIVISOR)
-            .min(start + most * SHARE_DIVISOR + LONGEST_DELAY);
+        let Share { divisor, burst } = self.share;
+        let most = cpu_now.saturating_sub(cpu_before) + burst;
+        self.paid_at =
+            (self.paid_at.max(start) + used * divisor).min(start + most * divisor + LONGEST_DELAY);
     }
 }
 
-/// Of both our threads.
 fn cpu_time() -> Duration {
-    nix::time::ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
+    Duration::from_nanos(crate::snapshot::own_cpu_ns())
 }
 
 #[cfg(test)]
@@ -163,7 +189,7 @@ mod tests {
     fn rounds_of_any_cost_and_the_work_between_them_take_under_a_tenth_of_a_core() {
         for cost in [1, 60, 900].map(Duration::from_millis) {
             let start = Instant::now();
-            let mut budget = Budget { charged: Duration::ZERO, paid_at: start };
+            let mut budget = Budget { share: ASKED_SHARE, charged: Duration::ZERO, paid_at: start };
             let (mut now, mut used) = (start, Duration::ZERO);
             while now < start + Duration::from_secs(60) {
                 used += Duration::from_millis(20) + cost;

@@ -17,9 +17,9 @@ const WITHOUT_MAJOR_FAULTS: &str = "minor faults in user code; -e major-faults@1
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Sampler {
-    /// The CPU-time timer, which always runs, at this period.
+    /// CPU time, which is always sampled, at this period.
     Timer { period_us: u64 },
-    /// A copy of what that timer finds.
+    /// A copy of those samples.
     SameAsTimer,
     /// A perf event that signals the thread.
     Agent(PerfEvent),
@@ -27,7 +27,7 @@ pub enum Sampler {
     Collector(PerfEvent),
     /// A clock that samples only inside the kernel, for the collector, where the timer does not.
     KernelTime(PerfEvent),
-    /// The collector looks at blocked threads.
+    /// Blocked threads, which the collector always looks at, at this period.
     Blocked { period_us: u64 },
 }
 

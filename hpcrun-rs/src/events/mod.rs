@@ -5,6 +5,7 @@
 
 mod list;
 mod measurement;
+mod off_tick;
 mod plan;
 pub mod probe;
 mod request;
@@ -12,6 +13,7 @@ mod table;
 
 pub use list::list;
 pub use measurement::Sampler;
+pub use off_tick::OffTickClock;
 pub use plan::Plan;
 
 use anyhow::{Context, Result};
@@ -20,7 +22,7 @@ use anyhow::{Context, Result};
 #[command(next_help_heading = "What to measure")]
 #[group(id = "event_flags")]
 pub struct Flags {
-    /// Also sample this event, such as REALTIME, page-faults, cpu-clock@f2000 or PAPI_BR_MSP
+    /// Also sample this event, such as page-faults, cpu-clock@f2000 or PAPI_BR_MSP
     #[arg(short, long = "event", value_name = "EVENT[@PERIOD|@fHZ]", value_delimiter = ',')]
     events: Vec<request::Request>,
 
@@ -32,7 +34,7 @@ pub struct Flags {
     #[arg(short = 'L', short_alias = 'l', long)]
     pub list_events: bool,
 
-    /// Also record each thread's call path over time
+    /// Keep every sample of each thread's timeline, at a rate that does not fall
     #[arg(short, long, alias = "ttrace")]
     trace: bool,
 

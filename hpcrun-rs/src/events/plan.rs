@@ -2,17 +2,27 @@
 
 use super::Flags;
 use super::measurement::{Measurement, Sampler};
+use super::off_tick::OffTickClock;
 use super::request::Request;
+use super::table::EventKind;
 use anyhow::{Result, ensure};
 use libsampler::event::MOST_EVENTS;
 use libsampler::kernel;
 use libsampler::settings::{self, Field, Settings};
+use libsampler::shared::{FEWEST_TRACE_ENTRIES, MOST_TRACE_ENTRIES};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
 /// The key of the plan itself. The agent gets what it needs of it in simpler fields.
 const PLAN: &str = "plan";
-const USUAL_PERIOD_US: u64 = 4000;
+/// Between a thread's first samples, unless the user names a rate.
+const USUAL_PERIOD_US: u64 = 5000;
+/// A signal on the tick costs half as much, since it needs no interrupt of its own.
+const LONE_TIMER_PERIOD_US: u64 = 4000;
+/// Between two visits to the rings of events inside the kernel.
+const EVENT_DRAIN_US: u64 = 4000;
+/// A thread's ring of samples should hold those of this time.
+const RING_US: u64 = 1_000_000;
 /// A thread's ring holds eight samples.
 const PERIODS_PER_DRAIN: u64 = 4;
 /// A job's size comes from its environment, which may say anything.
@@ -30,6 +40,9 @@ pub struct Plan {
     /// Whether this node's timer counts user time only.
     #[serde(skip)]
     pub timer_skips_kernel: bool,
+    /// Whether the node where the job starts allows no clock off the tick.
+    #[serde(skip)]
+    lacks_clock: bool,
 }
 
 impl Plan {
@@ -42,6 +55,9 @@ impl Plan {
         for request in &flags.events {
             let request = &request.counted(flags.count.as_deref())?;
             let typed = &request.typed;
+            if request.definition.kind == EventKind::Timer && !request.names_rate {
+                continue;
+            }
             let (new, fallback) = match Measurement::new(request) {
                 Ok(found) => found,
                 Err(obstacle) => {
@@ -70,13 +86,14 @@ impl Plan {
             ranks: flags.ranks.clone(),
             fraction: flags.process_fraction,
             timer_skips_kernel: false,
+            lacks_clock: !OffTickClock::is_allowed(),
         };
         let tick = Duration::from(nix::time::ClockId::CLOCK_MONOTONIC_COARSE.res()?);
-        if plan.period_us() != USUAL_PERIOD_US && u128::from(plan.period_us()) < tick.as_micros() {
+        let is_too_short = |period_us| u128::from(period_us) < tick.as_micros();
+        if plan.lacks_clock && plan.named_period_us().is_some_and(is_too_short) {
             notices.push(format!(
-                "this kernel gives CPUTIME at most {:.0} samples a second; -e cpu-clock@f{} goes beyond that",
-                tick.as_secs_f64().recip(),
-                1_000_000 / plan.period_us()
+                "without perf events of Linux 5.13 or later, CPUTIME gets at most {:.0} samples a second here",
+                tick.as_secs_f64().recip()
             ));
         }
         Ok((plan, notices))
@@ -99,7 +116,12 @@ impl Plan {
     }
 
     pub fn fields(&self) -> Vec<String> {
-        let mut fields = vec![(settings::PERIOD, self.period_us().to_string())];
+        let numbers = [
+            (settings::PERIOD, self.period_us()),
+            (settings::TIMER, self.timer_period_us()),
+            (settings::RING, self.ring_entries() as u64),
+        ];
+        let mut fields = Vec::from(numbers.map(|(key, number)| (key, number.to_string())));
         for Measurement { sampler, metric } in &self.measurements {
             if let Sampler::Agent(event) = sampler {
                 fields.push((settings::EVENT, event.to_string()));
@@ -112,13 +134,9 @@ impl Plan {
             self.ranks.iter().map(|(first, last)| (settings::RANKS, format!("{first}-{last}"))),
         );
         fields.extend(self.fraction.map(|fraction| (settings::FRACTION, fraction.to_string())));
-        let switches = [
-            (settings::TRACE, self.trace),
-            (settings::DELAY, self.delay),
-            (settings::WATCHED, self.watch_period().is_some()),
-        ];
+        let switches = [(settings::TRACE, self.trace), (settings::DELAY, self.delay)];
         fields.extend(switches.into_iter().filter(|(_, on)| *on).map(|(key, _)| (key, "1".into())));
-        if *self != Self::default() {
+        if *self != (Self { lacks_clock: self.lacks_clock, ..Self::default() }) {
             fields.push((PLAN, serde_json::to_string(self).expect("a plan is plain data")));
         }
         fields.iter().map(|(key, value)| Field(key, value.as_bytes()).to_string()).collect()
@@ -128,20 +146,45 @@ impl Plan {
         self.measurements.iter().map(|measurement| measurement.sampler)
     }
 
-    /// Of the CPU-time timer.
-    pub fn period_us(&self) -> u64 {
-        let asked = self.samplers().find_map(|sampler| match sampler {
+    fn named_period_us(&self) -> Option<u64> {
+        self.samplers().find_map(|sampler| match sampler {
             Sampler::Timer { period_us } => Some(period_us),
             _ => None,
-        });
-        asked.unwrap_or(USUAL_PERIOD_US)
+        })
     }
 
-    /// How often the collector samples threads itself, if it does.
+    /// Between a thread's first samples of CPU time.
+    pub fn period_us(&self) -> u64 {
+        self.named_period_us().unwrap_or(USUAL_PERIOD_US)
+    }
+
+    pub fn rate_falls(&self) -> bool {
+        self.named_period_us().is_none() && !self.trace
+    }
+
+    /// Beside a perf clock, the timer samples only the kernel and a thread's first moments.
+    fn timer_period_us(&self) -> u64 {
+        match self.lacks_clock {
+            true => self.named_period_us().unwrap_or(LONE_TIMER_PERIOD_US),
+            false => self.period_us() * 8 / 5,
+        }
+    }
+
+    pub fn ring_entries(&self) -> usize {
+        let wanted = if self.trace { u64::MAX } else { RING_US / self.period_us().max(1) };
+        (wanted as usize).clamp(FEWEST_TRACE_ENTRIES, MOST_TRACE_ENTRIES).next_power_of_two()
+    }
+
+    /// Whether the user asked for samples of blocked threads, at a rate that stays.
+    pub fn names_elapsed_time(&self) -> bool {
+        self.samplers().any(|sampler| matches!(sampler, Sampler::Blocked { .. }))
+    }
+
+    /// How often the collector must visit threads, if it may not choose.
     pub fn watch_period(&self) -> Option<Duration> {
         let periods = self.samplers().filter_map(|sampler| match sampler {
             Sampler::Blocked { period_us } => Some(period_us),
-            Sampler::Collector(_) => Some(USUAL_PERIOD_US),
+            Sampler::Collector(_) => Some(EVENT_DRAIN_US),
             Sampler::KernelTime(_) => Some(self.period_us() * PERIODS_PER_DRAIN),
             _ => None,
         });

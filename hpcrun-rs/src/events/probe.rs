@@ -84,7 +84,7 @@ impl fmt::Display for Obstacle {
             Self::KernelHidden(level) => write!(
                 out,
                 "it happens only in the kernel, and would count nothing for this user while \
-                 perf_event_paranoid is {level}; -e REALTIME shows where threads wait"
+                 perf_event_paranoid is {level}; `--metric blocked` shows where threads wait"
             ),
             Self::Forbidden => {
                 write!(out, "perf events are not allowed here, as in a container that filters them")

@@ -59,6 +59,7 @@ const STORE: u64 = 1 << 8;
 const MISS: u64 = 1 << 16;
 
 pub const CPU_CLOCK: Definition = software("cpu-clock", EventKind::Clock, 0);
+pub const TASK_CLOCK: Definition = software("task-clock", EventKind::Clock, 1);
 pub const PAGE_FAULTS: Definition = software("page-faults faults", EventKind::Software, 2);
 pub const MINOR_FAULTS: Definition =
     software("minor-faults page-faults-min", EventKind::Software, 5);
@@ -67,7 +68,7 @@ pub const EVENTS: &[Definition] = &[
     software("CPUTIME", EventKind::Timer, 0),
     software("REALTIME WALLCLOCK", EventKind::Elapsed, 0),
     CPU_CLOCK,
-    software("task-clock", EventKind::Clock, 1),
+    TASK_CLOCK,
     PAGE_FAULTS,
     MINOR_FAULTS,
     software("major-faults page-faults-maj", EventKind::Software, 6),

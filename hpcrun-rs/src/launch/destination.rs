@@ -83,10 +83,13 @@ fn default_stem(application: &Path) -> PathBuf {
     format!("hpcrun-{}", String::from_iter(plain.take(NAME_CHARACTERS))).into()
 }
 
+pub fn batch_job() -> Option<String> {
+    BATCH_JOB_IDS.iter().find_map(|name| std::env::var(name).ok())
+}
+
 /// Replaces `%j`, `%h` and `%%`. Outside a batch job, the key stands in for its ID.
 fn expand(pattern: &Path, job_key: &str) -> PathBuf {
-    let job = BATCH_JOB_IDS.iter().find_map(|name| std::env::var(name).ok());
-    let job = job.unwrap_or(job_key[..KEY_DIGITS].into());
+    let job = batch_job().unwrap_or(job_key[..KEY_DIGITS].into());
     let host = nix::unistd::gethostname().unwrap_or_default();
     let host = host.as_bytes().split(|&byte| byte == b'.').next().unwrap_or_default();
     let (mut rest, mut expanded) = (pattern.as_os_str().as_bytes(), Vec::new());

@@ -110,13 +110,27 @@ impl Launch<'_> {
     }
 
     fn settings(&self, socket: &str, collector: &Path, destination: &Destination) -> String {
+        let (command, batch_job) = (self.recorded_command(), destination::batch_job());
         let fields = [
+            Field(settings::COMMAND, &command),
+            Field(settings::BATCH_JOB, batch_job.as_deref().unwrap_or_default().as_bytes()),
             Field(settings::SOCKET, socket.as_bytes()),
             Field(settings::COLLECTOR, collector.as_os_str().as_bytes()),
             Field(settings::OUTPUT, destination.path.as_os_str().as_bytes()),
             Field(settings::JOB, destination.job_key.as_bytes()),
         ];
         [&fields.map(|field| field.to_string())[..], &self.plan.fields()].concat().join(",")
+    }
+
+    /// Every process of the job carries it in its environment, so a long one is cut.
+    fn recorded_command(&self) -> Vec<u8> {
+        const MOST_BYTES: usize = 2048;
+        let words = self.arguments.command.iter().flat_map(|word| [word.as_bytes(), b"\0"]);
+        let mut bytes = Vec::from_iter(words.flatten().copied());
+        if bytes.len() > MOST_BYTES {
+            bytes.splice(MOST_BYTES.., "…\0".bytes());
+        }
+        bytes
     }
 
     /// Says what becomes of a program that takes no agent. A static one can be sampled from outside.

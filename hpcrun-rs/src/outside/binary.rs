@@ -7,7 +7,7 @@ use gimli::{
 };
 use libsampler::profile::{Identity, Module, ModuleRole};
 use libsampler::unwind::build::{self, Source};
-use libsampler::unwind::{Key, Memory, Row, Rule};
+use libsampler::unwind::{Key, Memory, Row, Rule, search_index};
 use object::{Object, ObjectSection, ObjectSegment, ReadRef};
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,11 +25,18 @@ pub struct Binary {
     fetch: Fetch,
     /// The pages of the file that rules have needed.
     pages: Pages,
-    eh_frame: Vec<u8>,
-    bases: BaseAddresses,
-    /// Each function's start and its place in `eh_frame`, sorted. A static link has no such index.
-    functions: Vec<(u64, usize)>,
+    /// The addresses of `.eh_frame`, of which only the entries that are needed are read.
+    eh_frame: Range<u64>,
+    index: Index,
     rules: RefCell<HashMap<(Key, Source), (u64, Rule)>>,
+}
+
+/// Finds a function's entry.
+enum Index {
+    /// The address of `.eh_frame_hdr`.
+    InFile(u64),
+    /// Each function's start and the address of its entry, sorted. A static link needs this.
+    Built(Vec<(u64, u64)>),
 }
 
 impl Binary {
@@ -45,9 +52,14 @@ impl Binary {
         let build_id = file.build_id().ok().flatten();
         let identity = build_id.map_or(fallback, |id| Identity::BuildId(id.to_vec()));
         let section = file.section_by_name(".eh_frame");
-        let section = section.and_then(|section| Some((section.address(), section.data().ok()?)));
-        let (address, eh_frame) = section.unwrap_or_default();
-        let bases = BaseAddresses::default().set_eh_frame(address);
+        let (start, size) = section.as_ref().map_or((0, 0), |it| (it.address(), it.size()));
+        let index = match file.section_by_name(".eh_frame_hdr") {
+            Some(index) => Index::InFile(index.address()),
+            None => {
+                let eh_frame = section.and_then(|section| section.data().ok());
+                Index::Built(index_functions(eh_frame.unwrap_or_default(), start))
+            }
+        };
         let segments = file.segments().map(|segment| {
             let (offset, size) = segment.file_range();
             (offset..offset.saturating_add(size), segment.address())
@@ -58,9 +70,8 @@ impl Binary {
             segments: segments.collect(),
             fetch,
             pages: Pages::default(),
-            functions: index_functions(&table(eh_frame), &bases),
-            eh_frame: eh_frame.to_vec(),
-            bases,
+            eh_frame: start..start.saturating_add(size),
+            index,
             rules: RefCell::default(),
         })
     }
@@ -81,19 +92,42 @@ impl Binary {
 
     /// The addresses of the function around one, according to the table.
     pub fn function(&self, address: u64) -> Option<Range<u64>> {
-        self.entry(address).map(|entry| entry.initial_address()..entry.end_address())
+        self.with_entry(address, |_, _, entry| entry.initial_address()..entry.end_address())
     }
 
     fn row(&self, address: u64) -> Option<Row> {
-        Some(Row::of_entry(&table(&self.eh_frame), &self.bases, &self.entry(address)?, address))
+        self.with_entry(address, |table, bases, entry| Row::of_entry(table, bases, entry, address))
     }
 
-    fn entry(&self, address: u64) -> Option<FrameDescriptionEntry<Bytes<'_>>> {
-        let after = self.functions.partition_point(|&(start, _)| start <= address);
-        let (_, offset) = self.functions[after.checked_sub(1)?];
-        let table = table(&self.eh_frame);
-        let entry = table.fde_from_offset(&self.bases, offset.into(), Table::cie_from_offset);
-        entry.ok().filter(|entry| entry.contains(address))
+    /// Makes a table of just the function's entry and the part that it has in common with others.
+    fn with_entry<T>(
+        &self,
+        address: u64,
+        read: impl for<'a> FnOnce(&Table<'a>, &BaseAddresses, &FrameDescriptionEntry<Bytes<'a>>) -> T,
+    ) -> Option<T> {
+        let place = match &self.index {
+            Index::InFile(index) => search_index(self, *index, address)?,
+            Index::Built(functions) => {
+                functions[functions.partition_point(|it| it.0 <= address).checked_sub(1)?].1
+            }
+        };
+        let mut own = self.record_at(place)?;
+        let ([_, distance, ..], _) = own.as_chunks_mut::<4>() else { return None };
+        let common =
+            self.record_at((place + 4).checked_sub(u32::from_ne_bytes(*distance).into())?)?;
+        *distance = (common.len() as u32 + 4).to_ne_bytes();
+        let bases = BaseAddresses::default().set_eh_frame(place.wrapping_sub(common.len() as u64));
+        let bytes = [&common[..], &own].concat();
+        let table = table(&bytes);
+        let entry = table.fde_from_offset(&bases, common.len().into(), Table::cie_from_offset);
+        entry.ok().filter(|it| it.contains(address)).map(|entry| read(&table, &bases, &entry))
+    }
+
+    /// One record of `.eh_frame`, with its length.
+    fn record_at(&self, address: u64) -> Option<Vec<u8>> {
+        let len = 4 + u64::from(u32::from_ne_bytes(self.array(address)?));
+        let fits = self.eh_frame.contains(&address) && len <= self.eh_frame.end - address;
+        fits.then(|| self.bytes(address, &mut vec![0; len as usize]).to_vec())
     }
 }
 
@@ -113,13 +147,14 @@ fn table(eh_frame: &[u8]) -> Table<'_> {
     table
 }
 
-fn index_functions(table: &Table, bases: &BaseAddresses) -> Vec<(u64, usize)> {
-    let (mut functions, mut entries) = (Vec::new(), table.entries(bases));
+fn index_functions(eh_frame: &[u8], start: u64) -> Vec<(u64, u64)> {
+    let (table, bases) = (table(eh_frame), BaseAddresses::default().set_eh_frame(start));
+    let (mut functions, mut entries) = (Vec::new(), table.entries(&bases));
     while let Ok(Some(entry)) = entries.next() {
         if let CieOrFde::Fde(partial) = entry
             && let Ok(entry) = partial.parse(Table::cie_from_offset)
         {
-            functions.push((entry.initial_address(), entry.offset()));
+            functions.push((entry.initial_address(), start.wrapping_add(entry.offset() as u64)));
         }
     }
     functions.sort_unstable();

@@ -3,8 +3,12 @@
 use super::address_space::{AddressSpace, Binaries};
 use super::memory::LiveMemory;
 use super::unwinder::{Start, Unwinder};
+use crate::procfs;
 use libsampler::frame::Frame;
 use libsampler::unwind::Registers;
+use nix::errno::Errno;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::unistd::Pid;
 use std::cell::RefCell;
 use std::io;
 
@@ -15,7 +19,14 @@ pub struct Task {
 
 impl Task {
     pub fn read(&self, file: &str) -> io::Result<Vec<u8>> {
-        std::fs::read(format!("/proc/{}/task/{}/{file}", self.pid, self.tid))
+        procfs::read_bytes(format_args!("{}/task/{}", self.pid, self.tid), file)
+    }
+
+    /// Whether we may read the process's memory. The kernel asks that before it finds address 0 bad.
+    pub fn is_open(&self) -> bool {
+        let (mut byte, there) = ([0], [RemoteIoVec { base: 0, len: 1 }]);
+        let pid = Pid::from_raw(self.pid as i32);
+        process_vm_readv(pid, &mut [io::IoSliceMut::new(&mut byte)], &there) != Err(Errno::EPERM)
     }
 
     /// `None` if the thread is running or could run.

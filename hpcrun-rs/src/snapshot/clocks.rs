@@ -11,6 +11,11 @@ pub fn monotonic_ns() -> u64 {
     now_ns(ClockId::CLOCK_MONOTONIC)
 }
 
+/// Of all our threads.
+pub fn own_cpu_ns() -> u64 {
+    now_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 pub struct Clocks {
     start_ns: u64,
     start_cycles: u64,

@@ -92,8 +92,10 @@ impl Memory {
     }
 
     /// Tells the process that its place in the job is known, and who its collector is.
-    pub fn acknowledge(&self) {
-        announce(&self.region().header().collector_pid, std::process::id());
+    pub fn acknowledge(&self, may_inspect: bool) {
+        let header = self.region().header();
+        header.is_closed_to_collector.store((!may_inspect).into(), Ordering::Relaxed);
+        announce(&header.collector_pid, std::process::id());
     }
 
     /// Lets a process that waits for its profile to be written go on.

@@ -10,16 +10,18 @@ mod image;
 mod memory;
 mod metrics;
 mod modules;
+mod prices;
 mod stopped;
 mod symbols;
 mod tally;
 mod thread;
+mod timeline;
 mod trace;
 mod tree;
 mod watch;
 mod weights;
 
-pub use clocks::monotonic_ns;
+pub use clocks::{monotonic_ns, own_cpu_ns};
 pub use image::Image;
 pub use memory::Memory;
 pub use symbols::FunctionTables;
@@ -29,8 +31,10 @@ pub use watch::Probing;
 
 use crate::events::Plan;
 use crate::job::Placement;
-use libsampler::profile::{Ending, Job, Process, ProcessId};
+use crate::procfs;
+use libsampler::profile::{Ending, Job, Process, ProcessId, Run};
 use libsampler::settings::{self, Settings};
+use std::cell::OnceCell;
 
 /// What the snapshots of all of a node's processes have in common.
 pub struct SnapshotContext {
@@ -45,7 +49,13 @@ pub struct SnapshotContext {
     samples_all: bool,
     skips_ranks: bool,
     binaries: crate::outside::Binaries,
-    period_ns: u64,
+    rates: watch::Rates,
+    prices: OnceCell<prices::Prices>,
+    /// What all records say of the run. The processor's name is read when the first is made.
+    run: Run,
+    cpu_model: OnceCell<String>,
+    /// The collector's CPU time that records account for.
+    billed_ns: u64,
     clocks: clocks::Clocks,
     files: FunctionTables,
     gasnet: gasnet::Executables,
@@ -53,10 +63,29 @@ pub struct SnapshotContext {
 
 impl SnapshotContext {
     pub fn new(job_key: String, settings: Settings) -> anyhow::Result<Self> {
+        let plan = Plan::from_settings(settings)?.on_this_node();
+        let nanoseconds = |key| settings.number(key).unwrap_or_default().saturating_mul(1000);
+        let text = |key| {
+            String::from_utf8_lossy(&Vec::from_iter(settings.get(key).into_iter().flatten()))
+                .into_owned()
+        };
         Ok(Self {
+            rates: watch::Rates {
+                first_period_ns: nanoseconds(settings::PERIOD),
+                first_timer_period_ns: nanoseconds(settings::TIMER),
+                falls: plan.rate_falls(),
+            },
+            run: Run {
+                command: words(&text(settings::COMMAND)),
+                batch_job: text(settings::BATCH_JOB),
+                ..Run::default()
+            },
+            prices: OnceCell::new(),
+            cpu_model: OnceCell::new(),
+            billed_ns: 0,
             host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),
             job_key,
-            plan: Plan::from_settings(settings)?.on_this_node(),
+            plan,
             has_stopped_watching: false,
             most_read: 0,
             samples_all: settings.get(settings::OUTSIDE).is_some(),
@@ -65,7 +94,6 @@ impl SnapshotContext {
                 .or(settings.get(settings::FRACTION))
                 .is_some(),
             binaries: Default::default(),
-            period_ns: settings.number(settings::PERIOD).unwrap_or_default().saturating_mul(1000),
             clocks: clocks::Clocks::start(),
             files: FunctionTables::default(),
             gasnet: gasnet::Executables::default(),
@@ -78,6 +106,12 @@ impl SnapshotContext {
         // A report lists each different note, so the ranks' should be alike.
         let digits = if record.rank.is_some() { 1 } else { 2 };
         if self.samples_all { Vec::new() } else { children.notes(expects_all, digits) }
+    }
+
+    /// The collector's CPU time since the last call.
+    fn bill_ns(&mut self) -> u64 {
+        let used_ns = clocks::own_cpu_ns();
+        used_ns.saturating_sub(std::mem::replace(&mut self.billed_ns, used_ns))
     }
 
     /// Who a process is. Each of its `arguments` ends with NUL.
@@ -99,8 +133,17 @@ impl SnapshotContext {
                 chosen_ranks: self.plan.chosen_ranks(least_size),
             },
             rank: placement.map(|found| found.rank),
-            arguments: arguments.split_terminator('\0').map(String::from).collect(),
+            arguments: words(arguments),
+            run: Run {
+                cpu_model: self.cpu_model.get_or_init(procfs::cpu_model).clone(),
+                ..self.run.clone()
+            },
             ..Process::default()
         }
     }
+}
+
+/// Each ends with NUL.
+fn words(text: &str) -> Vec<String> {
+    text.split_terminator('\0').map(String::from).collect()
 }

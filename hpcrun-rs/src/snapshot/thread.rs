@@ -1,10 +1,12 @@
 //! One thread's record, joined with what the kernel says of it.
 
-use super::clocks::Clocks;
+use super::SnapshotContext;
 use super::metrics::{CPU, Metrics};
+use super::prices::Prices;
+use super::timeline::Timeline;
 use super::tree::Tree;
 use super::watch::Watched;
-use super::weights::Weights;
+use super::weights::{ClockAccount, Weights};
 use crate::procfs::{self, Schedule, Task};
 use libsampler::profile::{Partial, Sampling, Track, Usage};
 use libsampler::shared::{self, RUNNING, Region, ThreadRecord};
@@ -24,27 +26,20 @@ pub struct ImageSpan {
 pub struct ThreadState {
     index: u32,
     pub tree: Tree,
+    pub timeline: Timeline,
     pub watched: Option<Box<Watched>>,
     /// The kernel's last word, which is all there is once a thread has been killed.
     task: Task,
     task_is_fresh: bool,
     /// The scheduler's account when `task` was read.
     task_schedule: Option<Schedule>,
-    /// Read more often, since the agent cannot note it when the thread ends.
-    schedule: Option<Schedule>,
 }
 
 impl ThreadState {
     /// A record passes to a new thread, tree and all, if its thread ended without a sample.
     pub fn become_thread(&mut self, index: u32) {
         if std::mem::replace(&mut self.index, index) != index {
-            (self.task, self.task_schedule, self.schedule) = Default::default();
-        }
-    }
-
-    pub fn observe_schedule(&mut self, pid: u32, record: &ThreadRecord) {
-        if record.state.load(Acquire) == RUNNING {
-            self.schedule = Schedule::of(pid, record.tid.load(Relaxed)).or(self.schedule);
+            (self.task, self.task_schedule, self.timeline) = Default::default();
         }
     }
 
@@ -60,7 +55,7 @@ impl ThreadState {
             let Some(task) = Task::of(pid, tid) else { return };
             (self.task, self.task_schedule) = (task, schedule);
         }
-        (self.schedule, self.task_is_fresh) = (schedule.or(self.schedule), true);
+        self.task_is_fresh = true;
     }
 
     /// All but the nodes and values, which the process may yet add to.
@@ -70,7 +65,7 @@ impl ThreadState {
         record: &ThreadRecord,
         span: ImageSpan,
         metrics: &mut Metrics,
-        clocks: &Clocks,
+        context: &SnapshotContext,
     ) -> (Track, Weights) {
         let mut weights = Weights::new(region, &mut self.tree, metrics);
         let at_end = usage(&record.usage_at_end);
@@ -85,6 +80,8 @@ impl ThreadState {
             usage.minor_faults =
                 usage.minor_faults.max(weights.faults().saturating_sub(usage.major_faults));
         }
+        let clock = self.watched.as_mut().map(|it| it.pacer.account(record)).unwrap_or_default();
+        weights.square_clocks(clock, usage.cpu_ns);
         weights.scale_faults(&mut self.tree, usage.minor_faults.saturating_add(usage.major_faults));
 
         let (name, affinity) = match is_fresh || !has_ended {
@@ -98,7 +95,12 @@ impl ThreadState {
         usage.descheduled_ns = match has_ended && usage.voluntary_switches == 0 {
             // A thread that never blocked had no other reason not to run.
             true => Some(off_cpu_ns),
-            false => self.schedule.map(|seen| descheduled_ns(seen, latest.cpu_ns).min(off_cpu_ns)),
+            false => {
+                let seen =
+                    self.watched.iter().filter_map(|it| it.schedule).chain(self.task_schedule);
+                let seen = seen.max_by_key(|schedule| schedule.awake_ns());
+                seen.map(|seen| seen.descheduled_at(latest.cpu_ns).min(off_cpu_ns))
+            }
         };
         let thread = Track {
             index: self.index,
@@ -109,16 +111,12 @@ impl ThreadState {
             usage,
             numa_nodes: procfs::numa_nodes(&affinity),
             affinity,
-            sampling: sampling(record, clocks),
+            sampling: sampling(record, clock, context),
+            timeline: self.timeline.moments(span.start_ns, span.end_ns),
             ..Track::default()
         };
         (thread, weights)
     }
-}
-
-/// Supposes that the thread waited for its latest CPU time as it had for the rest.
-fn descheduled_ns(seen: Schedule, cpu_ns: u64) -> u64 {
-    (seen.descheduled_ns as f64 * (cpu_ns as f64 / seen.cpu_ns as f64).max(1.0)) as u64
 }
 
 pub fn usage(shared: &shared::Usage) -> Usage {
@@ -160,8 +158,14 @@ fn affinity(record: &ThreadRecord) -> Vec<(u32, u32)> {
     cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|run| (run[0], run[run.len() - 1])).collect()
 }
 
-fn sampling(record: &ThreadRecord, clocks: &Clocks) -> Sampling {
-    let counters = &record.sampling;
+fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &SnapshotContext) -> Sampling {
+    let (counters, clocks) = (&record.sampling, &context.clocks);
+    let [samples, timer_signals] =
+        [&counters.samples, &record.timer.signals].map(|it| it.load(Relaxed));
+    let of_clocks = timer_signals.saturating_add(record.pacing.clock_signals.load(Relaxed).into());
+    // The further samples are those of events, each with an interrupt of its own.
+    let of_events = samples.saturating_sub(of_clocks);
+    let clock = ClockAccount { periods: clock.periods.saturating_add(of_events), ..clock };
     let partial = Partial::ALL
         .iter()
         .zip(&counters.partial)
@@ -169,7 +173,12 @@ fn sampling(record: &ThreadRecord, clocks: &Clocks) -> Sampling {
     Sampling {
         partial: partial.filter(|(_, count)| *count != 0).collect(),
         dropped: counters.dropped.load(Relaxed),
-        samples: counters.samples.load(Relaxed),
+        samples,
+        signals_ns: match of_clocks.max(samples) {
+            0 => 0,
+            signals => context.prices.get_or_init(Prices::measure).of(signals, clock),
+        },
+        on_tick_ns: record.timer.alone_ns.load(Relaxed),
         handler_ns: clocks.cycles_to_ns(counters.handler_cycles.load(Relaxed)),
         worst_handler_ns: clocks.cycles_to_ns(counters.worst_handler_cycles.load(Relaxed)),
         rules_built: counters.rules_built.load(Relaxed),

@@ -10,6 +10,8 @@ mod frame;
 mod metric;
 mod module;
 mod process;
+mod run;
+mod timeline;
 mod trace;
 mod track;
 pub mod version_1;
@@ -22,6 +24,8 @@ pub use frame::*;
 pub use metric::*;
 pub use module::*;
 pub use process::*;
+pub use run::*;
+pub use timeline::*;
 pub use trace::*;
 pub use track::*;
 

@@ -1,6 +1,6 @@
 //! One process image: who it was, what it had loaded and what was measured.
 
-use super::{Metric, Module, Track, Usage};
+use super::{Metric, Module, Resident, Run, Track, Usage};
 use serde::{Deserialize, Serialize};
 use std::{string::String, vec::Vec};
 
@@ -32,6 +32,9 @@ pub struct Process {
     pub limits: Vec<(String, u64)>,
     /// Sentences for the report, such as why MPI calls were not counted.
     pub notes: Vec<String>,
+    pub run: Run,
+    /// In order of time.
+    pub resident: Vec<Resident>,
     pub metrics: Vec<Metric>,
     pub modules: Vec<Module>,
     pub tracks: Vec<Track>,

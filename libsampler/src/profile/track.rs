@@ -1,6 +1,6 @@
 //! The profile of one thread, or of one stream of a device.
 
-use super::Frame;
+use super::{Frame, Moment};
 use crate::frame::coded_enum;
 use serde::{Deserialize, Serialize};
 use std::{string::String, sync::Arc, vec::Vec};
@@ -27,6 +27,21 @@ pub struct Track {
     /// Exclusive values, at most one for each node, metric and key. They are smallest on disk in
     /// order of metric and then of node.
     pub values: Vec<Value>,
+    /// With this, the values of elapsed time are only those that have no other metric. A reader
+    /// adds the blocked time, and spreads this over the contexts of the CPU time.
+    pub awake: Option<Awake>,
+    /// In order of time.
+    pub timeline: Vec<Moment>,
+}
+
+/// The time in which a thread was not blocked, by the scheduler's account.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Awake {
+    pub ns: u64,
+    /// The part of that in which it waited for a CPU.
+    pub cpu_wait_ns: u64,
+    /// How often the collector found it so.
+    pub samples: u64,
 }
 
 coded_enum! {
@@ -91,6 +106,10 @@ pub struct Sampling {
     pub worst_handler_ns: u64,
     pub rules_built: u64,
     pub handler_faults: u64,
+    /// What the kernel took to interrupt the thread: counts, times prices measured on the node.
+    pub signals_ns: u64,
+    /// CPU time that was sampled on the kernel's tick alone.
+    pub on_tick_ns: u64,
 }
 
 impl Track {

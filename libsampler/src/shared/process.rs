@@ -23,6 +23,8 @@ pub struct Header {
     /// 0 until the collector has found the process's job. It then stores its pid, and wakes the word
     /// as a futex.
     pub collector_pid: AtomicU32,
+    /// Set before that, if the collector may not read the process's memory.
+    pub is_closed_to_collector: AtomicU32,
     pub parent_pid: AtomicU32,
     /// 1 in a child of `fork` that has not called `exec`.
     pub forked: AtomicU32,
@@ -60,6 +62,10 @@ pub struct Header {
     pub arguments: Span,
     /// The `NAME=value` entries that [`crate::launchers::describes_job`] picks, each ended by NUL.
     pub variables: Span,
+    /// The same of those that [`crate::tuning::is_listed`] picks.
+    pub tuning: Span,
+    /// What the MPI library says that it is.
+    pub mpi_library: Span,
     /// Threads that ended without a sample. Their records are reused, so that churn costs nothing.
     pub brief_threads: AtomicU64,
     /// Their usage, summed.
@@ -79,10 +85,11 @@ coded_enum! {
         Modules => "libraries were not recorded because the module table was full",
         SignalTaken => "times a thread went unsampled while the program had the sampling signal pending",
         Events => "times a thread could not open an event of -e, as when `ulimit -l` or `ulimit -n` is too low",
-        Traces => "threads were not traced because the memory for contexts was full",
+        Traces => "threads have no timeline or trace because the memory for contexts was full",
         Children => "forked children were not profiled because they could not share memory with the collector",
         MpiCalls => "MPI calls were not counted because their thread had no memory for counters",
         MpiRequests => "persistent MPI requests count as 0 bytes because too many existed",
+        FrequentCalls => "threads called MPI so often that only some calls were looked at, so the counts marked ~ are estimates",
     }
 }
 

@@ -1,4 +1,4 @@
-//! What the agent tells the collector about one thread. Only that thread writes it.
+//! What the agent tells the collector about one thread, and the rates that the collector sets.
 
 use super::plain;
 use crate::frame::Partial;
@@ -10,8 +10,14 @@ pub const ENDED: u32 = 2;
 
 #[repr(C, align(64))]
 pub struct ThreadRecord {
-    /// First, so that the usual sample writes one cache line of this record.
+    /// These two come first, so that the usual sample needs one cache line of this record.
+    pub pacing: Pacing,
     pub sampling: SamplingCounters,
+    pub timer: TimerCounters,
+    /// 1 while the thread must not be sent the sampling signal.
+    pub is_silenced: AtomicU32,
+    /// Above the descriptors that the signals of the thread's own perf events name.
+    pub least_clock_descriptor: AtomicU32,
     pub older: AtomicU32,
     pub state: AtomicU32,
     /// Threads count up in order of creation; the main thread is 0. A record is reused if its
@@ -37,6 +43,31 @@ pub struct ThreadRecord {
     pub affinity: [AtomicU64; 16],
 }
 plain!(ThreadRecord, older);
+
+/// The collector writes the first three, and the thread the others.
+#[repr(C)]
+pub struct Pacing {
+    /// Of the perf clock that the collector holds on the thread's user time, or 0 if it holds none.
+    pub clock_period_ns: AtomicU64,
+    /// What the thread is to set its timer to, or 0 to leave that as it is.
+    pub timer_period_ns: AtomicU64,
+    /// The descriptor that the clock's signals name.
+    pub clock_descriptor: AtomicU32,
+    pub clock_signals: AtomicU32,
+    /// The time that those signals stand for.
+    pub user_ns: AtomicU64,
+}
+
+#[repr(C)]
+pub struct TimerCounters {
+    pub signals: AtomicU64,
+    /// The time that they stand for, while sampling was not stopped.
+    pub counted_ns: AtomicU64,
+    /// The part of that in which the thread had no perf clock.
+    pub alone_ns: AtomicU64,
+    /// The time of those that came in the kernel, while it had one.
+    pub kernel_ns: AtomicU64,
+}
 
 #[repr(C)]
 pub struct SamplingCounters {

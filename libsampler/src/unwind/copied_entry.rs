@@ -24,7 +24,7 @@ pub fn copied_row_at(memory: &impl Memory, index: u64, address: u64) -> Option<R
 }
 
 /// The address of the last entry whose function does not start after `address`.
-fn search(memory: &impl Memory, index: u64, address: u64) -> Option<u64> {
+pub fn search(memory: &impl Memory, index: u64, address: u64) -> Option<u64> {
     memory.array(index).filter(|&format| format == INDEX_FORMAT)?;
     let field = |offset: u64| memory.array(index.wrapping_add(offset)).map(i32::from_ne_bytes);
     let pointer = |offset| Some(index.wrapping_add_signed(field(offset)?.into()));

@@ -17,7 +17,7 @@ mod rule;
 mod walk;
 
 use compact::CompactRule;
-pub use copied_entry::copied_row_at;
+pub use copied_entry::{copied_row_at, search as search_index};
 pub use eh_frame::Tables;
 pub use interval::{Interval, Key};
 pub use memory::{Mapped, Memory, Window};

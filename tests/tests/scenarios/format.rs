@@ -48,6 +48,7 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
             worst_handler_ns: next(),
             rules_built: next(),
             handler_faults: next(),
+            ..Sampling::default()
         },
         nodes: (0_u32..)
             .zip(frames)
@@ -56,6 +57,7 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         values: (0..frames.len() as u32)
             .map(|node| Value { node, metric: 0, key: None, amount: next(), samples: next() })
             .collect(),
+        ..Track::default()
     };
     let any_caller = thread.add_node(None, Marker::AnyCaller.into());
     let caller = thread.add_node(Some(any_caller), Frame::Code { module: 0, address: 0x1010 });
@@ -103,6 +105,7 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
         ],
         modules: identities.map(module).into(),
         tracks: vec![thread],
+        ..Process::default()
     }
 }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 const LAYERS: [(&str, &str); 4] = [
     (
         "libsampler/src",
-        "cycles bpf event frame kernel room settings launchers metric shared unwind profile functions agent",
+        "cycles bpf event frame kernel room settings tuning launchers metric shared unwind profile functions agent",
     ),
     ("libsampler/src/agent", "system loader unwind record sources exports"),
     (
@@ -18,15 +18,16 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "hpcprof-rs/src",
-        "messages printable progress model database read symbolize merge analysis findings summary diff \
+        "messages printable progress model database window read symbolize merge analysis findings summary diff \
          export report html commands tests",
     ),
 ];
 
 /// Code that has no state and makes no call, so that a sample can use it too.
 const PLAIN_DATA: [&str; 7] = ["bpf", "cycles", "event", "frame", "metric", "shared", "unwind"];
-/// What a sample may ask of the kernel. Returning from the handler is the fourth.
-const CALLS_IN_A_SAMPLE: [&str; 3] = ["SYS_getrusage", "SYS_gettid", "SYS_process_vm_readv"];
+/// What a sample may ask of the kernel. It also returns from the handler.
+const CALLS_IN_A_SAMPLE: [&str; 4] =
+    ["SYS_getrusage", "SYS_gettid", "SYS_process_vm_readv", "SYS_timer_settime"];
 
 struct Module {
     file: String,

@@ -38,7 +38,8 @@ pub fn build(export: &Export) -> Result<Files> {
     let mut profiles = [thread_block(&summary, &mut image), fields![0_u64, IS_SUMMARY]].concat();
     let mut columns = vec![Column::new(); profile.tree.len() + 1];
     for ((&thread, tuple), number) in export.threads.iter().zip(tuples).zip(1..) {
-        let cells = cells(export, |metric| profile.thread_values(thread, metric))?;
+        let cells =
+            cells(export, |metric| profile.part_in_totals(thread, metric, export.selection))?;
         profiles.extend([thread_block(&cells, &mut image), fields![tuple, 0_u64]].concat());
         for (context, id, value) in cells {
             columns[context as usize].entry(id).or_default().push((number, value));

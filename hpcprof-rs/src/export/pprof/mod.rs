@@ -21,7 +21,7 @@ pub fn write(
     let mut tables = Tables::new(profile);
     // Messages that follow one another read as one, so only one thread's samples are in memory.
     for thread in profile.selected_threads(selection) {
-        let samples = samples(profile, metrics, thread, &mut tables)?;
+        let samples = samples(profile, metrics, (thread, selection), &mut tables)?;
         out.write_all(&messages::Profile { samples, ..Default::default() }.encode_to_vec())?;
     }
     let value_type = |&id: &MetricId| messages::ValueType {
@@ -44,12 +44,12 @@ pub fn write(
 fn samples(
     profile: &Profile,
     metrics: &[MetricId],
-    thread: ThreadId,
+    (thread, selection): (ThreadId, Selection),
     tables: &mut Tables,
 ) -> Result<Vec<messages::Sample>> {
     let mut rows = BTreeMap::<ContextId, Vec<u64>>::new();
     for (column, &metric) in metrics.iter().enumerate() {
-        for (context, cost) in profile.thread_values(thread, metric)?.iter() {
+        for (context, cost) in profile.part_in_totals(thread, metric, selection)?.iter() {
             rows.entry(context).or_insert_with(|| vec![0; metrics.len()])[column] = cost.amount;
         }
     }

@@ -63,6 +63,9 @@ struct TraceBlock {
     /// It may end early, after the last span.
     #[prost(bytes = "bytes", tag = 4)]
     durations_ns: Bytes,
+    /// The same, after the last sample that has one.
+    #[prost(bytes = "bytes", tag = 5)]
+    weights_us: Bytes,
 }
 
 pub fn encode_values(values: &MetricValues) -> Vec<u8> {
@@ -93,11 +96,15 @@ pub fn encode_trace(Trace { samples, lost }: &Trace) -> Vec<u8> {
         time - std::mem::replace(&mut last, time)
     });
     let spans = samples.iter().rposition(|it| it.duration_ns > 0).map_or(0, |last| last + 1);
+    let weighed = samples.iter().rposition(|it| it.weight_ns > 0).map_or(0, |last| last + 1);
     let block = TraceBlock {
         lost: *lost,
         gaps_us: pack(gaps),
         contexts: pack(samples.iter().map(|sample| sample.context.0)),
         durations_ns: pack(samples[..spans].iter().map(|sample| sample.duration_ns)),
+        weights_us: pack(
+            samples[..weighed].iter().map(|it| it.weight_ns / NANOSECONDS_PER_MICROSECOND),
+        ),
     };
     block.encode_to_vec()
 }
@@ -141,14 +148,16 @@ impl Encoding for Tagged {
 
     fn trace(&self, block: Vec<u8>) -> Result<Trace> {
         decoded(block, |it: TraceBlock| {
-            let [mut gaps, mut contexts, mut durations] =
-                [&it.gaps_us, &it.contexts, &it.durations_ns].map(|bytes| Column::new(bytes));
+            let [mut gaps, mut contexts, mut durations, mut weights] =
+                [&it.gaps_us, &it.contexts, &it.durations_ns, &it.weights_us]
+                    .map(|bytes| Column::new(bytes));
             let (mut samples, mut time_us) = (Vec::with_capacity(gaps.len()), 0_u64);
             while !gaps.is_empty() {
                 time_us = time_us.saturating_add(gaps.take()?);
                 samples.push(TraceSample {
                     time_ns: time_us.saturating_mul(NANOSECONDS_PER_MICROSECOND),
                     duration_ns: durations.take_or_zero()?,
+                    weight_ns: weights.take_or_zero()?.saturating_mul(NANOSECONDS_PER_MICROSECOND),
                     context: ContextId(contexts.take()?),
                 });
             }

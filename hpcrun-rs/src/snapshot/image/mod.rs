@@ -2,15 +2,17 @@
 
 mod reading;
 mod record;
+mod rounds;
 
-use super::SnapshotContext;
 use super::children::Children;
 use super::clocks::monotonic_ns;
 use super::memory::{Memory, bytes, text};
 use super::modules::Modules;
 use super::thread::ThreadState;
+use super::timeline::Sizes;
 use super::trace::Traces;
-use super::watch::{Probing, Round, Target, Watch};
+use super::watch::Watch;
+use super::{SnapshotContext, words};
 use crate::job::Placement;
 use crate::outside::Task;
 use crate::{limits, procfs};
@@ -63,6 +65,7 @@ pub struct Image {
     modules: Modules,
     watch: Watch,
     traces: Traces,
+    sizes: Sizes,
 }
 
 impl Image {
@@ -91,12 +94,14 @@ impl Image {
             || Placement::among(&variables, parent_pid),
             |other| other.placement.clone(),
         );
-        memory.acknowledge();
-        let facts = Process {
+        memory.acknowledge(Task { pid, tid: pid }.is_open());
+        let mut facts = Process {
             parent_pid,
             executable: bytes(region, &header.executable),
             ..context.identify(pid, start_ns, placement.as_ref(), &text(region, &header.arguments))
         };
+        facts.run.variables = words(&text(region, &header.tuning));
+        facts.run.rate_falls = context.rates.falls;
         let mut image = Self {
             cpu_seen_ns: header.cpu_at_start_ns.load(Relaxed),
             children: Children::new(header),
@@ -119,9 +124,9 @@ impl Image {
             modules: Modules::default(),
             watch: Watch::default(),
             traces: Traces::default(),
+            sizes: Sizes::default(),
         };
         image.read_lists();
-        image.memory.resize(if context.plan.watch_period().is_some() { read_bytes } else { 0 });
         Ok(image)
     }
 
@@ -221,16 +226,9 @@ impl Image {
     /// something is known of a process that is killed early.
     pub fn survey(&mut self, context: &mut SnapshotContext) {
         self.observe_successor();
-        if !self.observed {
-            let ending = self.present_ending();
-            self.reading(context, |image, context| image.observe(ending, context));
-            return;
-        }
-        self.reading(context, |image, _| {
-            let pid = image.facts.id.pid;
-            for (_, state, record) in in_use(&mut image.threads, image.memory.region()) {
-                state.observe_schedule(pid, record);
-            }
+        let ending = (!self.observed).then(|| self.present_ending());
+        self.reading(context, |image, context| {
+            ending.into_iter().for_each(|ending| image.observe(ending, context));
         });
     }
 
@@ -238,46 +236,6 @@ impl Image {
     pub fn catch_up(&mut self, context: &mut SnapshotContext) {
         if self.newest != newest(self.header()) && !self.is_cut_short {
             self.reading(context, |_, _| ());
-        }
-    }
-
-    pub fn drain_rings(&mut self, context: &mut SnapshotContext) {
-        if context.plan.trace {
-            self.reading(context, |image, context| {
-                let traced = image.traces.drain(image.memory.region(), &context.clocks);
-                image.grow(context);
-                image.traces.place(traced, image.memory.region(), &image.threads);
-            });
-        }
-        self.watch(Probing::None, context);
-    }
-
-    /// Takes the samples that are the collector's to take.
-    pub fn watch(&mut self, probing: Probing, context: &mut SnapshotContext) {
-        if context.plan.watch_period().is_none() {
-            return;
-        }
-        self.catch_up(context);
-        let is_replaced = self.silent_successor.is_some() || self.facts.ending == Ending::Replaced;
-        let probing = if is_replaced { Probing::Last } else { probing };
-        let end_ns = self.noted_end_ns().filter(|_| probing == Probing::Last);
-        let round = Round {
-            plan: &context.plan,
-            now_ns: end_ns.unwrap_or_else(monotonic_ns),
-            probing,
-            period_ns: context.period_ns,
-            follows_gap: context.has_stopped_watching,
-        };
-        let (region, pid) = (self.memory.region(), self.facts.id.pid);
-        for (_, ThreadState { tree, watched, .. }, record) in in_use(&mut self.threads, region) {
-            let task = Task { pid, tid: record.tid.load(Relaxed) };
-            let (binaries, traces) =
-                (&mut context.binaries, round.plan.trace.then_some(&mut self.traces));
-            self.watch.sample(
-                watched,
-                Target { region, record, tree, task, binaries, traces },
-                round,
-            );
         }
     }
 

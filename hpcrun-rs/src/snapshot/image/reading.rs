@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// Mapped beyond what is in use, for records that the agent adds while threads are being watched.
-const HEADROOM_BYTES: usize = 256 << 10;
+const HEADROOM_BYTES: usize = 32 << 10;
 /// Our copy of a tree, its record and their encoding take at most so many times its shared memory.
 const COPIES: usize = 3;
 
@@ -36,8 +36,7 @@ impl Image {
         self.hold_files(context);
         self.grow(context);
         let result = work(self, context);
-        let is_watched = context.plan.watch_period().is_some() || context.plan.trace;
-        self.memory.resize(if is_watched { self.read_bytes + HEADROOM_BYTES } else { 0 });
+        self.memory.resize(self.read_bytes + HEADROOM_BYTES);
         result
     }
 

@@ -32,8 +32,8 @@ impl Image {
         let mut drafts: Vec<Draft> = Vec::new();
         for (offset, state, record) in in_use(&mut self.threads, region) {
             let (mut thread, mut weights) =
-                state.snapshot(region, record, span, &mut metrics, &context.clocks);
-            let parts = (&mut thread.sampling, &mut weights, &mut state.tree);
+                state.snapshot(region, record, span, &mut metrics, context);
+            let parts = (&mut thread, &mut weights, &mut state.tree);
             watch::weigh(state.watched.as_deref(), parts, &mut metrics, &context.plan);
             drafts.push(Draft { offset, thread, weights });
         }
@@ -58,6 +58,8 @@ impl Image {
 
         self.facts.revision += 1;
         self.facts.ending = ending;
+        self.facts.run.collector_ns += context.bill_ns();
+        self.facts.run.mpi_library = library_name(&text(region, &header.mpi_library));
         let limits = Limit::ALL
             .iter()
             .zip(&header.limits)
@@ -83,6 +85,7 @@ impl Image {
                 .chain(balanced.lacks_kernel_paths.then(|| KERNEL_NOTE.into()))
                 .chain(self.watch.notes.iter().map(|&note| note.into()))
                 .collect(),
+            resident: self.sizes.points.clone(),
             metrics: metrics.listed,
             modules: self.modules.table(
                 &mut threads,
@@ -96,4 +99,11 @@ impl Image {
         stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);
         process
     }
+}
+
+/// The start of what an MPI says of itself. The rest tells who built it, and where.
+fn library_name(version: &str) -> String {
+    const MOST_CHARACTERS: usize = 100;
+    let start = version.trim_start().split(['\n', '\0', ',']).next().unwrap_or_default();
+    Vec::from_iter(start.split_whitespace()).join(" ").chars().take(MOST_CHARACTERS).collect()
 }

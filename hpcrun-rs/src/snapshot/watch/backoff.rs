@@ -1,24 +1,30 @@
 //! Decides whether a thread has to be probed, since a probe takes several system calls.
 //!
 //! The longer a thread has kept running, or kept waiting in one place, the less often it is probed.
-//! Its count of samples in shared memory costs nothing to read, and ends the pause as soon as it
+//! The time that its samples stand for costs nothing to read, and ends the pause as soon as it
 //! shows that a running thread has stopped, or that a blocked one runs.
 
-/// A pause is this part of the time for which nothing has changed. So when a thread passes from one
-/// wait to another without a sample, the error is within 2% of the first wait.
-const PAUSE_DIVISOR: u64 = 32;
-/// The same when the collector is short of time, so that the threads that do change get it.
-const HURRIED_PAUSE_DIVISOR: u64 = 4;
 const LONGEST_PAUSE_NS: u64 = 4_000_000_000;
-/// Samples come only on the kernel's tick, whatever their period.
+/// The timer's samples come only on the kernel's tick, whatever their period.
 const SHORTEST_SILENCE_NS: u64 = 10_000_000;
+
+/// How many pauses make the time for which nothing has changed. When a thread passes from one wait
+/// to another without a sample, the error is at most half a pause.
+#[derive(Clone, Copy)]
+pub enum Care {
+    /// The user has named a rate.
+    Close = 32,
+    Usual = 12,
+    /// The collector is short of time, which should go to the threads that do change.
+    Hurried = 4,
+}
 
 #[derive(Default)]
 pub struct Backoff {
     steady_since_ns: u64,
-    due_ns: u64,
-    samples: u64,
-    /// When `samples` last changed, or the thread was last probed.
+    pub due_ns: u64,
+    ran_ns: u64,
+    /// When `ran_ns` last changed, or the thread was last probed.
     heard_ns: u64,
 }
 
@@ -27,18 +33,20 @@ pub enum Verdict {
     Skip,
     /// The pause is over.
     Due,
-    /// The count of samples says that the thread has changed its state.
+    /// The samples say that the thread has changed its state.
     Changed,
 }
 
 impl Backoff {
-    pub fn check(&mut self, now_ns: u64, samples: u64, blocked: bool, period_ns: u64) -> Verdict {
-        let has_run = std::mem::replace(&mut self.samples, samples) != samples;
+    /// `ran_ns` is the time that all the thread's samples stand for.
+    pub fn check(&mut self, now_ns: u64, ran_ns: u64, blocked: bool, period_ns: u64) -> Verdict {
+        let new_ns = ran_ns.wrapping_sub(std::mem::replace(&mut self.ran_ns, ran_ns));
+        let silence_ns = now_ns.saturating_sub(self.heard_ns).saturating_sub(new_ns);
+        let has_run = new_ns != 0;
         if has_run {
             self.heard_ns = now_ns;
         }
-        let silence_ns = now_ns.saturating_sub(self.heard_ns);
-        let has_stopped = silence_ns > SHORTEST_SILENCE_NS.max(period_ns.saturating_mul(5) / 2);
+        let has_stopped = silence_ns > SHORTEST_SILENCE_NS.max(period_ns.saturating_mul(3) / 2);
         match if blocked { has_run } else { has_stopped } {
             true => Verdict::Changed,
             false if now_ns >= self.due_ns => Verdict::Due,
@@ -47,12 +55,11 @@ impl Backoff {
     }
 
     /// `is_steady` says that a probe has found the same as the one before.
-    pub fn probed(&mut self, now_ns: u64, is_steady: bool, is_hurried: bool) {
+    pub fn probed(&mut self, now_ns: u64, is_steady: bool, care: Care) {
         if !is_steady {
             self.steady_since_ns = now_ns;
         }
-        let divisor = if is_hurried { HURRIED_PAUSE_DIVISOR } else { PAUSE_DIVISOR };
-        let pause_ns = now_ns.saturating_sub(self.steady_since_ns) / divisor;
+        let pause_ns = now_ns.saturating_sub(self.steady_since_ns) / care as u64;
         (self.due_ns, self.heard_ns) = (now_ns + pause_ns.min(LONGEST_PAUSE_NS), now_ns);
     }
 }
@@ -67,9 +74,10 @@ mod tests {
     /// Follows a thread that does one thing for a minute. Returns how many probes that took.
     fn settle(backoff: &mut Backoff, blocked: bool) -> usize {
         let probe = |round: &u64| {
-            let (now_ns, samples) = (round * PERIOD_NS, if blocked { 0 } else { *round });
-            let is_due = backoff.check(now_ns, samples, blocked, PERIOD_NS) != Verdict::Skip;
-            is_due.then(|| backoff.probed(now_ns, true, false)).is_some()
+            let now_ns = round * PERIOD_NS;
+            let ran_ns = if blocked { 0 } else { now_ns };
+            let is_due = backoff.check(now_ns, ran_ns, blocked, PERIOD_NS) != Verdict::Skip;
+            is_due.then(|| backoff.probed(now_ns, true, Care::Close)).is_some()
         };
         (1..=MINUTE).filter(probe).count()
     }
@@ -83,6 +91,6 @@ mod tests {
             backoff
         });
         assert_eq!(sleeper.check(after(1), 1, true, PERIOD_NS), Verdict::Changed);
-        assert_eq!(runner.check(after(3), MINUTE, false, PERIOD_NS), Verdict::Changed);
+        assert_eq!(runner.check(after(3), after(0), false, PERIOD_NS), Verdict::Changed);
     }
 }

@@ -4,6 +4,9 @@
 //! gives it up, and a short wait is over before its stack has been read. So the length of the blocked
 //! time comes from the scheduler's account, and probes decide which paths it is charged to.
 
+use crate::procfs::Schedule;
+use libsampler::profile::Awake;
+
 /// A thread that is running has up to a kernel tick of CPU time not yet counted.
 pub const SCHEDULER_LAG_NS: u64 = 10_000_000;
 
@@ -24,23 +27,26 @@ pub struct Elapsed {
     placed_ns: u64,
     /// Blocked time that has no path yet. The scheduler's lag can take it below 0.
     owed_ns: i64,
-    /// The scheduler's count of running and runnable time at the probe before.
-    awake_before_ns: Option<u64>,
+    /// The scheduler's account at the probe before.
+    before: Option<Schedule>,
+    cpu_wait_ns: u64,
     pub awake_samples: u64,
 }
 
 impl Elapsed {
     /// For a thread that had used `cpu_ns` when its time began to count.
     pub fn new(cpu_ns: u64) -> Self {
-        Self { awake_before_ns: Some(cpu_ns), ..Self::default() }
+        Self { before: Some(Schedule { cpu_ns, ..Schedule::default() }), ..Self::default() }
     }
 
     /// Accounts for the time since the probe before. Returns how much of it was blocked time.
-    pub fn add(&mut self, interval_ns: u64, awake_ns: Option<u64>, found: Found) -> u64 {
-        let awake = awake_ns.zip(std::mem::replace(&mut self.awake_before_ns, awake_ns));
-        let blocked_ns = match awake {
+    pub fn add(&mut self, interval_ns: u64, schedule: Option<Schedule>, found: Found) -> u64 {
+        let blocked_ns = match schedule.zip(std::mem::replace(&mut self.before, schedule)) {
             Some((now, before)) => {
-                (interval_ns as i64).saturating_sub_unsigned(now.saturating_sub(before))
+                let waited_ns = now.descheduled_ns.saturating_sub(before.descheduled_ns);
+                self.cpu_wait_ns = self.cpu_wait_ns.saturating_add(waited_ns);
+                let awake_ns = now.awake_ns().saturating_sub(before.awake_ns());
+                (interval_ns as i64).saturating_sub_unsigned(awake_ns)
             }
             None if found == Found::Awake => 0,
             None => interval_ns as i64,
@@ -73,7 +79,7 @@ impl Elapsed {
 
     /// For time that is not to be counted at all.
     pub fn skip(&mut self) {
-        self.awake_before_ns = None;
+        self.before = None;
     }
 
     /// Time in which the thread was blocked, at places that no probe saw.
@@ -81,8 +87,9 @@ impl Elapsed {
         u64::try_from(self.owed_ns).ok().filter(|&owed| owed > SCHEDULER_LAG_NS).unwrap_or(0)
     }
 
-    pub fn awake_ns(&self) -> u64 {
-        self.total_ns.saturating_sub(self.placed_ns.saturating_add(self.unplaced_ns()))
+    pub fn awake(&self) -> Awake {
+        let ns = self.total_ns.saturating_sub(self.placed_ns.saturating_add(self.unplaced_ns()));
+        Awake { ns, cpu_wait_ns: self.cpu_wait_ns.min(ns), samples: self.awake_samples }
     }
 }
 
@@ -96,11 +103,12 @@ mod tests {
     fn divide(found: impl Fn(u64) -> Found) -> [u64; 3] {
         let mut elapsed = Elapsed::new(0);
         let probe = |nth| {
-            elapsed.add(4 * MILLISECOND, Some(3 * MILLISECOND * nth), found(nth));
+            let schedule = Schedule { cpu_ns: 3 * MILLISECOND * nth, ..Schedule::default() };
+            elapsed.add(4 * MILLISECOND, Some(schedule), found(nth));
             elapsed.place_found(4 * MILLISECOND, found(nth))
         };
         let placed_ns = (1..=100).map(probe).sum();
-        [placed_ns, elapsed.unplaced_ns(), elapsed.awake_ns()].map(|ns| ns / MILLISECOND)
+        [placed_ns, elapsed.unplaced_ns(), elapsed.awake().ns].map(|ns| ns / MILLISECOND)
     }
 
     #[test]

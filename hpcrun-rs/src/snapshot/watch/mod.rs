@@ -1,30 +1,36 @@
-//! Samples that the collector takes itself: of blocked threads, and of events inside the kernel.
-//! They go into the same trees as the agent's.
+//! The collector's rounds. It sets each thread's rates, and takes the samples of blocked threads and
+//! of events inside the kernel. Those go into the same trees as the agent's.
 
 mod backoff;
 mod code;
 mod elapsed;
+mod events;
+mod pacing;
 mod thread;
 
 use super::metrics::{CPU, Metrics};
+use super::timeline::Timeline;
 use super::trace::Traces;
 use super::tree::Tree;
 use super::weights::Weights;
 use crate::events::{Plan, Sampler};
 use crate::outside::{Binaries, Task};
 use code::Code;
-use libsampler::profile::{Marker, Sampling};
+use libsampler::metric;
+use libsampler::profile::{Marker, Track};
 use libsampler::shared::{RUNNING, Region, ThreadRecord};
+pub use pacing::Rates;
 use std::io::ErrorKind;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use thread::WAITS;
 pub use thread::Watched;
 
 const REFUSED_NOTE: &str = "The collector may not look into a process, as under Yama's ptrace_scope 2 \
-                            or after it changed its user, so its elapsed time has no call paths";
+                            or after it changed its user, so its blocked time has no call paths";
 const NO_RING_NOTE: &str =
     "Some threads lack an event, because `ulimit -l` or `ulimit -n` is too low";
 
-/// One process. Here, a metric's number is its place in the plan.
+/// One process.
 #[derive(Default)]
 pub struct Watch {
     code: Code,
@@ -36,6 +42,7 @@ pub struct Target<'a> {
     pub region: Region<'a>,
     pub record: &'a ThreadRecord,
     pub tree: &'a mut Tree,
+    pub timeline: &'a mut Timeline,
     pub task: Task,
     pub binaries: &'a mut Binaries,
     pub traces: Option<&'a mut Traces>,
@@ -47,8 +54,7 @@ pub struct Round<'a> {
     pub plan: &'a Plan,
     pub now_ns: u64,
     pub probing: Probing,
-    /// That of the agent's timer.
-    pub period_ns: u64,
+    pub rates: Rates,
     /// Whether earlier rounds have been left out.
     pub follows_gap: bool,
 }
@@ -56,7 +62,7 @@ pub struct Round<'a> {
 /// How a round finds out where threads are blocked.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Probing {
-    /// It does not; it only empties the rings of events.
+    /// It does not; it only sets rates and empties the rings of events.
     None,
     Usual,
     /// The collector is short of time.
@@ -66,12 +72,18 @@ pub enum Probing {
 }
 
 impl Watch {
-    pub fn sample(&mut self, thread: &mut Option<Box<Watched>>, mut target: Target, round: Round) {
+    /// Returns how long the thread can wait for the next round, if it needs one.
+    pub fn sample(
+        &mut self,
+        thread: &mut Option<Box<Watched>>,
+        mut target: Target,
+        round: Round,
+    ) -> Option<u64> {
         let (record, header) = (target.record, target.region.header());
         thread.take_if(|thread| thread.index != record.index.load(Relaxed));
         let thread = thread.get_or_insert_with(|| Box::new(Watched::new(record)));
         let is_wanted = header.stopped_since_ns.load(Relaxed) == 0;
-        thread.drain_events(&mut target, &mut self.code, is_wanted);
+        thread.events.drain(&mut target, &mut self.code, is_wanted);
         let end_ns = if record.state.load(Acquire) != RUNNING {
             Some(record.end_ns.load(Relaxed))
         } else if header.state.load(Acquire) != 0 {
@@ -79,28 +91,44 @@ impl Watch {
         } else {
             (round.probing == Probing::Last).then_some(round.now_ns)
         };
+        if round.probing != Probing::None {
+            self.account(thread, &mut target, round, end_ns, is_wanted);
+        }
         if end_ns.is_some() {
-            thread.rings = None;
-        } else if thread.rings.is_none()
-            && thread.open_events(target.task.tid, round.plan).is_err()
+            thread.pacer.close(record);
+            thread.events.rings = None;
+            return None;
+        }
+        if thread.events.rings.is_none()
+            && thread.events.open(target.task.tid, round.plan).is_err()
             && round.plan.samplers().any(|it| matches!(it, Sampler::Collector(_)))
         {
             self.notes.insert(NO_RING_NOTE);
         }
-        let wall = round.plan.samplers().position(|it| matches!(it, Sampler::Blocked { .. }));
-        let Some(wall) = wall.filter(|_| round.probing != Probing::None) else { return };
-        let wall = wall as u16;
+        let opened_clock = thread.pacer.review(record, target.task.tid, round.rates);
+        Some(thread.patience_ns(round.now_ns, opened_clock))
+    }
+
+    fn account(
+        &mut self,
+        thread: &mut Watched,
+        target: &mut Target,
+        round: Round,
+        end_ns: Option<u64>,
+        is_wanted: bool,
+    ) {
+        let until_ns = end_ns.map_or(round.now_ns, |end_ns| end_ns.min(round.now_ns));
         if !is_wanted {
-            thread.leave_out_until(round.now_ns, wall);
+            thread.leave_out_until(until_ns, target, round);
         } else if round.follows_gap {
-            thread.lose_sight_until(end_ns.unwrap_or(round.now_ns), wall);
-        } else if let Some(end_ns) = end_ns {
-            thread.end(end_ns.min(round.now_ns), record, wall);
-        } else if let Err(error) = thread.sample_elapsed(&mut target, &mut self.code, round, wall)
+            let unseen_ns = thread.leave_out_until(until_ns, target, round);
+            thread.unknown_ns = thread.unknown_ns.saturating_add(unseen_ns);
+        } else if end_ns.is_some() {
+            thread.end(until_ns, target, round);
+        } else if let Err(error) = thread.sample_elapsed(target, &mut self.code, round)
             && error.kind() == ErrorKind::PermissionDenied
         {
             self.notes.insert(REFUSED_NOTE);
-            thread.lose_sight_until(round.now_ns, wall);
         }
     }
 }
@@ -108,54 +136,36 @@ impl Watch {
 /// Adds a thread's values of the metrics that the agent does not record.
 pub fn weigh(
     watched: Option<&Watched>,
-    (sampling, weights, tree): (&mut Sampling, &mut Weights, &mut Tree),
+    (track, weights, tree): (&mut Track, &mut Weights, &mut Tree),
     metrics: &mut Metrics,
     plan: &Plan,
 ) {
-    if plan.measurements.is_empty() {
-        return;
-    }
     let places: Vec<_> = plan.measurements.iter().map(|it| metrics.place(&it.metric)).collect();
-    if let Some(Watched { tally, .. }) = watched {
-        tally.add_counts_to(sampling);
-        for value in tally.weights.clone().into_values() {
+    let [wall, blocked] = [metric::WALL, metric::BLOCKED].map(|it| metrics.place(&it.into()));
+    if let Some(Watched { events, waits, elapsed, unknown_ns, .. }) = watched {
+        events.tally.add_counts_to(&mut track.sampling);
+        for value in events.tally.weights.clone().into_values() {
             let nth = usize::from(value.metric);
             weights.add(places[nth], value.node, value.amount, value.samples);
             if let Sampler::KernelTime(_) = plan.measurements[nth].sampler {
                 weights.add(CPU, value.node, value.amount, value.samples);
             }
         }
+        // Otherwise a sleeping helper would make a run of few samples seem to have many.
+        if plan.names_elapsed_time() {
+            waits.add_counts_to(&mut track.sampling);
+        }
+        for (node, (amount, samples)) in waits.weights.of(WAITS) {
+            weights.add(blocked, node, amount, samples);
+        }
+        weights.add_root(tree, Marker::Unsampled, blocked, elapsed.unplaced_ns());
+        weights.add_root(tree, Marker::Unsampled, wall, *unknown_ns);
+        track.awake = Some(elapsed.awake());
     }
-    let mut cpu = weights.clone().into_values();
-    cpu.retain(|value| value.metric == CPU && !tree.is(value.node, Marker::Stopped));
-    for (sampler, &place) in plan.samplers().zip(&places) {
-        match (sampler, watched) {
-            (Sampler::SameAsTimer, _) => {
-                cpu.iter()
-                    .for_each(|value| weights.add(place, value.node, value.amount, value.samples));
-            }
-            // Where a thread is while it runs, the timer has found out.
-            (Sampler::Blocked { .. }, Some(Watched { elapsed, unknown_ns, .. })) => {
-                let total: u128 = cpu.iter().map(|value| u128::from(value.amount)).sum();
-                let mut seen = 0;
-                for value in &cpu {
-                    let before = seen;
-                    seen += u128::from(value.amount);
-                    let share = |of: u64| {
-                        (u128::from(of) * seen / total - u128::from(of) * before / total) as u64
-                    };
-                    weights.add(
-                        place,
-                        value.node,
-                        share(elapsed.awake_ns()),
-                        share(elapsed.awake_samples),
-                    );
-                }
-                let unsampled_ns = if total == 0 { elapsed.awake_ns() } else { 0 };
-                let unplaced_ns = unknown_ns + elapsed.unplaced_ns() + unsampled_ns;
-                weights.add_root(tree, Marker::Unsampled, place, unplaced_ns);
-            }
-            _ => {}
+    for (_, &place) in plan.samplers().zip(&places).filter(|it| it.0 == Sampler::SameAsTimer) {
+        let cpu = weights.of(CPU).filter(|&(node, _)| !tree.is(node, Marker::Stopped));
+        for (node, (amount, samples)) in Vec::from_iter(cpu) {
+            weights.add(place, node, amount, samples);
         }
     }
 }

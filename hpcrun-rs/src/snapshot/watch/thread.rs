@@ -1,34 +1,41 @@
-//! One watched thread: where it is blocked, and its events inside the kernel.
+//! Where one thread is blocked, and for how long.
 
-use super::backoff::{Backoff, Verdict};
+use super::backoff::{Backoff, Care, Verdict};
 use super::code::Code;
 use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
+use super::events::Events;
+use super::pacing::Pacer;
 use super::{Probing, Round, Target};
-use crate::events::{Plan, Sampler, probe};
-use crate::outside::{Content, Ring};
 use crate::procfs::Schedule;
+use crate::snapshot::timeline::Point;
 use crate::snapshot::{Context, Tally, monotonic_ns};
-use libsampler::event::{PerfEvent, Rate};
-use libsampler::profile::Marker;
-use libsampler::shared::ThreadRecord;
+use libsampler::shared::{RUNNING, ThreadRecord};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-const RING_BYTES: usize = 512 << 10;
+/// The one metric of a tally of waits.
+pub const WAITS: u16 = 0;
+/// A thread whose state changes wants a round after this part of its age, within these bounds.
+const ROUNDS_PER_AGE: u64 = 200;
+const ROUND_PAUSE_NS: [u64; 2] = [15_000_000, 100_000_000];
 
 #[derive(Default)]
 pub struct Watched {
     pub index: u32,
-    pub tally: Tally,
+    pub pacer: Pacer,
+    pub events: Events,
+    pub waits: Tally,
     pub elapsed: Elapsed,
     /// Elapsed time in which we could not probe it.
     pub unknown_ns: u64,
-    pub rings: Option<Vec<(u16, PerfEvent, Ring)>>,
+    /// The scheduler's account at the last probe. The agent cannot note it when the thread ends.
+    pub schedule: Option<Schedule>,
+    start_ns: u64,
     /// Its time is accounted for up to here.
     counted_ns: u64,
     /// What the last probe found.
     found: Option<Found>,
-    /// Where it was blocked then, and the scheduler's account, which lasts until it next runs.
-    blocked: Option<(Context, Option<Schedule>)>,
+    /// Where it was blocked then.
+    blocked: Option<Context>,
     backoff: Backoff,
     /// The rounds since then that did not probe it, and the time that they cover.
     skipped: u64,
@@ -37,12 +44,22 @@ pub struct Watched {
 
 impl Watched {
     pub fn new(record: &ThreadRecord) -> Self {
+        let start_ns = record.start_ns.load(Relaxed);
         Self {
             index: record.index.load(Relaxed),
-            counted_ns: record.start_ns.load(Relaxed),
+            start_ns,
+            counted_ns: start_ns,
+            pacer: Pacer::new(start_ns),
             elapsed: Elapsed::new(record.usage_at_start.cpu_ns.load(Relaxed)),
             ..Self::default()
         }
+    }
+
+    /// How long it can wait for the next round. A clock that has just been opened waits least.
+    pub fn patience_ns(&self, now_ns: u64, opened_clock: bool) -> u64 {
+        let [least, most] = ROUND_PAUSE_NS;
+        let pause_ns = (now_ns.saturating_sub(self.start_ns) / ROUNDS_PER_AGE).clamp(least, most);
+        if opened_clock { least } else { pause_ns.max(self.backoff.due_ns.saturating_sub(now_ns)) }
     }
 
     /// Probes the thread if that is due, and accounts for the time since the last probe.
@@ -51,46 +68,84 @@ impl Watched {
         target: &mut Target,
         code: &mut Code,
         round: Round,
-        wall: u16,
     ) -> std::io::Result<()> {
-        let samples = target.record.sampling.samples.load(Relaxed);
-        let earlier = self.blocked.map(|(context, _)| context);
-        let verdict = self.backoff.check(round.now_ns, samples, earlier.is_some(), round.period_ns);
+        let ThreadRecord { pacing, timer, .. } = target.record;
+        let ran_ns =
+            [&pacing.user_ns, &timer.kernel_ns, &timer.alone_ns].map(|it| it.load(Relaxed));
+        let ran_ns = ran_ns.into_iter().fold(0, u64::wrapping_add);
+        let (earlier, period_ns) =
+            (self.blocked, round.rates.period_ns(timer.counted_ns.load(Relaxed)));
+        let verdict = self.backoff.check(round.now_ns, ran_ns, earlier.is_some(), period_ns);
         if verdict == Verdict::Skip {
             self.skipped += 1;
             self.skipped_ns = round.now_ns.saturating_sub(self.counted_ns);
             return Ok(());
         }
         let (now_ns, schedule) = (monotonic_ns(), Schedule::of(target.task.pid, target.task.tid));
-        let found = self.probe(target, code, schedule)?;
+        schedule.inspect(|&schedule| self.pacer.observe(now_ns, schedule));
+        let probed = self.probe(target, code, schedule);
+        self.schedule = schedule.or(self.schedule);
+        // Without the right to look, the scheduler still tells how long it was blocked.
+        let found = probed.as_ref().copied().unwrap_or(Found::Waking);
         let was_awake = self.found.replace(found) == Some(Found::Awake);
-        let context = self.blocked.map(|(context, _)| context);
+        let began_ns = self.counted_ns;
         let (mut interval_ns, skipped, skipped_ns) = self.advance(now_ns);
-        let blocked_ns = self.elapsed.add(interval_ns, schedule.map(Schedule::awake_ns), found);
-        let is_steady = match earlier.zip(context) {
+        let blocked_ns = self.elapsed.add(interval_ns, schedule, found);
+        let is_steady = match earlier.zip(self.blocked) {
             Some((earlier, now)) => earlier.node == now.node && blocked_ns > interval_ns / 10 * 9,
-            None => was_awake && found == Found::Awake && blocked_ns < SCHEDULER_LAG_NS,
+            None => {
+                probed.is_err()
+                    || was_awake && found == Found::Awake && blocked_ns < SCHEDULER_LAG_NS
+            }
         };
-        if let Some(earlier) = earlier.filter(|_| !is_steady && skipped != 0) {
+        if let Some(earlier) = earlier.filter(|_| !is_steady) {
             // Going from one wait to another leaves no sign of when it happened.
             let is_silent = found == Found::Blocked && verdict == Verdict::Due;
             let stayed_ns = if is_silent { skipped_ns / 2 } else { skipped_ns };
-            self.tally.sample(earlier, &[wall], self.elapsed.place(stayed_ns));
-            interval_ns = interval_ns.saturating_sub(stayed_ns);
+            // A long pause may hide most of a wait's end, which only the scheduler has counted.
+            let is_long =
+                found == Found::Awake && self.backoff.due_ns > began_ns + ROUND_PAUSE_NS[0];
+            let stayed_ns = if is_long { stayed_ns.max(blocked_ns) } else { stayed_ns };
+            if stayed_ns != 0 {
+                let amount = self.elapsed.place(stayed_ns);
+                self.charge(earlier, amount, began_ns + amount, target, round);
+                interval_ns = interval_ns.saturating_sub(stayed_ns);
+            }
         }
         // The scheduler's account has confirmed what the skipped rounds would have found.
         let samples = if is_steady { skipped + 1 } else { 1 };
-        if let Some(context) = context {
-            self.tally.sample(context, &[wall], self.elapsed.place_found(interval_ns, found));
-            (1..samples).for_each(|_| self.tally.sample(context, &[wall], 0));
-            target.traces.iter_mut().for_each(|it| it.add(self.index, now_ns, context.node));
+        let traces_probes = target.traces.is_some() && round.plan.names_elapsed_time();
+        if let Some(context) = self.blocked {
+            let amount = self.elapsed.place_found(interval_ns, found);
+            self.charge(context, amount, now_ns, target, round);
+            (1..samples).for_each(|_| self.waits.sample(context, &[WAITS], 0));
+            if let Some(traces) = target.traces.as_mut().filter(|_| traces_probes) {
+                traces.add(self.index, now_ns, context.node, 0);
+            }
         } else if found == Found::Awake {
             self.elapsed.awake_samples += samples;
         }
-        // A trace needs a blocked thread's every sample at its own time.
-        let may_pause = is_steady && (context.is_none() || target.traces.is_none());
-        self.backoff.probed(now_ns, may_pause, round.probing == Probing::Hurried);
-        Ok(())
+        // Such a trace needs a blocked thread's every sample at its own time.
+        let may_pause = is_steady && (self.blocked.is_none() || !traces_probes);
+        let care = match round.probing {
+            Probing::Hurried => Care::Hurried,
+            _ if round.plan.names_elapsed_time() => Care::Close,
+            _ => Care::Usual,
+        };
+        self.backoff.probed(now_ns, may_pause, care);
+        probed.map(drop)
+    }
+
+    /// Counts a wait that ended at `end_ns`.
+    fn charge(&mut self, at: Context, ns: u64, end_ns: u64, target: &mut Target, round: Round) {
+        self.waits.sample(at, &[WAITS], ns);
+        target.timeline.add(Point { end_ns, node: at.node, weight_ns: ns });
+        if let Some(traces) = &mut target.traces
+            && !round.plan.names_elapsed_time()
+            && ns != 0
+        {
+            traces.add(self.index, end_ns.saturating_sub(ns), at.node, ns);
+        }
     }
 
     fn probe(
@@ -99,12 +154,11 @@ impl Watched {
         code: &mut Code,
         schedule: Option<Schedule>,
     ) -> std::io::Result<Found> {
-        if schedule.is_some() && self.blocked.is_some_and(|(_, earlier)| earlier == schedule) {
+        if schedule.is_some() && self.blocked.is_some() && self.schedule == schedule {
             return Ok(Found::StillBlocked);
         }
-        let registers = target.task.blocked_at()?;
         self.blocked = None;
-        let Some(registers) = registers else { return Ok(Found::Awake) };
+        let Some(registers) = target.task.blocked_at()? else { return Ok(Found::Awake) };
         code.catch_up(target);
         let path = target.task.path(registers, &code.space, target.binaries);
         // If it ran while we read its stack, the path may be one that never was.
@@ -112,7 +166,7 @@ impl Watched {
             Some(_) => Schedule::of(target.task.pid, target.task.tid) == schedule,
             None => target.task.blocked_at()? == Some(registers),
         };
-        self.blocked = is_still.then(|| (code.enter(path, target), schedule));
+        self.blocked = is_still.then(|| code.enter(path, target));
         Ok(if is_still { Found::Blocked } else { Found::Waking })
     }
 
@@ -123,88 +177,64 @@ impl Watched {
         (interval_ns, std::mem::take(&mut self.skipped), std::mem::take(&mut self.skipped_ns))
     }
 
-    /// Supposes that the thread went on as it was last found.
-    fn extrapolate(&mut self, until_ns: u64, wall: u16) {
+    /// Supposes that the thread went on as it was last found, as far as the scheduler agrees.
+    fn extrapolate(
+        &mut self,
+        until_ns: u64,
+        schedule: Option<Schedule>,
+        target: &mut Target,
+        round: Round,
+    ) {
+        let began_ns = self.counted_ns;
         let (interval_ns @ 1.., skipped, _) = self.advance(until_ns) else { return };
-        if let Some((context, _)) = self.blocked.take() {
-            self.elapsed.add(interval_ns, None, Found::StillBlocked);
-            if skipped != 0 || interval_ns > SCHEDULER_LAG_NS {
-                self.tally.sample(context, &[wall], self.elapsed.place(interval_ns));
-            }
-        } else {
-            self.elapsed.add(interval_ns, None, Found::Awake);
+        let Some(context) = self.blocked.take() else {
+            self.elapsed.add(interval_ns, schedule, Found::Awake);
+            return;
+        };
+        self.elapsed.add(interval_ns, schedule, Found::StillBlocked);
+        if skipped != 0 || interval_ns > SCHEDULER_LAG_NS {
+            let amount = self.elapsed.place(interval_ns);
+            self.charge(context, amount, began_ns + amount, target, round);
         }
     }
 
-    pub fn end(&mut self, end_ns: u64, record: &ThreadRecord, wall: u16) {
-        let cpu_ns = record.usage_at_end.cpu_ns.load(Relaxed);
-        if self.found.is_some() {
-            self.extrapolate(end_ns, wall);
-        } else if let (life_ns @ 1.., ..) = self.advance(end_ns) {
-            // It lived between two rounds.
-            self.elapsed.add(life_ns, (cpu_ns != 0).then_some(cpu_ns), Found::Waking);
+    pub fn end(&mut self, end_ns: u64, target: &mut Target, round: Round) {
+        if end_ns > self.counted_ns {
+            let schedule = self.last_schedule(end_ns, target);
+            self.extrapolate(end_ns, schedule, target, round);
         }
+    }
+
+    /// The scheduler's account at the thread's end, as well as it can be known.
+    fn last_schedule(&mut self, end_ns: u64, target: &Target) -> Option<Schedule> {
+        let ThreadRecord { usage_at_start: first, usage_at_end: last, state, .. } = target.record;
+        let awaits_us = target.region.header().state.load(Acquire) != 0;
+        if awaits_us
+            && state.load(Acquire) == RUNNING
+            && let Some(schedule) = Schedule::of(target.task.pid, target.task.tid)
+        {
+            return Some(*self.schedule.insert(schedule));
+        }
+        let cpu_ns = last.cpu_ns.load(Relaxed);
+        let seen = self.schedule.unwrap_or_default();
+        let descheduled_ns = match last.voluntary_switches.load(Relaxed) {
+            // A thread that never blocked had no other reason not to run.
+            0 => (end_ns - self.start_ns)
+                .saturating_sub(cpu_ns.saturating_sub(first.cpu_ns.load(Relaxed))),
+            _ => seen.descheduled_at(cpu_ns),
+        };
+        (cpu_ns != 0 && cpu_ns >= seen.cpu_ns).then_some(Schedule {
+            cpu_ns,
+            descheduled_ns,
+            ..seen
+        })
     }
 
     /// Counts none of the time since the last round. Returns how long that is.
-    pub fn leave_out_until(&mut self, until_ns: u64, wall: u16) -> u64 {
-        self.extrapolate(self.counted_ns + self.skipped_ns, wall);
+    pub fn leave_out_until(&mut self, until_ns: u64, target: &mut Target, round: Round) -> u64 {
+        self.extrapolate(self.counted_ns + self.skipped_ns, None, target, round);
         self.elapsed.skip();
         (self.blocked, self.backoff) = Default::default();
         self.advance(until_ns).0
-    }
-
-    /// Counts the time since the last round, without a path.
-    pub fn lose_sight_until(&mut self, until_ns: u64, wall: u16) {
-        self.unknown_ns += self.leave_out_until(until_ns, wall);
-    }
-
-    pub fn open_events(&mut self, tid: u32, plan: &Plan) -> std::io::Result<()> {
-        let rings = self.rings.insert(Vec::new());
-        for (metric, sampler) in (0..).zip(plan.samplers()) {
-            if let Sampler::Collector(event) | Sampler::KernelTime(event) = sampler {
-                let mut builder = probe::builder(event).observe_pid(tid as i32);
-                builder.include_kernel().enabled(true);
-                builder.exclude_user(matches!(sampler, Sampler::KernelTime(_)));
-                match Ring::open(builder, RING_BYTES) {
-                    Err(gone) if gone.raw_os_error() == Some(libc::ESRCH) => {}
-                    ring => rings.push((metric, event, ring?)),
-                }
-            }
-        }
-        Ok(())
-    }
-
-    pub fn drain_events(&mut self, target: &mut Target, code: &mut Code, is_wanted: bool) {
-        // Once the program has called `exit`, it only waits for us.
-        let header = target.region.header();
-        let end_ns = (header.state.load(Acquire) != 0).then(|| header.end_ns.load(Acquire));
-        let counts = |time_ns| end_ns.is_none_or(|end_ns| time_ns <= end_ns);
-        for (metric, event, ring) in self.rings.iter_mut().flatten() {
-            let fixed = if let Rate::Period(period) = event.rate { period } else { 0 };
-            for record in ring.drain().into_iter().filter(|record| counts(record.time_ns)) {
-                match record.what {
-                    Content::Sample(sample) if !is_wanted => {
-                        let amount = sample.period.unwrap_or(fixed);
-                        self.tally.weights.add_root(target.tree, Marker::Stopped, *metric, amount);
-                    }
-                    Content::Sample(sample) => {
-                        code.catch_up(target);
-                        let context = code.enter(sample.path(&code.space, target.binaries), target);
-                        self.tally.sample(context, &[*metric], sample.period.unwrap_or(fixed));
-                    }
-                    Content::Lost(count) if is_wanted => {
-                        self.tally.lose(count);
-                        self.tally.weights.add_root(
-                            target.tree,
-                            Marker::Unsampled,
-                            *metric,
-                            count * fixed,
-                        );
-                    }
-                    _ => {}
-                }
-            }
-        }
     }
 }

@@ -66,7 +66,7 @@ fn before_spawn((program, arguments, environment): Start) {
     }
 }
 
-/// The kernel deletes the timers, with any signal that they have pending.
+/// The kernel deletes the timers, with any signal that they have pending, and the collector's clocks.
 fn before_exec(start: Start) {
     before_spawn(start);
     if process::owns_state() {

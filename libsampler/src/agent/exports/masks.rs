@@ -4,7 +4,7 @@ use super::export_observed;
 use crate::agent::loader::libc_originals::next;
 use crate::agent::sources::{All, handler::Sampler};
 use crate::agent::system::process;
-use crate::agent::system::signals::{bit, bits, mask, sampling_signal, set_bits};
+use crate::agent::system::signals::{SAMPLING_SIGNAL, bit, bits, mask, set_bits};
 use core::mem::zeroed;
 use core::ptr::null;
 use libc::{siginfo_t, sigset_t, timespec};
@@ -71,14 +71,14 @@ unsafe extern "C" fn sigtimedwait(
     unsafe {
         let real = next!(sigtimedwait: fn(*const sigset_t, *mut siginfo_t, *const timespec) -> i32);
         if !process::is_profiled()
-            || set.as_ref().is_none_or(|set| bits(set) & bit(sampling_signal()) == 0)
+            || set.as_ref().is_none_or(|set| bits(set) & bit(SAMPLING_SIGNAL) == 0)
         {
             return real(set, info, timeout);
         }
         let mut received = zeroed();
         loop {
             let result = real(set, &raw mut received, timeout);
-            if result != sampling_signal() || All::claim(&received, None).is_none() {
+            if result != SAMPLING_SIGNAL || All::claim(&received, None).is_none() {
                 info.as_mut().into_iter().filter(|_| result > 0).for_each(|info| *info = received);
                 mask::resume();
                 return result;

@@ -6,13 +6,13 @@ use crate::agent::record::threads::{self, bounds};
 use crate::agent::record::{self, Thread, collector, start_stop, store};
 use crate::agent::sources::{self, All, Change, Source};
 use crate::agent::system::handler::seccomp;
-use crate::agent::system::process::{self, PATH_BYTES, environment, owns_state, settings};
+use crate::agent::system::process::{self, PATH_BYTES, environment, owns_state};
 use crate::agent::system::recovery::guarded;
 use crate::agent::system::text::Text;
 use crate::agent::system::{self, Descriptor, glibc, signals};
 use crate::agent::unwind;
 use crate::shared::Limit;
-use crate::{launchers, settings};
+use crate::{launchers, tuning};
 use core::ffi::{CStr, c_void};
 use core::ptr;
 use core::sync::atomic::AtomicBool;
@@ -74,6 +74,10 @@ fn start() {
         store::save(
             &header.variables,
             environment().filter(|entry| launchers::describes_job(entry)).flatten().copied(),
+        );
+        store::save(
+            &header.tuning,
+            environment().filter(|entry| tuning::is_listed(entry)).flatten().copied(),
         );
         libraries::refresh();
         if !redirect::is_possible() {
@@ -149,7 +153,7 @@ fn begin_image(memory: &Descriptor) -> Result<(), &'static str> {
     start_stop::begin_image();
     All::start();
     collector::register(memory)?;
-    if settings().get(settings::WATCHED).is_some() && !PTRACER_IS_PROGRAMS.load(Relaxed) {
+    if !PTRACER_IS_PROGRAMS.load(Relaxed) {
         collector::allow_inspection();
     }
     store::touch_ahead(TOUCHED_AT_START);
@@ -179,6 +183,7 @@ fn begin_child() {
             (&old.executable, &new.executable),
             (&old.arguments, &new.arguments),
             (&old.variables, &new.variables),
+            (&old.tuning, &new.tuning),
         ] {
             store::save(to, inherited.bytes(from));
         }
@@ -225,12 +230,13 @@ pub fn stop_for_good(reason: &str) {
     store::note(Text::<256>::of(parts.into_iter().flat_map(str::bytes)).as_bytes());
     thread_life::tell_all(Change::Silenced);
     signals::actions::stop_diverting();
-    if !seccomp::allows(libc::SYS_timer_settime, &[0; _]) {
+    record_end();
+    collector::await_release();
+    // A collector that has answered has closed its clocks.
+    if !seccomp::allows(libc::SYS_timer_settime, &[0; _]) || threads::any_has_clock() {
         signals::actions::ignore_sampling_signal();
     }
     signals::stack::give_back();
-    record_end();
-    collector::await_release();
     process::set_profiled(false);
 }
 

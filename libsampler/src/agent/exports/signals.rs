@@ -3,7 +3,7 @@
 use crate::agent::loader::libc_originals::{fail, next};
 use crate::agent::system::process;
 use crate::agent::system::signals::actions::{self, Action};
-use crate::agent::system::signals::{sampling_signal, stack};
+use crate::agent::system::signals::{SAMPLING_SIGNAL, stack};
 use core::mem::zeroed;
 use core::ptr::{from_ref, null};
 use libc::{SA_NODEFER, SA_RESETHAND, SA_RESTART, sighandler_t, stack_t};
@@ -49,7 +49,7 @@ macro_rules! export_handler_setters {
     ($($name:ident => $flags:expr),+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name(signal: i32, handler: sighandler_t) -> sighandler_t {
-            if signal == sampling_signal() && handler != libc::SIG_ERR && process::owns_state() {
+            if signal == SAMPLING_SIGNAL && handler != libc::SIG_ERR && process::owns_state() {
                 let old = actions::get(signal).handler;
                 if handler != SIG_HOLD {
                     actions::set(signal, Action { handler, flags: $flags, mask: 0 });

@@ -4,8 +4,8 @@ use super::{confinement, limits};
 use crate::agent::loader::libc_originals::next;
 use crate::agent::system::machine::export_with_hook;
 use crate::agent::system::recovery::guarded;
+use crate::agent::system::signals::SAMPLING_SIGNAL;
 use crate::agent::system::signals::actions::{self, Action};
-use crate::agent::system::signals::sampling_signal;
 use crate::agent::system::{KernelAction, process};
 
 /// The libc crate lacks it on AArch64.
@@ -38,7 +38,7 @@ extern "C" fn choose_system_call(
 fn is_for_our_signal(signal: i32, new: *const KernelAction) -> bool {
     // SAFETY: in that system call it is an action, or null.
     let wraps = || actions::wraps_ours(unsafe { new.as_ref() });
-    signal == sampling_signal() && process::owns_state() && guarded(wraps) == Some(false)
+    signal == SAMPLING_SIGNAL && process::owns_state() && guarded(wraps) == Some(false)
 }
 
 unsafe extern "C" fn change_action(

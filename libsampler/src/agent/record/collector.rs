@@ -47,8 +47,17 @@ pub fn await_release() {
 }
 
 /// Lets the collector, and no other process, read this one's memory despite Yama.
+/// A choice that the process inherited, and that lets the collector in too, stands.
 pub fn allow_inspection() {
-    system::allow_inspection_by(await_acknowledgement());
+    const ONLY_WHOM_IT_NAMES: u8 = b'1';
+    let mut scope = [0];
+    let file = Descriptor::open(c"/proc/sys/kernel/yama/ptrace_scope", libc::O_RDONLY);
+    if file.and_then(|file| file.read(&mut scope)).is_ok() && scope == [ONLY_WHOM_IT_NAMES] {
+        let collector = await_acknowledgement();
+        if store::header().is_closed_to_collector.load(Acquire) != 0 {
+            system::allow_inspection_by(collector);
+        }
+    }
 }
 
 /// Returns the collector's pid, or 0 if it has not answered within a second.

@@ -36,6 +36,16 @@ pub trait Sampler: Links {
     }
 }
 
+/// [`Sampler::claim`] for the signal of any perf event.
+#[inline(always)]
+pub fn claim_overflow(
+    info: &siginfo_t,
+    stack: Option<&stack_t>,
+) -> Option<Option<&'static Thread>> {
+    const POLL_IN: i32 = 1;
+    (info.si_code == POLL_IN).then(|| stack.and_then(Thread::above).or_else(Thread::current))
+}
+
 /// Takes the samples of a signal. False if it is the program's own.
 ///
 /// # Safety

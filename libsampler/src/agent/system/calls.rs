@@ -1,6 +1,7 @@
 //! The system calls that the agent makes outside a sample.
 
 use super::handler::{Result, filled, syscall};
+use super::{NS_PER_SECOND, timespec};
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
 
@@ -78,14 +79,8 @@ pub fn tick_ns() -> u64 {
         .map_or(0, nanoseconds)
 }
 
-pub const NS_PER_SECOND: u64 = 1_000_000_000;
-
 fn nanoseconds(time: libc::timespec) -> u64 {
     time.tv_sec as u64 * NS_PER_SECOND + time.tv_nsec as u64
-}
-
-pub fn timespec(ns: u64) -> libc::timespec {
-    libc::timespec { tv_sec: (ns / NS_PER_SECOND) as _, tv_nsec: (ns % NS_PER_SECOND) as _ }
 }
 
 /// Sleeps while a word of shared memory has this value, but not past the deadline on

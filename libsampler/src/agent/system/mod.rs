@@ -10,4 +10,4 @@ mod calls;
 
 pub use calls::*;
 pub(crate) use handler::syscall;
-pub use handler::{CALLS, Result, copy_of, tid, usage};
+pub use handler::{CALLS, NS_PER_SECOND, Result, copy_of, tid, timespec, usage};

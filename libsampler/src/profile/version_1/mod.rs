@@ -73,6 +73,7 @@ impl From<old::Process> for new::Process {
             metrics,
             modules: it.modules,
             tracks: it.threads.into_iter().map(|thread| track(thread, mpi_metrics)).collect(),
+            ..Self::default()
         }
     }
 }
@@ -105,6 +106,7 @@ impl From<Sampling> for new::Sampling {
             worst_handler_ns: it.worst_handler_ns,
             rules_built: it.rules_built,
             handler_faults: it.handler_faults,
+            ..Self::default()
         }
     }
 }
@@ -131,6 +133,7 @@ fn track(thread: old::Thread, mpi_metrics: [u16; 2]) -> Track {
         sampling: thread.sampling.into(),
         nodes: thread.nodes.into_iter().map(node).collect(),
         values: thread.values.into_iter().map(value).collect(),
+        ..Track::default()
     };
     add_sites(&mut track, thread.mpi_sites, mpi_metrics);
     track

@@ -71,6 +71,39 @@ same_fields!(Usage, profile::Usage: cpu_ns, kernel_ns, minor_faults, major_fault
     voluntary_switches, involuntary_switches, descheduled_ns);
 
 #[derive(Message)]
+pub struct Awake {
+    #[prost(uint64, tag = 1)]
+    ns: u64,
+    #[prost(uint64, tag = 2)]
+    cpu_wait_ns: u64,
+    #[prost(uint64, tag = 3)]
+    samples: u64,
+}
+
+same_fields!(Awake, profile::Awake: ns, cpu_wait_ns, samples);
+
+#[derive(Message)]
+pub struct Run {
+    #[prost(string, repeated, tag = 1)]
+    command: Vec<String>,
+    #[prost(string, tag = 2)]
+    batch_job: String,
+    #[prost(string, tag = 3)]
+    cpu_model: String,
+    #[prost(string, tag = 4)]
+    mpi_library: String,
+    #[prost(string, repeated, tag = 5)]
+    variables: Vec<String>,
+    #[prost(bool, tag = 6)]
+    rate_falls: bool,
+    #[prost(uint64, tag = 7)]
+    collector_ns: u64,
+}
+
+same_fields!(Run, profile::Run: command, batch_job, cpu_model, mpi_library, variables, rate_falls,
+    collector_ns);
+
+#[derive(Message)]
 pub struct Symbol {
     #[prost(uint64, tag = 1)]
     address: u64,

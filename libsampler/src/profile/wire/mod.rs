@@ -6,6 +6,7 @@ mod facts;
 mod metric;
 mod process;
 mod tables;
+mod timeline;
 mod track;
 
 pub use metric::Metric;

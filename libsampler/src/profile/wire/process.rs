@@ -1,7 +1,8 @@
 //! The body of a process's record.
 
-use super::facts::{Symbol, Tally, Usage};
+use super::facts::{Run, Symbol, Tally, Usage};
 use super::tables::{NamedFrame, Tables, TablesWriter};
+use super::timeline::{pack_resident, read_resident};
 use super::track::Track;
 use super::{Metric, append};
 use crate::profile::{self, Damage, Identity, ModuleRole};
@@ -46,6 +47,10 @@ struct Process {
     strings: Vec<String>,
     #[prost(message, repeated, tag = 18)]
     named_frames: Vec<NamedFrame>,
+    #[prost(message, optional, tag = 19)]
+    run: Option<Run>,
+    #[prost(bytes = "bytes", tag = 20)]
+    resident: Bytes,
 }
 
 #[derive(Message)]
@@ -106,6 +111,8 @@ pub fn encode(it: &profile::Process, bytes: &mut Vec<u8>) {
         brief_usage: Some(it.brief_usage.into()),
         limits: Tally::list(&it.limits),
         notes: it.notes.clone(),
+        run: Some(it.run.clone().into()),
+        resident: pack_resident(&it.resident),
         metrics: it.metrics.iter().map(Metric::from).collect(),
         modules: it.modules.iter().cloned().map(Module::from).collect(),
         ..Process::default()
@@ -140,6 +147,8 @@ pub fn decode(body: Bytes) -> Result<profile::Process, Damage> {
         brief_usage: it.brief_usage.unwrap_or_default().into(),
         limits: Tally::read(it.limits),
         notes: it.notes,
+        run: it.run.unwrap_or_default().into(),
+        resident: read_resident(&it.resident)?,
         metrics: it.metrics.into_iter().map(Metric::into).collect(),
         modules: it.modules.into_iter().map(Module::into).collect(),
         tracks: it.tracks.into_iter().map(|it| it.read(&tables)).collect::<Result<_, _>>()?,

@@ -1,7 +1,8 @@
 //! A track, with its nodes and values in columns.
 
-use super::facts::{Tally, Usage, flattened, pairs};
+use super::facts::{Awake, Tally, Usage, flattened, pairs};
 use super::tables::{Tables, TablesWriter};
+use super::timeline::Timeline;
 use crate::profile::column::{Column, pack, steps};
 use crate::profile::{self, Damage, Frame, Key, Node, Sampling, TrackKind, Value};
 use prost::{Message, bytes::Bytes};
@@ -37,6 +38,10 @@ pub struct Track {
     nodes: Nodes,
     #[prost(message, required, tag = 12)]
     values: Values,
+    #[prost(message, optional, tag = 13)]
+    awake: Option<Awake>,
+    #[prost(message, optional, tag = 14)]
+    timeline: Option<Timeline>,
 }
 
 #[derive(Message)]
@@ -55,6 +60,10 @@ struct SamplingFields {
     rules_built: u64,
     #[prost(uint64, tag = 7)]
     handler_faults: u64,
+    #[prost(uint64, tag = 8)]
+    signals_ns: u64,
+    #[prost(uint64, tag = 9)]
+    on_tick_ns: u64,
 }
 
 #[derive(Message)]
@@ -105,9 +114,13 @@ impl Track {
                 worst_handler_ns: it.sampling.worst_handler_ns,
                 rules_built: it.sampling.rules_built,
                 handler_faults: it.sampling.handler_faults,
+                signals_ns: it.sampling.signals_ns,
+                on_tick_ns: it.sampling.on_tick_ns,
             },
             nodes: Nodes::new(&it.nodes, tables),
             values: Values::new(&it.values, tables),
+            awake: it.awake.map(Awake::from),
+            timeline: Timeline::new(&it.timeline),
         }
     }
 
@@ -130,9 +143,13 @@ impl Track {
                 worst_handler_ns: self.sampling.worst_handler_ns,
                 rules_built: self.sampling.rules_built,
                 handler_faults: self.sampling.handler_faults,
+                signals_ns: self.sampling.signals_ns,
+                on_tick_ns: self.sampling.on_tick_ns,
             },
             nodes: self.nodes.read(tables)?,
             values: self.values.read(tables)?,
+            awake: self.awake.map(Awake::into),
+            timeline: self.timeline.unwrap_or_default().read()?,
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Pairs each stub with a real function and an observer of its calls.
 
-use crate::agent::system::machine::HOOKS;
 use crate::agent::system::machine::stubs::{self, HOOK_BYTES, STUB_BYTES, STUB_COUNT};
+use crate::agent::system::machine::{HOOKS, Pass};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Runs on the caller's thread ahead of each call, and returns the address to jump to with the
@@ -10,11 +10,23 @@ pub type Observer<T> = extern "C" fn(&'static Hook<T>, Call) -> usize;
 
 #[repr(C)]
 pub struct Hook<T: 'static> {
-    /// First, where the stub finds it.
-    observer: Observer<T>,
+    /// The observer in force. The stub finds the first three fields by their places.
+    entry: AtomicUsize,
     /// The function that the caller would have reached.
     pub target: usize,
+    honours_passes: AtomicUsize,
+    /// The one that it began with.
+    observer: Observer<T>,
     pub data: T,
+}
+
+impl<T> Hook<T> {
+    /// From now on, every thread's calls go to an observer that may use [`Call::let_pass`]. The
+    /// target must not be variadic.
+    pub fn thin_with(&self, observer: Observer<T>) {
+        self.honours_passes.store(1, Relaxed);
+        self.entry.store(observer as usize, Relaxed);
+    }
 }
 
 /// The most arguments that [`Call::make`] passes on.
@@ -42,6 +54,20 @@ impl Call {
     pub fn return_address(&self) -> usize {
         // SAFETY: the stub's frame outlives the observer.
         unsafe { (*self.0).return_address() }
+    }
+
+    /// Lets the thread's next so many calls from here go unobserved, unless another place is using
+    /// the same entry. Returns how many will.
+    pub fn let_pass(&self, calls: u32) -> u32 {
+        let (entry, place) = (Pass::at(self.return_address()), self.return_address() as u32);
+        let earlier = entry.get();
+        if earlier.calls > 0 {
+            // A place that has fallen quiet loses the entry in time.
+            entry.set(Pass { calls: earlier.calls - 1, ..earlier });
+            return 0;
+        }
+        entry.set(Pass { place, calls });
+        calls
     }
 
     /// Calls `target` with the first `count` arguments, for an observer that needs the outcome.
@@ -83,7 +109,7 @@ pub(super) fn stub_for<T: PartialEq>(
     let place =
         |index: usize| HOOKS.0.get().wrapping_byte_add(index * HOOK_BYTES).cast::<Hook<T>>();
     let used = USED.load(Relaxed);
-    // SAFETY: every hook starts with these two fields, and one observer implies one type of data.
+    // SAFETY: every hook starts with the same four fields, and one observer implies one type of data.
     let known = (0..used).find(|&index| unsafe {
         let hook = place(index);
         (*hook).target == target
@@ -94,8 +120,9 @@ pub(super) fn stub_for<T: PartialEq>(
         if used == STUB_COUNT {
             return None;
         }
+        let (entry, honours_passes) = ((observer as usize).into(), 0.into());
         // SAFETY: in bounds, and no slot leads to this hook's stub yet.
-        unsafe { place(used).write(Hook { observer, target, data }) };
+        unsafe { place(used).write(Hook { entry, target, honours_passes, observer, data }) };
         USED.store(used + 1, Relaxed);
     }
     Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)

@@ -12,5 +12,7 @@ pub(super) mod thread;
 pub(super) mod tree;
 
 pub use pace::Pace;
-pub use recorder::{Counter, Metric, Recorder, STOPPED, Site, is_stopped};
+pub use recorder::{
+    Counter, Metric, RING_ENTRIES, Recorder, STOPPED, Site, TRACES_SPANS, is_stopped,
+};
 pub use thread::{MOST_THREADS, PerThread, SIGNAL_STACK_BYTES, Thread};

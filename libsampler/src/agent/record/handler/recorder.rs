@@ -7,15 +7,22 @@ use crate::agent::system::machine;
 use crate::agent::unwind::handler::{Links, walk};
 use crate::cycles;
 use crate::frame::{Frame, Marker, Partial};
-use crate::shared::{Kind, Label, Limit, Node, ThreadRecord, TraceEntry, TraceRing, count};
+use crate::shared::{Extent, TraceEntry, TraceRing, TraceSlot};
+use crate::shared::{Kind, Label, Limit, Node, ThreadRecord, count};
 use crate::unwind::arch;
 use crate::unwind::{Registers, Stack};
-use core::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
+use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use libc::ucontext_t;
 
 /// Whether the program has stopped sampling. The section keeps what every sample reads in one line.
 #[unsafe(link_section = ".bss.sample")]
 pub static STOPPED: AtomicBool = AtomicBool::new(false);
+
+/// A power of two, before any thread has a ring.
+#[unsafe(link_section = ".bss.sample")]
+pub static RING_ENTRIES: AtomicUsize = AtomicUsize::new(0);
+pub static TRACES_SPANS: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 pub fn is_stopped() -> bool {
@@ -66,13 +73,17 @@ pub struct Counter(&'static Node);
 
 impl Counter {
     /// For an exact count. It is safe outside the handler, unless samples add to this metric too.
+    /// Returns the new value.
     #[inline(always)]
-    pub fn add(self, amount: u64) {
-        count(&self.0.amount, amount);
+    pub fn add(self, amount: u64) -> u64 {
+        let sum = self.0.amount.load(Relaxed).wrapping_add(amount);
+        self.0.amount.store(sum, Relaxed);
+        sum
     }
 
+    /// For an amount that is an estimate.
     #[inline(always)]
-    fn add_sample(self, amount: u64) {
+    pub fn add_sample(self, amount: u64) {
         self.add(amount);
         self.0.samples.store(self.0.samples.load(Relaxed).wrapping_add(1), Relaxed);
     }
@@ -138,15 +149,32 @@ impl Recorder {
         self.tree.node(site.context).map(Counter).inspect(|counter| counter.add_sample(ns));
     }
 
-    /// Under `-t`, notes that the thread has been at the counter's site until now. A sample is a
-    /// span of no length.
+    /// Under `-t`, notes that the thread has been at the counter's site until now. An event's sample
+    /// is a span of no length.
     #[inline(always)]
     pub fn note_span(&self, counter: Counter, length_ns: u64) {
-        #[inline(never)]
-        fn push(ring: &TraceRing, counter: Counter, length_ns: u64) {
-            ring.push(TraceEntry { cycles: cycles::now(), cell: counter.offset(), length_ns });
+        if TRACES_SPANS.load(Relaxed) {
+            self.note(counter, Extent::Span(length_ns));
         }
-        self.trace.filter(|_| !is_stopped()).inspect(|ring| push(ring, counter, length_ns));
+    }
+
+    /// Puts a sample of CPU time on the timeline.
+    #[inline(always)]
+    pub fn note_cpu_time(&self, counter: Counter, ns: u64) {
+        self.note(counter, Extent::CpuTime(ns));
+    }
+
+    #[inline(always)]
+    fn note(&self, counter: Counter, extent: Extent) {
+        let Some(ring) = self.trace.filter(|_| !is_stopped()) else { return };
+        let written = ring.written.load(Relaxed);
+        let slots = core::ptr::from_ref(ring).addr() + size_of::<TraceRing>();
+        let slots = core::ptr::with_exposed_provenance::<TraceSlot>(slots);
+        // SAFETY: so many slots follow every ring.
+        let slot = unsafe { &*slots.add(written as usize & (RING_ENTRIES.load(Relaxed) - 1)) };
+        let entry = TraceEntry { cycles: cycles::now(), cell: counter.offset(), extent };
+        slot.iter().zip(entry.pack()).for_each(|(place, word)| place.store(word, Release));
+        ring.written.store(written + 1, Release);
     }
 
     /// Captures the interrupted code's path, lets `add` record values there, and accounts for the
@@ -190,6 +218,11 @@ impl Recorder {
 
     pub fn samples(&self) -> u64 {
         self.record.sampling.samples.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn record(&self) -> &'static ThreadRecord {
+        self.record
     }
 
     pub fn stack(&self) -> Stack {

@@ -42,6 +42,15 @@ impl Thread {
         unsafe { local().thread.get().cast::<Self>().as_ref() }
     }
 
+    /// The same from the calling thread's alternate stack, if that is the agent's, which its odd size
+    /// tells. It reads no memory.
+    #[inline(always)]
+    pub fn above(stack: &libc::stack_t) -> Option<&'static Self> {
+        let end = core::ptr::with_exposed_provenance::<Self>(stack.ss_sp.addr() + stack.ss_size);
+        // SAFETY: every such stack lies under its thread's state, which is never unmapped.
+        (stack.ss_size == SIGNAL_STACK_BYTES).then(|| unsafe { &*end })
+    }
+
     /// Differs between the threads that are alive, and is below [`MOST_THREADS`].
     pub fn slot(&self) -> usize {
         self.slot.get() % MOST_THREADS

@@ -6,13 +6,16 @@ mod usage;
 
 pub use slots::{addresses, all};
 
+use super::handler::memory::allocate_bytes;
 use super::handler::tree::Tree;
+use super::handler::{RING_ENTRIES, TRACES_SPANS};
 use super::{Recorder, Thread, store};
 use crate::agent::system::handler::local;
 use crate::agent::system::recovery::guarded;
 use crate::agent::system::{self, process};
 use crate::settings;
-use crate::shared::{ENDED, Limit, RUNNING, ThreadRecord, TraceRing};
+use crate::shared::{ENDED, Limit, RUNNING, ThreadRecord};
+use crate::shared::{FEWEST_TRACE_ENTRIES, MOST_TRACE_ENTRIES, TraceRing, TraceSlot};
 use crate::unwind::Stack;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Relaxed, Release};
@@ -38,6 +41,12 @@ pub fn has_data(record: &ThreadRecord) -> bool {
     record.sampling.samples.load(Relaxed) != 0
         || record.watched.load(Relaxed) != 0
         || record.tree.load(Relaxed) != 0
+}
+
+/// Whether the collector's clock may yet signal some thread.
+pub fn any_has_clock() -> bool {
+    let mut records = store::region().list::<ThreadRecord>(&store::header().threads);
+    records.any(|(_, record)| record.pacing.clock_period_ns.load(Relaxed) != 0)
 }
 
 /// In a forked child, drops every thread of the parent. Returns the forking thread's stack.
@@ -116,6 +125,9 @@ impl Thread {
         record.end_ns.store(0, Relaxed);
         record.state.store(RUNNING, Release);
         self.trace.set(self.trace.get().or_else(new_trace_ring));
+        if let Some(ring) = self.trace.get() {
+            ring.owner.store(store::region().offset_of(record), Relaxed);
+        }
         // SAFETY: the memory is zeroed or a dead thread's, and this thread has no source yet. With
         // the first two fields written, zeros are valid in all. The path touches only its own pages.
         unsafe {
@@ -146,6 +158,11 @@ impl Thread {
         slots::mark_ending(self.slot(), local().tid.get());
     }
 
+    /// Tells the collector whether its clock may signal this thread.
+    pub fn set_silenced(&self, is_silenced: bool) {
+        self.record.get().inspect(|record| record.is_silenced.store(is_silenced.into(), Relaxed));
+    }
+
     pub fn record(&self) -> &'static ThreadRecord {
         self.record.get().expect("a thread in use has a record")
     }
@@ -161,15 +178,19 @@ impl Thread {
     }
 }
 
-/// `None` without `-t`.
 fn new_trace_ring() -> Option<&'static TraceRing> {
-    process::settings().get(settings::TRACE)?;
-    let Some((offset, ring)) = store::allocate::<TraceRing>() else {
+    let entries = process::settings().number(settings::RING).unwrap_or(0) as usize;
+    let entries = entries.clamp(FEWEST_TRACE_ENTRIES, MOST_TRACE_ENTRIES).next_power_of_two();
+    RING_ENTRIES.store(entries, Relaxed);
+    TRACES_SPANS.store(process::settings().get(settings::TRACE).is_some(), Relaxed);
+    let bytes = size_of::<TraceRing>() + entries * size_of::<TraceSlot>();
+    let found = allocate_bytes(bytes).and_then(|at| Some((at, store::region().get(at)?)));
+    let Some((offset, ring)) = found else {
         store::reached(Limit::Traces);
         return None;
     };
     // SAFETY: the ring is writable shared memory.
-    unsafe { system::touch_pages(core::ptr::from_ref(ring) as usize, size_of::<TraceRing>()) };
+    unsafe { system::touch_pages(core::ptr::from_ref(ring) as usize, bytes) };
     store::publish(&store::header().traces, (offset, ring));
     Some(ring)
 }

@@ -1,15 +1,17 @@
-//! Turns the timer's signal into a sample of CPU time.
+//! Turns the signals of a thread's two clocks into samples of CPU time.
+//!
+//! The timer is checked only on the kernel's tick, with which a program can fall in step. The perf
+//! clock runs off the tick, but is silent in the kernel. So while the collector holds a perf clock
+//! on the thread, that samples user time, and the timer's signals count only in the kernel.
 
-use crate::agent::record::handler::{
-    Metric, Pace, PerThread, Recorder, SIGNAL_STACK_BYTES, Site, Thread,
-};
-use crate::agent::sources::handler::{Links, Sampler, Signal};
-use crate::agent::system::handler::usage;
+use crate::agent::record::handler::{Metric, Pace, PerThread, Recorder, Site, Thread, is_stopped};
+use crate::agent::sources::handler::{Links, Sampler, Signal, claim_overflow};
+use crate::agent::system::handler::{copy_from, syscall, timespec, usage};
 use crate::agent::system::machine::{self, Activity};
-use crate::agent::unwind::handler::{GENERATED_FRAME, NEW_LIBRARY_FRAME};
+use crate::shared::count;
 use core::cell::Cell;
-use core::sync::atomic::AtomicU32;
-use libc::{siginfo_t, stack_t};
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use libc::{siginfo_t, stack_t, ucontext_t};
 
 pub struct Clock;
 
@@ -17,6 +19,7 @@ pub(super) struct State {
     /// The kernel's ID of the timer plus one, so that zeroed memory holds none.
     pub timer: AtomicU32,
     pub user_time_only: Cell<bool>,
+    /// The timer's.
     pub period_ns: Cell<u64>,
     /// The thread's page faults when they were last charged.
     pub faults: Cell<u64>,
@@ -31,20 +34,31 @@ pub(super) static CPU: Metric = Metric::new();
 pub(super) static KERNEL: Metric = Metric::new();
 pub(super) static FAULTS: Metric = Metric::new();
 
-/// The start of a `siginfo_t` from a timer.
+/// The start of a `siginfo_t`, from a timer or else from a descriptor.
 #[repr(C)]
-struct TimerInfo {
+struct Details {
     _general: [i32; 5],
     overrun: i32,
-    value: *const Thread,
+    origin: Origin,
 }
 
-impl TimerInfo {
-    #[inline(always)]
-    fn of(info: &siginfo_t) -> Option<&Self> {
-        // SAFETY: a `siginfo_t` is larger, and any bytes will do.
-        (info.si_code == libc::SI_TIMER).then(|| unsafe { &*core::ptr::from_ref(info).cast() })
-    }
+#[repr(C)]
+union Origin {
+    thread: *const Thread,
+    descriptor: u32,
+}
+
+#[inline(always)]
+fn details(info: &siginfo_t) -> &Details {
+    // SAFETY: a `siginfo_t` is larger, and any bytes will do.
+    unsafe { &*core::ptr::from_ref(info).cast() }
+}
+
+/// What one signal stands for.
+struct Weight {
+    ns: u64,
+    /// For time in the kernel, the page faults that go with it.
+    kernel_faults: Option<u64>,
 }
 
 impl Links for Clock {}
@@ -52,36 +66,36 @@ impl Links for Clock {}
 impl Sampler for Clock {
     #[inline(always)]
     fn claim(info: &siginfo_t, stack: Option<&stack_t>) -> Option<Option<&'static Thread>> {
-        let value = TimerInfo::of(info)?.value;
-        // A thread's state lies just above its signal stack, so the first test reads no new line.
-        let is_ours = stack.is_some_and(|stack| {
-            stack.ss_size == SIGNAL_STACK_BYTES
-                && value.addr() == stack.ss_sp.addr() + stack.ss_size
-        }) || Thread::current().is_some_and(|thread| core::ptr::eq(thread, value));
-        // SAFETY: either test proves that it is the calling thread's state.
-        if is_ours { Some(unsafe { value.as_ref() }) } else { None }
+        if info.si_code != libc::SI_TIMER {
+            return claim_overflow(info, stack);
+        }
+        let thread = stack.and_then(Thread::above).or_else(Thread::current)?;
+        // SAFETY: any bytes will do.
+        core::ptr::eq(thread, unsafe { details(info).origin.thread }).then_some(Some(thread))
     }
 
     #[inline(always)]
     fn on_signal<All: Sampler>(Signal { thread, info, context }: Signal, recorder: &mut Recorder) {
-        let Some((timer, state)) = TimerInfo::of(info).zip(STATE.of(thread)) else { return };
-        // The kernel checks the timer once a tick, and reports the periods that it missed.
-        let ns = state.period_ns.get() * (1 + timer.overrun as u64);
+        let Some(state) = STATE.of(thread) else { return };
+        let weight = match info.si_code {
+            libc::SI_TIMER => state.weigh_timer(details(info).overrun as u64, context, recorder),
+            // SAFETY: any bytes will do.
+            _ => weigh_overflow(unsafe { details(info).origin.descriptor }, recorder),
+        };
+        let Some(Weight { ns, kernel_faults }) = weight else { return };
         recorder.sample::<All, _>(
             context,
             &state.pace,
             #[inline(always)]
             |recorder, site| {
-                let is_known = !matches!(site.frame, GENERATED_FRAME | NEW_LIBRARY_FRAME);
-                let activity = machine::interrupted_activity(context, is_known);
                 let site = All::on_time(thread, recorder, site, ns);
                 let Some(counter) = recorder.add(site, &CPU, ns) else {
                     recorder.add_to_ancestor(site, ns);
                     return None;
                 };
-                recorder.note_span(counter, 0);
-                if activity != Activity::User && !state.user_time_only.get() {
-                    state.add_kernel_time(recorder, site, activity, ns);
+                recorder.note_cpu_time(counter, ns);
+                if let Some(faults) = kernel_faults {
+                    add_kernel_time(recorder, site, ns, faults);
                 }
                 Some(())
             },
@@ -89,19 +103,95 @@ impl Sampler for Clock {
     }
 }
 
+#[inline(never)]
+fn add_kernel_time(recorder: &mut Recorder, site: Site, ns: u64, faults: u64) {
+    if faults > 0 {
+        recorder.add(site, &FAULTS, faults);
+    }
+    recorder.add(site, &KERNEL, ns);
+}
+
+/// `None` for an event of `-e`, and for a clock that has been closed since.
+#[inline(always)]
+fn weigh_overflow(descriptor: u32, recorder: &Recorder) -> Option<Weight> {
+    let pacing = &recorder.record().pacing;
+    let ns = pacing.clock_period_ns.load(Relaxed);
+    (ns != 0 && descriptor == pacing.clock_descriptor.load(Relaxed)).then(|| {
+        pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
+        count(&pacing.user_ns, ns);
+        Weight { ns, kernel_faults: None }
+    })
+}
+
 impl State {
-    #[inline(never)]
-    fn add_kernel_time(&self, recorder: &mut Recorder, site: Site, activity: Activity, ns: u64) {
-        // Only a sample that landed in a fault reads the count: the faults since the last sample of
-        // any kind would go to whatever code ran next.
-        if activity == Activity::PageFault {
-            let total =
-                usage(libc::RUSAGE_THREAD).map_or(0, |it| (it.ru_minflt + it.ru_majflt) as u64);
-            // Some processors also set the fault flag inside a `rep` instruction.
-            let Some(new @ 1..) = total.checked_sub(self.faults.get()) else { return };
-            self.faults.set(total);
-            recorder.add(site, &FAULTS, new);
+    /// `None` for user time that the perf clock samples. `missed` periods passed within one tick.
+    #[inline(always)]
+    fn weigh_timer(
+        &self,
+        missed: u64,
+        context: &ucontext_t,
+        recorder: &Recorder,
+    ) -> Option<Weight> {
+        let (record, ns) = (recorder.record(), self.period_ns.get().saturating_mul(1 + missed));
+        let ordered_ns = record.pacing.timer_period_ns.load(Relaxed);
+        if ordered_ns != 0
+            && ordered_ns != self.period_ns.get()
+            && record.is_silenced.load(Relaxed) == 0
+        {
+            self.change_period(ordered_ns);
         }
-        recorder.add(site, &KERNEL, ns);
+        let kernel_faults = self.in_kernel(context);
+        let counted_ns = if is_stopped() { 0 } else { ns };
+        count(&record.timer.signals, 1);
+        count(&record.timer.counted_ns, counted_ns);
+        if record.pacing.clock_period_ns.load(Relaxed) == 0 {
+            count(&record.timer.alone_ns, counted_ns);
+        } else {
+            kernel_faults?;
+            count(&record.timer.kernel_ns, ns);
+        }
+        Some(Weight { ns, kernel_faults })
+    }
+
+    /// If the tick found the thread in the kernel, the page faults to charge there.
+    #[inline(always)]
+    fn in_kernel(&self, context: &ucontext_t) -> Option<u64> {
+        if self.user_time_only.get() {
+            return None;
+        }
+        match machine::interrupted_activity(context, copy_from) {
+            Activity::User => None,
+            Activity::SystemCall => Some(0),
+            Activity::PageFault => self.new_faults(),
+        }
+    }
+
+    /// Only a sample that landed in a fault reads the count: the faults since the last sample of any
+    /// kind would go to whatever code ran next.
+    #[inline(never)]
+    fn new_faults(&self) -> Option<u64> {
+        let total = usage(libc::RUSAGE_THREAD).map_or(0, |it| (it.ru_minflt + it.ru_majflt) as u64);
+        // Some processors also set the fault flag inside a `rep` instruction.
+        let new = total.checked_sub(self.faults.get()).filter(|&new| new > 0)?;
+        self.faults.set(total);
+        Some(new)
+    }
+
+    /// Only the process itself can do this. The collector asks for it a few times in a thread's life.
+    #[cold]
+    #[inline(never)]
+    fn change_period(&self, period_ns: u64) {
+        if self.set_timer(period_ns, period_ns) {
+            self.period_ns.set(period_ns);
+        }
+    }
+
+    /// Returns whether it could. Zeros stop the timer.
+    pub fn set_timer(&self, first_ns: u64, period_ns: u64) -> bool {
+        let Some(id) = self.timer.load(Relaxed).checked_sub(1) else { return false };
+        let times =
+            libc::itimerspec { it_value: timespec(first_ns), it_interval: timespec(period_ns) };
+        // SAFETY: the kernel reads the times.
+        unsafe { syscall!(SYS_timer_settime, id, 0, &raw const times, 0) }.is_ok()
     }
 }

@@ -1,4 +1,5 @@
-//! CPU time, the kernel's part of it and page faults, from a timer on each thread's CPU clock.
+//! CPU time, the kernel's part of it and page faults, from a timer on each thread's CPU clock and
+//! from the perf clock that the collector holds on it.
 
 mod handler;
 mod timer;
@@ -7,8 +8,9 @@ pub use handler::Clock;
 
 use super::{Change, Source};
 use crate::agent::record::{self, Thread, store};
-use crate::metric;
+use crate::agent::system::process;
 use crate::shared::{Limit, MetricRecord};
+use crate::{metric, settings};
 use core::sync::atomic::Ordering::Relaxed;
 use handler::{CPU, FAULTS, KERNEL, STATE};
 use timer::Timer;
@@ -16,7 +18,9 @@ use timer::Timer;
 impl Source for Clock {
     fn start() {
         STATE.reserve();
-        let period_ns = timer::configure();
+        timer::configure();
+        let period_us = process::settings().number(settings::PERIOD).unwrap_or(0);
+        let period_ns = period_us.saturating_mul(1000);
         let always = |period| move |record: &MetricRecord| record.list_always(period);
         record::declare_with(&CPU, &metric::CPU, always(period_ns));
         record::declare_with(&KERNEL, &metric::KERNEL, always(period_ns));
@@ -25,7 +29,7 @@ impl Source for Clock {
 
     fn on_thread(thread: &'static Thread, change: Change) {
         let Some(state) = STATE.of(thread) else { return };
-        let timer = Timer(&state.timer);
+        let timer = Timer(state);
         match change {
             Change::Began => {
                 let usage = &thread.record().usage_at_start;
@@ -38,8 +42,14 @@ impl Source for Clock {
                     store::reached(Limit::Threads);
                 }
             }
-            Change::Signalling(true) => timer.start(),
-            Change::Signalling(false) | Change::Silenced => timer.stop(),
+            Change::Signalling(true) => {
+                thread.set_silenced(false);
+                timer.start();
+            }
+            Change::Signalling(false) | Change::Silenced => {
+                thread.set_silenced(true);
+                timer.stop();
+            }
             Change::Ending => {}
             Change::Gone => timer.delete(),
             Change::LeftInParent => timer.forget(),

@@ -4,9 +4,13 @@
 
 use super::abi::{Abi, Handle, function};
 use crate::agent::loader::redirect::{Object, Scope};
+use crate::agent::record::handler::memory::allocate_bytes;
+use crate::agent::record::store;
+use crate::agent::system::process;
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use core::sync::atomic::AtomicU8;
+use core::sync::atomic::Ordering::{Relaxed, Release};
 
 /// Every MPI since version 3 has this, and tools have no reason to define it.
 pub const MARK: &CStr = c"PMPI_Type_size_x";
@@ -19,6 +23,7 @@ pub struct Library {
     pub abi: Abi,
     phase: AtomicU8,
     type_size: extern "C" fn(Handle, &mut i64) -> i32,
+    version: Option<extern "C" fn(*const AtomicU8, &mut i32) -> i32>,
     initialized: Flag,
     finalized: Flag,
     rank: Query,
@@ -75,6 +80,7 @@ impl Library {
                 abi: Abi::of(object, scope)?,
                 phase: AtomicU8::new(NOT_SEEN_RUNNING),
                 type_size: function(object, MARK)?,
+                version: function(object, c"PMPI_Get_library_version"),
                 initialized: function(object, c"PMPI_Initialized")?,
                 finalized: function(object, c"PMPI_Finalized")?,
                 rank: function(object, c"PMPI_Comm_rank")?,
@@ -106,6 +112,22 @@ impl Library {
             let _ = self.phase.compare_exchange(NOT_SEEN_RUNNING, RUNNING, Relaxed, Relaxed);
         }
         running
+    }
+
+    /// The standard allows this question at any time.
+    pub fn record_version(&self) {
+        /// Twice the largest `MPI_MAX_LIBRARY_VERSION_STRING`. Only what is written takes memory.
+        const ROOM: usize = 16 << 10;
+        if process::is_profiled()
+            && let span = &store::header().mpi_library
+            && span.len.load(Relaxed) == 0
+            && let Some((version, offset)) = self.version.zip(allocate_bytes(ROOM))
+            && let Some(room) = store::region().slice(offset, ROOM)
+            && let Some(len) = answer(|len| version(room.as_ptr(), len))
+        {
+            span.offset.store(offset, Relaxed);
+            span.len.store(len as u32, Release);
+        }
     }
 
     /// A session makes MPI usable without making `MPI_Initialized` true.

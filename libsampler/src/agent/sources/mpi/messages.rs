@@ -73,8 +73,7 @@ extern "C" fn observe<const BY_VALUE: bool>(hook: &'static Hook<Wrapper>, call: 
         && recent.count == argument(COUNT) as u32
         && hook.data.no_process != argument(PEER) as i32
     {
-        recent.tally.add();
-        return hook.target;
+        return wrapper::go_on(hook, recent.tally.add());
     }
     observe_and_remember::<BY_VALUE>(hook, call)
 }
@@ -87,8 +86,8 @@ extern "C" fn observe_and_remember<const BY_VALUE: bool>(
 ) -> usize {
     let arguments = Arguments { call: &call, wrapper: &hook.data };
     let bytes = payload::bytes(arguments);
-    if let Some(tally) = wrapper::count(arguments, bytes)
-        && bytes.is_some()
+    let Some((tally, calls)) = wrapper::count(arguments, bytes) else { return hook.target };
+    if bytes.is_some()
         && let Some(datatype) = arguments.handle(Kind::Datatype, DATATYPE)
         && hook.data.library.abi.is_predefined(datatype)
         && let Some(sites) = SITES.current()
@@ -102,5 +101,5 @@ extern "C" fn observe_and_remember<const BY_VALUE: bool>(
             tally,
         }));
     }
-    hook.target
+    wrapper::go_on(hook, calls)
 }

@@ -9,6 +9,7 @@ mod requests;
 mod sites;
 mod spelling;
 mod table;
+mod thinning;
 mod wrapper;
 
 use super::handler::{Links, Sampler};

@@ -2,6 +2,7 @@
 //! `[any caller]`, caller, function, and its calls are keyed by size class.
 
 use super::messages::RecentCalls;
+use super::thinning::Thinning;
 use crate::agent::loader::modules;
 use crate::agent::record::{self, Counter, Metric, PerThread, Recorder, start_stop, store};
 use crate::frame::{Frame, FrameKind, Marker};
@@ -45,10 +46,17 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Returns how many calls of about this size the site has made.
     #[inline(always)]
-    pub fn add(self) {
-        self.calls.add(1);
+    pub fn add(self) -> u64 {
         self.total.add(self.bytes);
+        self.calls.add(1)
+    }
+
+    /// For calls that were not seen.
+    pub fn add_estimate(self, calls: u64) {
+        self.total.add_sample(self.bytes.wrapping_mul(calls));
+        self.calls.add_sample(calls);
     }
 }
 
@@ -56,6 +64,7 @@ pub struct Sites {
     /// The function whose call has gone into the executable's PMPI tool and not yet come out.
     pub inside_tool: Cell<Option<&'static str>>,
     pub recent: RecentCalls,
+    pub thinning: Thinning,
     /// When the buckets were last emptied, or 0 if no call has been counted.
     epoch: Cell<u32>,
     newest: AtomicU32,
@@ -74,6 +83,7 @@ impl Sites {
             self.newest.store(0, Relaxed);
             self.inside_tool.set(None);
             self.recent.clear();
+            self.thinning.reset();
         }
     }
 

@@ -99,6 +99,7 @@ pub enum Effect {
     None,
     /// It moves nothing itself, and stores a persistent request for the payload in this argument.
     Prepares(u8),
+    Initializes,
     StartsSession,
     Finalizes,
 }
@@ -232,8 +233,9 @@ pub static TABLE: &[Row] = table! {
     // Other calls that wait for other ranks
     row("Comm_dup Comm_idup Comm_split Comm_split_type Comm_create Comm_create_group \
          Intercomm_create Intercomm_merge Cart_create Cart_sub Graph_create Dist_graph_create \
-         Dist_graph_create_adjacent Init Init_thread",
+         Dist_graph_create_adjacent",
         Payload::Nothing),
+    Row { names: "Init Init_thread", payload: Payload::Nothing, effect: Effect::Initializes },
     Row { names: "Session_init", payload: Payload::Nothing, effect: Effect::StartsSession },
     Row { names: "Finalize", payload: Payload::Nothing, effect: Effect::Finalizes },
 };

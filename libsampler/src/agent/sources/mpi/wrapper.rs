@@ -6,6 +6,7 @@ use super::library::Library;
 use super::sites::{SITES, Tally};
 use super::spelling::Function;
 use super::table::Effect;
+use super::thinning::{self, MILESTONE};
 use super::{messages, payload, requests};
 use crate::agent::loader::redirect::{Call, Hook, Observer};
 use crate::agent::record::{start_stop, store};
@@ -55,8 +56,13 @@ impl Wrapper {
 
 extern "C" fn observe_plain_call(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let arguments = Arguments { call: &call, wrapper: &hook.data };
-    count(arguments, payload::bytes(arguments));
-    hook.target
+    count(arguments, payload::bytes(arguments)).map_or(hook.target, |(_, calls)| go_on(hook, calls))
+}
+
+/// Ends an observer whose call has brought its site's count to `calls`.
+#[inline(always)]
+pub fn go_on(hook: &'static Hook<Wrapper>, calls: u64) -> usize {
+    if calls.is_multiple_of(MILESTONE) { thinning::at_milestone(hook) } else { hook.target }
 }
 
 extern "C" fn observe_any_call(hook: &'static Hook<Wrapper>, call: Call) -> usize {
@@ -66,7 +72,11 @@ extern "C" fn observe_any_call(hook: &'static Hook<Wrapper>, call: Call) -> usiz
     }
     match wrapper.function.row.effect {
         Effect::None => {}
-        Effect::StartsSession => wrapper.library.starts_session(),
+        Effect::Initializes => wrapper.library.record_version(),
+        Effect::StartsSession => {
+            wrapper.library.record_version();
+            wrapper.library.starts_session();
+        }
         Effect::Finalizes => wrapper.library.finalizes(),
         Effect::Prepares(position) => return prepare_request(hook, call, position),
     }
@@ -102,15 +112,18 @@ fn prepare_request(hook: &Hook<Wrapper>, call: Call, position: u8) -> usize {
     call.return_with(result)
 }
 
+/// Returns where the call was counted, and the count there.
 #[inline(always)]
-pub fn count(arguments: Arguments, bytes: Option<u64>) -> Option<Tally> {
+pub fn count(arguments: Arguments, bytes: Option<u64>) -> Option<(Tally, u64)> {
     if start_stop::is_stopped() {
         return None;
     }
     let (function, caller) = (arguments.wrapper.function.name, arguments.call.return_address());
     let tally = SITES.current().and_then(|sites| sites.tally(function, caller, bytes.unwrap_or(0)));
-    tally.map_or_else(|| reached(Limit::MpiCalls), Tally::add);
-    tally
+    if tally.is_none() {
+        reached(Limit::MpiCalls);
+    }
+    tally.map(|tally| (tally, tally.add()))
 }
 
 /// A forked child keeps its parent's redirections even if it could not be profiled.

@@ -1,13 +1,14 @@
 //! Opens the perf events of `-e` for one thread. The mapping of its ring keeps an event alive, so
 //! no descriptor stays open, and neither `fork` nor `exec` passes it on.
 
-use super::handler::{EVENT_SIGNAL, rings::Rings};
+use super::handler::rings::Rings;
 use crate::agent::record::store;
 use crate::agent::system::text::Text;
 use crate::agent::system::{self, Descriptor, process, syscall};
-use crate::event::{PerfEvent, Rate};
+use crate::event::{PerfEvent, Rate, SAMPLING_SIGNAL};
 use crate::settings;
-use crate::shared::Limit;
+use crate::shared::{Limit, ThreadRecord};
+use core::sync::atomic::Ordering::Relaxed;
 
 const RING_PAGES: usize = 2;
 
@@ -42,9 +43,9 @@ pub fn requested() -> impl Iterator<Item = PerfEvent> {
 }
 
 /// Starts the calling thread's events, which `rings` must belong to.
-pub fn open(rings: &Rings) {
+pub fn open(rings: &Rings, record: &ThreadRecord) {
     for (event, ring) in requested().zip(rings.iter()) {
-        match open_one(event) {
+        match open_one(event, record) {
             // SAFETY: only `close` unmaps it.
             Ok(start) => unsafe { ring.attach(start, system::page_size(), event) },
             Err(_) => store::reached(Limit::Events),
@@ -73,7 +74,7 @@ pub fn forget(rings: &Rings) {
     rings.iter().for_each(|ring| _ = ring.detach());
 }
 
-fn open_one(event: PerfEvent) -> system::Result<usize> {
+fn open_one(event: PerfEvent, record: &ThreadRecord) -> system::Result<usize> {
     // A software event that is asked for its period ignores a fixed one, and samples everything.
     let (rate, period_field, frequency_flag) = match event.rate {
         Rate::Period(period) => (period, 0, 0),
@@ -94,8 +95,9 @@ fn open_one(event: PerfEvent) -> system::Result<usize> {
         let file =
             syscall!(SYS_perf_event_open, &raw const attributes, 0, -1_isize, -1_isize, FD_CLOEXEC);
         let file = Descriptor(file?);
+        record.least_clock_descriptor.fetch_max(file.0 as u32 + 1, Relaxed);
         syscall!(SYS_fcntl, file.0, F_SETOWN_EX, &raw const owner)?;
-        syscall!(SYS_fcntl, file.0, F_SETSIG, EVENT_SIGNAL)?;
+        syscall!(SYS_fcntl, file.0, F_SETSIG, SAMPLING_SIGNAL)?;
         syscall!(SYS_fcntl, file.0, libc::F_SETFL, libc::O_ASYNC)?;
         let start = system::map(len, Some(&file))?;
         // Older kernels map these pages on first use. Only the first may be written.

@@ -10,17 +10,16 @@ use super::{Change, Source};
 use crate::agent::loader::elf::Image;
 use crate::agent::loader::redirect::Object;
 use crate::agent::record::{self, Thread, store};
-use crate::agent::system::{process, signals};
+use crate::agent::system::process;
 use crate::event::Rate;
 use crate::metric::{self, Descriptor, Unit};
 use crate::settings;
-use handler::{EVENT_SIGNAL, METRICS, RINGS};
+use handler::{METRICS, RINGS};
 
 impl Source for Perf {
     fn start() {
         for (nth, (event, handle)) in events::requested().zip(&METRICS).enumerate() {
             RINGS.reserve();
-            signals::choose_signal(EVENT_SIGNAL);
             let unit = if event.is_clock() { Unit::Nanoseconds } else { Unit::Count };
             record::declare_with(handle, &Descriptor { unit, ..metric::EVENT }, |record| {
                 record.list_always(if let Rate::Period(period) = event.rate { period } else { 0 });
@@ -37,7 +36,7 @@ impl Source for Perf {
         let Some(rings) = RINGS.of(thread) else { return };
         match change {
             Change::Began => mappings::stack_began(thread.stack()),
-            Change::Signalling(true) => events::open(rings),
+            Change::Signalling(true) => events::open(rings, thread.record()),
             Change::Signalling(false) | Change::Gone => events::close(rings),
             Change::Ending => mappings::stack_ended(thread.stack()),
             Change::Silenced => events::silence(rings),

@@ -120,6 +120,12 @@ pub fn filled<T>(call: impl FnOnce(*mut T) -> Result<usize>) -> Result<T> {
     call(value.as_mut_ptr()).map(|_| unsafe { value.assume_init() })
 }
 
+pub const NS_PER_SECOND: u64 = 1_000_000_000;
+
+pub fn timespec(ns: u64) -> libc::timespec {
+    libc::timespec { tv_sec: (ns / NS_PER_SECOND) as _, tv_nsec: (ns % NS_PER_SECOND) as _ }
+}
+
 pub fn tid() -> u32 {
     // SAFETY: it has no arguments.
     unsafe { syscall!(SYS_gettid) }.unwrap_or(0) as u32

@@ -1,7 +1,7 @@
 //! What every thread has, sampled or not. A forked child inherits it, as it does the signal state
 //! that most of this stands in for.
 
-use crate::agent::system::machine::{THREAD_LOCAL_BYTES, thread_local};
+use crate::agent::system::machine::{LOCAL_BYTES, thread_local};
 use core::cell::Cell;
 
 /// It starts as zeros.
@@ -25,7 +25,7 @@ pub struct Local {
     pub expects_new_code: Cell<bool>,
 }
 
-const _: () = assert!(size_of::<Local>() <= THREAD_LOCAL_BYTES);
+const _: () = assert!(size_of::<Local>() <= LOCAL_BYTES);
 
 #[inline(always)]
 pub fn local() -> &'static Local {

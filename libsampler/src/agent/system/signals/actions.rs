@@ -4,7 +4,7 @@
 //! signal left out of their masks, so that they are sampled too, and those that ask for an
 //! alternate stack go through `delivery`.
 
-use super::{bit, bits, delivery, mask, sampling_signal, set_bits};
+use super::{SAMPLING_SIGNAL, bit, bits, delivery, mask, set_bits};
 use crate::agent::system::handler::seqlock::{SeqLock, Words};
 use crate::agent::system::{self, process};
 use libc::{SA_ONSTACK, SA_SIGINFO, SIG_DFL, SIG_IGN, sigaction};
@@ -70,9 +70,9 @@ pub fn inherit(real: system::KernelAction) {
         unsafe { system::signal_action(signal, None) }.is_ok_and(|action| action.handler == SIG_IGN)
     };
     if real.handler != SIG_DFL {
-        set(sampling_signal(), real.into());
+        set(SAMPLING_SIGNAL, real.into());
     } else if is_ignored(mask::NEIGHBOUR) && is_ignored(mask::NEIGHBOUR + 1) {
-        set(sampling_signal(), Action { handler: SIG_IGN, ..Action::default() });
+        set(SAMPLING_SIGNAL, Action { handler: SIG_IGN, ..Action::default() });
     }
 }
 
@@ -80,7 +80,7 @@ pub fn inherit(real: system::KernelAction) {
 pub fn ignore_sampling_signal() {
     let ignore = system::KernelAction { handler: SIG_IGN, flags: 0, restorer: 0, mask: 0 };
     // SAFETY: it installs no handler.
-    let _ = unsafe { system::signal_action(sampling_signal(), Some(&ignore)) };
+    let _ = unsafe { system::signal_action(SAMPLING_SIGNAL, Some(&ignore)) };
 }
 
 /// Gives the kernel the program's own handlers again, in place of `delivery`.
@@ -105,11 +105,11 @@ pub fn stop_diverting() {
 pub fn wraps_ours(new: Option<&system::KernelAction>) -> bool {
     let keeps_the_rest = |new: &system::KernelAction| {
         // SAFETY: it only asks.
-        let real = unsafe { system::signal_action(sampling_signal(), None) }.unwrap_or_default();
+        let real = unsafe { system::signal_action(SAMPLING_SIGNAL, None) }.unwrap_or_default();
         Action::from(*new).is_handler()
             && (new.flags, new.restorer, new.mask) == (real.flags, real.restorer, real.mask)
     };
-    ACTIONS[sampling_signal() as usize].is_empty() && new.is_none_or(keeps_the_rest)
+    ACTIONS[SAMPLING_SIGNAL as usize].is_empty() && new.is_none_or(keeps_the_rest)
 }
 
 /// The program's handler, given the one that the kernel has.
@@ -140,7 +140,7 @@ pub fn change(
                 new.sa_flags |= SA_SIGINFO;
             }
             set_bits(&mut new.sa_mask, mask);
-            real(Some(&new).filter(|_| signal != sampling_signal()))?
+            real(Some(&new).filter(|_| signal != SAMPLING_SIGNAL))?
         }
         new => real(new.as_ref())?,
     };
@@ -148,7 +148,7 @@ pub fn change(
     // After `SA_RESETHAND` the handler is gone, but not its mask.
     let was_diverted = old.sa_sigaction == delivery::entry()
         || old.sa_sigaction == SIG_DFL && old.sa_flags & recorded.flags & SA_ONSTACK != 0;
-    if signal == sampling_signal() {
+    if signal == SAMPLING_SIGNAL {
         (old.sa_sigaction, old.sa_flags) = (recorded.handler, recorded.flags);
         set_bits(&mut old.sa_mask, recorded.mask & !unblockable);
     } else if was_diverted {

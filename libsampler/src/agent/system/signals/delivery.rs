@@ -6,7 +6,7 @@
 
 use super::actions::{self, Action};
 use super::stack::{bounds, contains, is_adopted};
-use super::{bit, bits, mask, sampling_signal, set_bits};
+use super::{SAMPLING_SIGNAL, bit, bits, mask, set_bits};
 use crate::agent::system::handler::local;
 use crate::agent::system::{self, machine, syscall};
 use crate::unwind::arch::{self, RED_ZONE};
@@ -73,7 +73,7 @@ unsafe fn deliver(signal: i32, action: Action, info: *mut siginfo_t, context: *m
         }
         let own = if action.flags & SA_NODEFER == 0 { bit(signal) } else { 0 };
         let mut mask = bits(&(*context).uc_sigmask) | mask::without_ours(action.mask) | own;
-        if signal != sampling_signal() && !local().yielded.get() {
+        if signal != SAMPLING_SIGNAL && !local().yielded.get() {
             mask = mask::without_ours(mask);
         }
         let (ours, theirs) = (local().agent_stack.get(), local().program_stack.get());

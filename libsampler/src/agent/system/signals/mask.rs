@@ -4,14 +4,15 @@
 //! nearly every mask treats the signal as it treats its neighbour. So a thread only remembers
 //! whether the two differ, and the neighbour's real bit carries the rest through all of those.
 
-use super::{actions, bit, sampling_signal, set_signalling};
+use super::{SAMPLING_SIGNAL, actions, bit, set_signalling};
 use crate::agent::system::handler::local;
 use crate::agent::system::{self, process};
 
-pub const NEIGHBOUR: i32 = super::USUAL_SIGNAL + 1;
+/// Programs take real-time signals from the bottom of the range, and debuggers from the very top.
+pub const NEIGHBOUR: i32 = 59;
 
 fn ours() -> u64 {
-    bit(sampling_signal())
+    bit(SAMPLING_SIGNAL)
 }
 
 fn differs(mask: u64) -> bool {
@@ -103,7 +104,7 @@ pub fn postponing_samples(work: impl FnOnce()) {
 pub fn suspend(mask: u64, wait: impl Fn(u64) -> i32) -> i32 {
     let had_yielded = local().yielded.get();
     // The handlers that end the wait run under this mask, and are to be sampled.
-    let is_in_use = had_yielded || actions::get(sampling_signal()).is_handler();
+    let is_in_use = had_yielded || actions::get(SAMPLING_SIGNAL).is_handler();
     let mut result = wait(if is_in_use { mask } else { without_ours(mask) });
     if local().yielded.get() && !had_yielded {
         result = wait(mask);

@@ -6,24 +6,16 @@ mod delivery;
 pub mod mask;
 pub mod stack;
 
+pub use crate::event::SAMPLING_SIGNAL;
 pub use delivery::forward;
 
 use super::machine;
 use crate::agent::system;
-use core::sync::atomic::{AtomicI32, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Programs take real-time signals from the bottom of the range, and debuggers and emulators from
-/// the very top. This one may still be used by the program, at some cost.
-const USUAL_SIGNAL: i32 = 58;
-static SIGNAL: AtomicI32 = AtomicI32::new(USUAL_SIGNAL);
 /// A [`Signalling`], or 0.
 static SIGNALLING: AtomicUsize = AtomicUsize::new(0);
 const SA_RESTORER: i32 = 0x0400_0000;
-
-#[inline]
-pub fn sampling_signal() -> i32 {
-    SIGNAL.load(Relaxed)
-}
 
 pub const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
@@ -44,11 +36,6 @@ pub type Handler = unsafe extern "C" fn(i32, *mut libc::siginfo_t, *mut libc::uc
 /// Restarts or stops everything that raises the sampling signal in the calling thread.
 pub type Signalling = fn(bool);
 
-/// For a source that needs another signal than the usual one. It must come before [`take_signal`].
-pub fn choose_signal(signal: i32) {
-    SIGNAL.store(signal, Relaxed);
-}
-
 fn set_signalling(on: bool) {
     // SAFETY: `take_signal` stored one, if anything did.
     let set =
@@ -66,7 +53,7 @@ pub fn take_signal(handler: Handler, signalling: Signalling) {
         mask: u64::MAX,
     };
     // SAFETY: that is the handler for this signal.
-    let inherited = unsafe { system::signal_action(sampling_signal(), Some(&action)) };
+    let inherited = unsafe { system::signal_action(SAMPLING_SIGNAL, Some(&action)) };
     actions::inherit(inherited.unwrap_or_default());
 }
 

@@ -5,6 +5,5 @@ mod rules;
 mod stack;
 mod walk;
 
-pub use rules::{GENERATED_FRAME, NEW_LIBRARY_FRAME};
 pub use stack::CopiedStack;
 pub use walk::{Links, walk};

@@ -4,20 +4,16 @@ pub mod memory_map;
 pub mod rings;
 
 use crate::agent::record::handler::{Metric, PerThread, Recorder, Site, Thread};
-use crate::agent::sources::handler::{Links, Sampler, Signal};
+use crate::agent::sources::handler::{Links, Sampler, Signal, claim_overflow};
 use crate::event::MOST_EVENTS;
 use crate::frame::{Frame, Marker};
 use crate::shared::Label;
 use libc::{siginfo_t, stack_t};
 use rings::{Overflows, Ring, Rings};
 
-/// The sampling signal in a run with perf events. Theirs would pile up behind a real-time signal that
-/// is blocked, until the kernel sent a fatal `SIGIO`. This one never queues, and Linux never sends it.
-pub const EVENT_SIGNAL: i32 = libc::SIGSTKFLT;
-const POLL_IN: i32 = 1;
-
 pub struct Perf;
 
+#[unsafe(link_section = ".bss.sample")]
 // SAFETY: zeros are no rings, and other threads only detach them.
 pub static RINGS: PerThread<Rings> = unsafe { PerThread::new() };
 pub static METRICS: [Metric; MOST_EVENTS] = [const { Metric::new() }; _];
@@ -26,25 +22,20 @@ impl Links for Perf {}
 
 impl Sampler for Perf {
     #[inline(always)]
-    fn claim(info: &siginfo_t, _: Option<&stack_t>) -> Option<Option<&'static Thread>> {
-        (info.si_signo == EVENT_SIGNAL && info.si_code == POLL_IN).then(Thread::current)
+    fn claim(info: &siginfo_t, stack: Option<&stack_t>) -> Option<Option<&'static Thread>> {
+        claim_overflow(info, stack)
     }
 
-    /// Also for the timer's signal, since an overflow that finds that pending sends none of its own.
+    /// Also for the clocks' signals, since an overflow that finds that pending sends none of its own.
     #[inline(always)]
     fn on_signal<All: Sampler>(signal: Signal, recorder: &mut Recorder) {
-        rings_of(signal).inspect(|rings| sample::<All>(rings, signal, recorder));
+        RINGS.of(signal.thread).inspect(|rings| sample::<All>(rings, signal, recorder));
     }
 
     #[inline(always)]
     fn after_signal(signal: Signal, recorder: &mut Recorder) {
-        rings_of(signal).inspect(|rings| discard(rings, recorder));
+        RINGS.of(signal.thread).inspect(|rings| discard(rings, recorder));
     }
-}
-
-#[inline(always)]
-fn rings_of(signal: Signal) -> Option<&'static Rings> {
-    (signal.info.si_signo == EVENT_SIGNAL).then(|| RINGS.of(signal.thread))?
 }
 
 /// Empties each ring in turn.

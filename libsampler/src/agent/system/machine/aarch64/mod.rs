@@ -28,7 +28,6 @@ pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
 
 /// Whether glibc puts a thread's thread-local storage above its descriptor.
 pub const LOCALS_ABOVE_DESCRIPTOR: bool = true;
-pub const THREAD_LOCAL_BYTES: usize = 128;
 
 global_asm!(
     ".pushsection .tbss, \"awT\", @nobits",
@@ -37,7 +36,7 @@ global_asm!(
     ".hidden sampler_thread_local",
     "sampler_thread_local: .zero {}",
     ".popsection",
-    const THREAD_LOCAL_BYTES,
+    const super::LOCAL_BYTES + size_of::<super::Passes>(),
 );
 
 /// The calling thread's bytes, at first zero. They use the initial-exec model, because Rust's own

@@ -1,6 +1,7 @@
 //! Entry points that show a call to an observer and then jump on, leaving no frame behind.
 
 use super::{restore_arguments_and_jump, save_arguments};
+use crate::agent::system::machine::{LOCAL_BYTES, PASSES, Pass};
 use core::arch::naked_asm;
 
 pub const STUB_COUNT: usize = 1024;
@@ -50,7 +51,8 @@ extern "C" fn just_return() {
 }
 
 /// The first of `STUB_COUNT` stubs. Stub `n` calls the first word of hook `n` with that hook and a
-/// [`Call`], and jumps to the address that it returns.
+/// [`Call`], and jumps to the address that it returns. If the third word is set, a call that has a
+/// [`Pass`] goes straight to the second.
 #[unsafe(naked)]
 pub extern "C" fn stubs() {
     naked_asm!(
@@ -64,6 +66,23 @@ pub extern "C" fn stubs() {
         ".set .Lhook, .Lhook + {hook_bytes}",
         ".endr",
         "2:",
+        "ldr x17, [x16, #16]",
+        "cbz x17, 3f",
+        "mrs x9, tpidr_el0",
+        "adrp x10, :gottprel:sampler_thread_local",
+        "ldr x10, [x10, #:gottprel_lo12:sampler_thread_local]",
+        "add x9, x9, x10",
+        "and x10, x30, #{place_mask}",
+        "add x9, x9, x10, lsl #1",
+        "ldp w10, w11, [x9, #{passes}]",
+        "cmp w10, w30",
+        "b.ne 3f",
+        "cbz w11, 3f",
+        "sub w11, w11, #1",
+        "str w11, [x9, #{passes}+4]",
+        "ldr x16, [x16, #8]",
+        "br x16",
+        "3:",
         save_arguments!(),
         "mov x0, x16",
         "mov x1, sp",
@@ -71,6 +90,8 @@ pub extern "C" fn stubs() {
         "blr x16",
         restore_arguments_and_jump!(),
         ".cfi_endproc",
+        place_mask = const (PASSES - 1) * Pass::CLOSEST_CALLS,
+        passes = const LOCAL_BYTES,
         count = const STUB_COUNT,
         hook_bytes = const HOOK_BYTES,
         hooks = sym crate::agent::system::machine::HOOKS,

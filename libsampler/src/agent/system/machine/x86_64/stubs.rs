@@ -1,5 +1,6 @@
 //! Entry points that show a call to an observer and then jump on, leaving no frame behind.
 
+use crate::agent::system::machine::{LOCAL_BYTES, PASSES, Pass};
 use core::arch::naked_asm;
 
 pub const STUB_COUNT: usize = 1024;
@@ -49,7 +50,8 @@ extern "C" fn just_return() {
 }
 
 /// The first of `STUB_COUNT` stubs. Stub `n` calls the first word of hook `n` with that hook and a
-/// [`Call`], and jumps to the address that it returns.
+/// [`Call`], and jumps to the address that it returns. If the third word is set, a call that has a
+/// [`Pass`] goes straight to the second.
 #[unsafe(naked)]
 pub extern "C" fn stubs() {
     naked_asm!(
@@ -64,6 +66,9 @@ pub extern "C" fn stubs() {
         ".set .Lhook, .Lhook + {hook_bytes}",
         ".endr",
         "2:",
+        "cmpq $0, 16(%r11)",
+        "jne 4f",
+        "3:",
         ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
         "pushq %\\register",
         ".cfi_adjust_cfa_offset 8",
@@ -77,7 +82,22 @@ pub extern "C" fn stubs() {
         ".cfi_adjust_cfa_offset -8",
         ".endr",
         "jmpq *%r11",
+        "4:",
+        "movl (%rsp), %r10d",
+        "andl ${place_mask}, %r10d",
+        "addl %r10d, %r10d",
+        "addq sampler_thread_local@gottpoff(%rip), %r10",
+        "movl (%rsp), %eax",
+        "cmpl %eax, %fs:{passes}(%r10)",
+        "jne 3b",
+        "movl %fs:{passes}+4(%r10), %eax",
+        "subl $1, %eax",
+        "jb 3b",
+        "movl %eax, %fs:{passes}+4(%r10)",
+        "jmpq *8(%r11)",
         ".cfi_endproc",
+        place_mask = const (PASSES - 1) * Pass::CLOSEST_CALLS,
+        passes = const LOCAL_BYTES,
         count = const STUB_COUNT,
         hook_bytes = const HOOK_BYTES,
         hooks = sym crate::agent::system::machine::HOOKS,

@@ -1,0 +1,226 @@
+//! Narrows a profile to a stretch of its run, by its timelines.
+//!
+//! A context keeps the part of its values that its entries in the thread's timeline have within the
+//! stretch. One that has no entry goes by the nearest context above it that has some below it.
+
+use crate::database::{DetailsWriter, ProcessBlocks, Store};
+use crate::model::details::blocks::MetricValues;
+use crate::model::*;
+use anyhow::{Result, ensure};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+const PROCESSES_AT_ONCE: usize = 256;
+
+/// `times` count from the start of the profile.
+pub fn narrow(profile: Profile, times: &Range<u64>) -> Result<Profile> {
+    ensure!(
+        profile.has_traces(),
+        "this profile has no timeline, so it takes neither --from nor --to; profile the program again"
+    );
+    let (mut details, mut processes) = (DetailsWriter::new(Store::default()), Table::default());
+    for batch in Vec::from_iter(profile.processes.ids()).chunks(PROCESSES_AT_ONCE) {
+        let narrowed = batch.par_iter().map(|&id| narrow_process(&profile, id, times));
+        for (process, blocks, sum) in narrowed.collect::<Result<Vec<_>>>()?.into_iter().flatten() {
+            details.add_process(blocks, &sum)?;
+            processes.push(process);
+        }
+    }
+    ensure!(
+        !processes.is_empty(),
+        "no process ran in that stretch; the run lasted {:.3} s",
+        profile.wall_ns() as f64 / 1e9
+    );
+    for file in profile.files.ids() {
+        details.add_source(profile.source(file)?.as_deref().map(str::as_bytes))?;
+    }
+    Ok(Profile { processes, details: details.finish()?, ..profile })
+}
+
+fn scale(number: &mut u64, share: f64) {
+    *number = (*number as f64 * share).round() as u64;
+}
+
+fn scale_usage(usage: &mut Usage, share: f64) {
+    let Usage { cpu_ns, kernel_ns, minor_faults, major_faults, descheduled_ns, .. } = usage;
+    let switches = [&mut usage.voluntary_switches, &mut usage.involuntary_switches];
+    let counts = [cpu_ns, kernel_ns, minor_faults, major_faults].into_iter().chain(switches);
+    counts.chain(descheduled_ns).for_each(|count| scale(count, share));
+}
+
+/// `None` if it did not run then.
+fn narrow_process(
+    profile: &Profile,
+    id: ProcessId,
+    times: &Range<u64>,
+) -> Result<Option<(Process, ProcessBlocks, MetricValues)>> {
+    let whole = &profile.processes[id];
+    let (mut blocks, mut threads) = (ProcessBlocks::default(), Vec::new());
+    let mut sums = vec![Vec::new(); profile.metrics.len()];
+    for thread_id in profile.threads_of(id) {
+        let thread = profile.thread(thread_id);
+        if share_within(&(thread.start_ns..thread.end_ns), times) == 0.0 {
+            continue;
+        }
+        let values = narrow_values(profile, thread_id, times)?;
+        let mut trace = profile.trace(thread_id)?;
+        let extents = profile.extents(thread_id)?;
+        let mut extents = extents.iter().map(|it| share_within(&it.times, times));
+        trace.samples.retain_mut(|sample| clip(sample, extents.next().unwrap_or(0.0), times));
+        blocks.add_thread(&values, &[], Some(&trace));
+        values.iter().for_each(|(metric, it)| sums[metric.0 as usize].extend(it.iter()));
+        let whole_cpu = profile.thread_values(thread_id, MetricId::CPU)?.total();
+        threads.push(narrow_thread(thread.clone(), [whole_cpu, values[0].1.total()], times));
+    }
+    if threads.is_empty() {
+        return Ok(None);
+    }
+    let sum = |(id, costs)| (id, Values::new(costs, profile.metrics[id].combine));
+    let sum: MetricValues = profile.metrics.ids().zip(sums).map(sum).collect();
+    blocks.add_sum(&sum);
+    let (start_ns, cpu_ns) = (whole.start_ns.max(times.start), sum[0].1.total().amount);
+    let mut process = Process {
+        start_ns,
+        wall_ns: whole.end_ns().min(times.end).saturating_sub(start_ns),
+        cpu_ns,
+        peak_memory_bytes: whole.largest_size(times).unwrap_or(0),
+        threads,
+        ..whole.clone()
+    };
+    let share = share_within(&(whole.start_ns..whole.end_ns()), times);
+    let counts =
+        [&mut process.stopped_ns, &mut process.brief_threads, &mut process.run.collector_ns];
+    counts.into_iter().for_each(|count| scale(count, share));
+    scale_usage(&mut process.brief_usage, share);
+    let skipped_us = (start_ns - whole.start_ns) / 1000;
+    let earlier = process.resident.partition_point(|point| point.time_us <= skipped_us);
+    process.resident.drain(..earlier.saturating_sub(1));
+    process.resident.iter_mut().for_each(|it| it.time_us = it.time_us.saturating_sub(skipped_us));
+    process.resident.retain(|point| point.time_us <= process.wall_ns / 1000);
+    Ok(Some((process, blocks, sum)))
+}
+
+/// Keeps the `share` of an entry that lies within the times. Returns whether there is any.
+fn clip(sample: &mut TraceSample, share: f64, times: &Range<u64>) -> bool {
+    sample.time_ns = sample.time_ns.clamp(times.start, times.end);
+    scale(&mut sample.duration_ns, share);
+    scale(&mut sample.weight_ns, share);
+    share > 0.0
+}
+
+/// The kernel's counts and the agent's go with the thread's CPU time: all of it, and the part kept.
+fn narrow_thread(mut thread: Thread, [all, kept]: [Cost; 2], times: &Range<u64>) -> Thread {
+    let share_of_life = share_within(&(thread.start_ns..thread.end_ns), times);
+    let share =
+        |kept: u64, all: u64| if all > 0 { kept as f64 / all as f64 } else { share_of_life };
+    let (of_time, of_samples) = (share(kept.amount, all.amount), share(kept.samples, all.samples));
+    scale_usage(&mut thread.usage, of_time);
+    let Sampling { samples, partial, dropped, handler_ns, signals_ns, on_tick_ns, .. } =
+        &mut thread.sampling;
+    let counts = [samples, dropped, handler_ns, signals_ns].into_iter();
+    counts.chain(partial.iter_mut().map(|it| &mut it.1)).for_each(|it| scale(it, of_samples));
+    scale(on_tick_ns, of_time);
+    Thread {
+        start_ns: thread.start_ns.max(times.start),
+        end_ns: thread.end_ns.min(times.end),
+        ..thread
+    }
+}
+
+/// Every metric's, in order. Exact counts have no times, so none of them is kept.
+fn narrow_values(profile: &Profile, thread: ThreadId, times: &Range<u64>) -> Result<MetricValues> {
+    let shares = Shares::new(profile, thread, times)?;
+    let narrowed = |(id, metric): (MetricId, &Metric)| {
+        let values =
+            if has_times(metric) { profile.thread_values(thread, id)? } else { Values::default() };
+        let costs = values.iter().filter_map(|(context, mut cost)| {
+            let share = shares.of(context);
+            scale(
+                &mut cost.amount,
+                if metric.combine == Combine::Max { share.ceil().min(1.0) } else { share },
+            );
+            scale(&mut cost.samples, share);
+            (cost.amount > 0).then_some((context, cost))
+        });
+        Ok((id, Values::new(costs.collect(), metric.combine)))
+    };
+    profile.metrics.entries().map(narrowed).collect()
+}
+
+/// Whether a stretch of the run can be given its part of a metric.
+pub fn has_times(metric: &Metric) -> bool {
+    metric.accuracy == Accuracy::Estimated
+}
+
+/// A weight within the stretch, and in the whole run.
+type Weights = FxHashMap<ContextId, [f64; 2]>;
+
+struct Shares<'a> {
+    tree: &'a Tree,
+    own: Weights,
+    inclusive: Weights,
+    of_life: f64,
+    has_start: bool,
+    /// Brings the estimates' sum to the time that the timeline has within the stretch.
+    correction: f64,
+}
+
+impl<'a> Shares<'a> {
+    fn new(profile: &'a Profile, id: ThreadId, times: &Range<u64>) -> Result<Self> {
+        let add = |sums: &mut Weights, context, [within, all]: [f64; 2]| {
+            let sums = sums.entry(context).or_default();
+            *sums = [sums[0] + within, sums[1] + all];
+        };
+        let (mut own, mut inclusive) = (Weights::default(), Weights::default());
+        for extent in profile.extents(id)? {
+            add(&mut own, extent.context, [extent.weight_within(times), extent.weight_ns as f64]);
+        }
+        for (&context, &weights) in &own {
+            profile.tree.ancestry(context).for_each(|above| add(&mut inclusive, above, weights));
+        }
+        let thread = profile.thread(id);
+        let mut shares = Self {
+            tree: &profile.tree,
+            own,
+            inclusive,
+            of_life: share_within(&(thread.start_ns..thread.end_ns), times),
+            has_start: times.contains(&profile.processes[id.process].start_ns),
+            correction: 1.0,
+        };
+        let (mut estimated, mut all) = (0.0, 0.0);
+        for metric in
+            [Some(MetricId::CPU), profile.metric_for(Role::BlockedTime)].into_iter().flatten()
+        {
+            for (context, cost) in profile.thread_values(id, metric)?.iter() {
+                if let Some(share) = shares.by_timeline(context) {
+                    estimated += share * cost.amount as f64;
+                    all += cost.amount as f64;
+                }
+            }
+        }
+        // A full trace has every sample, and only a timeline says what each weighs.
+        let is_weighed = profile.trace(id)?.samples.iter().any(|sample| sample.weight_ns > 0);
+        if let Some(share) =
+            shares.by_timeline(ContextId::ROOT).filter(|_| is_weighed && estimated > 0.0)
+        {
+            shares.correction = share * all / estimated;
+        }
+        Ok(shares)
+    }
+
+    fn by_timeline(&self, context: ContextId) -> Option<f64> {
+        let has_no_time =
+            matches!(self.tree[context].scope, Scope::Marker(Marker::StartUp | Marker::Unsampled));
+        let above = || self.tree.ancestry(context).find_map(|id| self.inclusive.get(&id));
+        let [within, all] = self.own.get(&context).or_else(|| above().filter(|_| !has_no_time))?;
+        Some(within / all * self.correction)
+    }
+
+    fn of(&self, context: ContextId) -> f64 {
+        self.by_timeline(context).unwrap_or(match self.tree[context].scope {
+            Scope::Marker(Marker::StartUp) => f64::from(self.has_start),
+            _ => self.of_life,
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! An image's part in the collector's rounds.
+
+use super::{Image, in_use};
+use crate::outside::Task;
+use crate::procfs;
+use crate::snapshot::thread::ThreadState;
+use crate::snapshot::watch::{Probing, Round, Target};
+use crate::snapshot::{SnapshotContext, monotonic_ns};
+use libsampler::profile::Ending;
+use std::time::Duration;
+
+impl Image {
+    /// Fetches the agent's samples, and takes those that are the collector's to take. Returns how
+    /// long the image can wait for the next round, if it needs one.
+    pub fn watch(&mut self, probing: Probing, context: &mut SnapshotContext) -> Option<Duration> {
+        self.catch_up(context);
+        self.drain_rings(context);
+        let is_replaced = self.silent_successor.is_some() || self.facts.ending == Ending::Replaced;
+        let probing = if is_replaced { Probing::Last } else { probing };
+        let end_ns = self.noted_end_ns();
+        let round = Round {
+            plan: &context.plan,
+            now_ns: end_ns.filter(|_| probing == Probing::Last).unwrap_or_else(monotonic_ns),
+            probing,
+            rates: context.rates,
+            follows_gap: context.has_stopped_watching,
+        };
+        let (region, pid, threads) = (self.memory.region(), self.facts.id.pid, self.threads.len());
+        // After `exec`, the size would be another program's.
+        if !is_replaced && (end_ns.is_none() || self.memory.is_exiting()) {
+            let age_ns = round.now_ns.saturating_sub(self.start_ns);
+            self.sizes.follow(age_ns, || procfs::resident_kibibytes(pid));
+        }
+        let each = in_use(&mut self.threads, region).filter_map(|(_, state, record)| {
+            let ThreadState { tree, timeline, watched, .. } = state;
+            let task = Task { pid, tid: record.tid.load(std::sync::atomic::Ordering::Relaxed) };
+            let (binaries, traces) =
+                (&mut context.binaries, round.plan.trace.then_some(&mut self.traces));
+            let target = Target { region, record, tree, timeline, task, binaries, traces };
+            let patience_ns = self.watch.sample(watched, target, round);
+            if probing != Probing::None {
+                timeline.settle(threads);
+            }
+            patience_ns
+        });
+        each.min().map(Duration::from_nanos)
+    }
+
+    fn drain_rings(&mut self, context: &mut SnapshotContext) {
+        let entries = context.plan.ring_entries();
+        let samples = self.traces.drain(self.memory.region(), entries, &context.clocks);
+        if samples.is_empty() {
+            return;
+        }
+        match self.memory.used() > self.memory.region().mapped_len() {
+            true => self.reading(context, |_, _| ()),
+            false => self.grow(context),
+        }
+        self.traces.place(samples, self.memory.region(), &mut self.threads, context.plan.trace);
+    }
+}
