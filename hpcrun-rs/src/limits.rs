@@ -17,7 +17,9 @@ pub fn economize() {
         // An arena for a second thread would reserve 64 MiB of address space.
         libc::mallopt(libc::M_ARENA_MAX, 1);
         // Once set, the threshold no longer rises, so large blocks go back to the kernel.
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 128 << 10);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        // Smaller ones are reused, since a fresh page costs more than filling it.
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
 }
 

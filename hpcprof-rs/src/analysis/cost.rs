@@ -21,13 +21,16 @@ impl ProfilingCost {
     pub fn new(analysis: &Analysis) -> Self {
         let profile = analysis.profile;
         let threads = || profile.selected_threads(analysis.selection).map(|id| profile.thread(id));
-        let sum = |pick: fn(&Sampling) -> u64| threads().map(|it| pick(&it.sampling) as f64).sum();
+        let sum = |pick: fn(&Sampling) -> u64| {
+            threads().fold(0.0, |sum, it| sum + pick(&it.sampling) as f64)
+        };
         let in_agent = |&(context, _): &(_, Cost)| {
             let mut scopes = profile.tree.ancestry(context).map(|id| profile.tree[id].scope);
             matches!(scopes.find(|scope| scope.is_frame()),
                 Some(Scope::Function(it) | Scope::Inlined(it)) if profile.is_agent(it))
         };
-        let wrappers = analysis.cpu.iter().filter(in_agent).map(|it| it.1.amount as f64).sum();
+        let wrappers =
+            analysis.cpu.iter().filter(in_agent).map(|it| it.1).sum::<Cost>().amount as f64;
         let cpu_ns = analysis.cpu.total().amount as f64;
         // A collector serves a whole node, so a selection bears its part by CPU time.
         let of_all = profile.processes.iter().map(|it| [it.run.collector_ns, it.cpu_ns]);

@@ -27,7 +27,8 @@ impl CallSite {
         let counts = site.counts.as_ref();
         let class = |size: &SizeClass| (u64::BITS - size.most_bytes.leading_zeros(), size.calls);
         let under = site.under.as_ref().map(|call| format!("under {call}"));
-        let origin = [&site.caller, &site.place, &under].into_iter().flatten();
+        let estimated = counts.filter(|it| it.estimated).map(|_| "~ estimated".into());
+        let origin = [&site.caller, &site.place, &under, &estimated].into_iter().flatten();
         Self {
             function: site.function.clone(),
             origin: origin.map(String::as_str).collect::<Vec<_>>().join(" · "),

@@ -1,7 +1,7 @@
 //! The overview: what heads the text report, in its words.
 
 use super::profile::PageTree;
-use crate::report::header;
+use crate::report::{header, run};
 use crate::summary::{RankSummary, Summary};
 use serde::Serialize;
 
@@ -13,6 +13,8 @@ pub struct Overview {
     trust: Vec<String>,
     warnings: Vec<String>,
     system: Vec<String>,
+    elapsed: Option<Vec<String>>,
+    run: Vec<(&'static str, String)>,
     split: Vec<Share>,
     ranks: Vec<String>,
     /// Parallel efficiency, load balance and communication; `None` for a single thread.
@@ -55,6 +57,8 @@ impl Overview {
             trust: header::trust_facts(&summary.trust),
             warnings: header::cautions(summary),
             system: header::system_facts(summary),
+            elapsed: header::elapsed_facts(summary),
+            run: run::facts(&summary.run),
             split: shares
                 .filter(|share| share.seconds > LEAST_SHARE * summary.time.total())
                 .collect(),

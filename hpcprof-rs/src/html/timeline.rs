@@ -1,7 +1,7 @@
 //! The traces, thinned where they would make the page slow.
 
 use super::{lanes::Labels, profile::PageTree};
-use crate::model::{Stretch, Thread, ThreadId};
+use crate::model::{Profile, Stretch, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::Serialize;
@@ -9,6 +9,7 @@ use serde::Serialize;
 const MOST_STRETCHES: usize = 3_000_000;
 /// With more threads than this, only the main ones are drawn.
 const MOST_TRACKS: usize = 16_384;
+const MEMORY_SLICES: u64 = 512;
 const NANOSECONDS_PER_MICROSECOND: u64 = 1000;
 
 #[derive(Serialize)]
@@ -18,6 +19,8 @@ pub struct Timeline {
     /// Above 0 if any track was thinned to one sample in so many microseconds.
     thinned_to: u64,
     main_threads_only: bool,
+    /// The bytes of the largest process, in equal slices of the time.
+    memory: Vec<u64>,
     tracks: Vec<Track>,
 }
 
@@ -37,8 +40,8 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
         return Ok(None);
     }
     let all = profile.selected_threads(shown.analysis.selection);
-    let is_active = |thread: &Thread| thread.sampling.samples > 0 || !thread.is_on_cpu();
-    let mut threads: Vec<_> = all.filter(|&id| is_active(profile.thread(id))).collect();
+    let is_drawn = |&id: &ThreadId| !profile.thread(id).is_idle && profile.has_trace(id);
+    let mut threads: Vec<_> = all.filter(is_drawn).collect();
     let main_threads_only = threads.len() > MOST_TRACKS;
     threads.retain(|&id| !main_threads_only || profile.thread(id).number == 0);
     let labels = Labels::new(profile, threads.iter());
@@ -63,8 +66,22 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
     let thinned_to = if tracks.iter().any(|&(_, thinned)| thinned) { step } else { 0 };
     let tracks = tracks.into_iter().map(|(track, _)| track);
     let tracks: Vec<_> = tracks.filter(|track| !track.lengths.is_empty()).collect();
-    let timeline = Timeline { microseconds, thinned_to, main_threads_only, tracks };
+    let memory = memory(profile);
+    let timeline = Timeline { microseconds, thinned_to, main_threads_only, memory, tracks };
     Ok(Some(timeline).filter(|timeline| !timeline.tracks.is_empty()))
+}
+
+fn memory(profile: &Profile) -> Vec<u64> {
+    let step_ns = profile.wall_ns().div_ceil(MEMORY_SLICES).max(1);
+    let slice = |time_ns: u64| (time_ns / step_ns).min(MEMORY_SLICES - 1) as usize;
+    let mut largest = vec![0; MEMORY_SLICES as usize];
+    for process in profile.processes.iter() {
+        let ends = process.sizes().skip(1).map(|(time_ns, _)| time_ns).chain([process.end_ns()]);
+        for ((start_ns, bytes), end_ns) in process.sizes().zip(ends) {
+            (slice(start_ns)..=slice(end_ns)).for_each(|it| largest[it] = bytes.max(largest[it]));
+        }
+    }
+    largest
 }
 
 impl Track {

@@ -28,6 +28,10 @@ impl Profile {
         self.details.has_traces()
     }
 
+    pub fn has_trace(&self, thread: ThreadId) -> bool {
+        self.details.has_trace(thread)
+    }
+
     /// Empty for a thread that has neither.
     pub fn trace(&self, thread: ThreadId) -> Result<Trace> {
         self.details.trace(thread, &self.tree)

@@ -64,10 +64,10 @@ impl Node {
             // A process that began to exit during the last pass will not wake us again.
             let is_awaited = !node.processes.exiting().is_empty();
             let deadline = if is_awaited { started } else { node.schedule.deadline() };
-            let mut dead =
+            let (mut dead, has_news) =
                 node.wait(&listener, if polls { deadline.min(next_poll) } else { deadline });
             let command_ended =
-                node.supervisor.as_ref().is_some_and(|line| is_readable(line.as_fd()));
+                has_news && node.supervisor.as_ref().is_some_and(|line| is_readable(line.as_fd()));
             let now = Instant::now();
             if command_ended || polls && now >= next_poll {
                 dead = node.processes.dead();
@@ -75,7 +75,9 @@ impl Node {
             }
             let exiting = node.processes.exiting();
             // After seeing ends and before acting on them, so that no last image or child is missed.
-            listener.receive(|message| node.receive(message));
+            if has_news || polls || !exiting.is_empty() {
+                listener.receive(|message| node.receive(message));
+            }
             exiting.into_iter().chain(dead).for_each(|pid| node.processes.finish_if_ended(pid));
             if command_ended {
                 let ended = node.processes.exiting().into_iter().chain(node.processes.dead());
@@ -102,20 +104,18 @@ impl Node {
         }
     }
 
-    /// Sleeps until something happens. Returns the processes whose descriptors say they died.
-    fn wait(&self, listener: &Listener, deadline: Instant) -> Vec<u32> {
+    /// Sleeps until something happens. Returns the processes whose descriptors say they died, and
+    /// whether any descriptor has news.
+    fn wait(&self, listener: &Listener, deadline: Instant) -> (Vec<u32>, bool) {
         let others = listener.descriptors().chain(self.supervisor.as_ref().map(AsFd::as_fd));
         let all = self.processes.watched().map(|(_, descriptor)| descriptor).chain(others);
         let mut all: Vec<_> =
             all.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
         let left = deadline.saturating_duration_since(Instant::now());
-        let _ = ppoll(&mut all, Some(left.into()), None);
-        self.processes
-            .watched()
-            .zip(all)
-            .filter(|(_, polled)| polled.any() == Some(true))
-            .map(|((pid, _), _)| pid)
-            .collect()
+        let has_news = ppoll(&mut all, Some(left.into()), None) != Ok(0);
+        let dead =
+            self.processes.watched().zip(all).filter(|(_, polled)| polled.any() == Some(true));
+        (dead.map(|((pid, _), _)| pid).collect(), has_news)
     }
 
     fn is_idle(&self, listener: &Listener) -> bool {

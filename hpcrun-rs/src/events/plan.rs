@@ -16,7 +16,7 @@ use std::time::Duration;
 /// The key of the plan itself. The agent gets what it needs of it in simpler fields.
 const PLAN: &str = "plan";
 /// Between a thread's first samples, unless the user names a rate.
-const USUAL_PERIOD_US: u64 = 5000;
+const USUAL_PERIOD_US: u64 = 6500;
 /// A signal on the tick costs half as much, since it needs no interrupt of its own.
 const LONE_TIMER_PERIOD_US: u64 = 4000;
 /// Between two visits to the rings of events inside the kernel.
@@ -166,7 +166,7 @@ impl Plan {
     fn timer_period_us(&self) -> u64 {
         match self.lacks_clock {
             true => self.named_period_us().unwrap_or(LONE_TIMER_PERIOD_US),
-            false => self.period_us() * 8 / 5,
+            false => self.period_us() * 2 - self.period_us() / 6,
         }
     }
 

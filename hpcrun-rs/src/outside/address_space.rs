@@ -13,13 +13,27 @@ use std::rc::Rc;
 
 const VDSO: &[u8] = b"[vdso]";
 
-/// Executable memory, as perf and `/proc/PID/maps` describe it.
+/// Executable memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mapping {
     pub addresses: Range<u64>,
-    pub file_offset: u64,
-    pub inode: u64,
+    pub origin: Origin,
     pub path: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// As perf and `/proc/PID/maps` describe it.
+    Mapped { file_offset: u64, inode: u64 },
+    /// As the agent does.
+    Loaded { bias: u64, identity: Identity },
+}
+
+/// Tells a file from another that has had its path.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Version {
+    Inode(u64),
+    Identity(Identity),
 }
 
 impl Mapping {
@@ -37,7 +51,11 @@ impl Mapping {
             word().filter(|permissions| permissions.contains('x'))?;
             let (file_offset, _device, inode) = (hex(word()?)?, word()?, word()?.parse().ok()?);
             let path = fields.next().unwrap_or_default().trim_ascii_start().to_vec();
-            Some(Self { addresses: hex(start)?..hex(end)?, file_offset, inode, path })
+            Some(Self {
+                addresses: hex(start)?..hex(end)?,
+                origin: Origin::Mapped { file_offset, inode },
+                path,
+            })
         })
     }
 }
@@ -45,7 +63,7 @@ impl Mapping {
 /// The binaries of all watched processes, each read once and only when a sample needs it.
 #[derive(Default)]
 pub struct Binaries {
-    by_file: HashMap<(u64, Vec<u8>), Option<u16>>,
+    by_file: HashMap<(Version, Vec<u8>), Option<u16>>,
     loaded: Vec<Rc<Binary>>,
 }
 
@@ -62,22 +80,26 @@ impl Binaries {
     }
 
     fn find(&mut self, mapping: &Mapping) -> Option<u16> {
-        *self.by_file.entry((mapping.inode, mapping.path.clone())).or_insert_with(|| {
+        let version = match &mapping.origin {
+            Origin::Mapped { inode, .. } => Version::Inode(*inode),
+            Origin::Loaded { identity, .. } => Version::Identity(identity.clone()),
+        };
+        *self.by_file.entry((version, mapping.path.clone())).or_insert_with_key(|(version, _)| {
             let index = u16::try_from(self.loaded.len()).ok()?;
-            let binary = if mapping.path == VDSO { read_vdso() } else { read_file(mapping) };
+            let binary =
+                if mapping.path == VDSO { read_vdso() } else { read_file(mapping, version) };
             self.loaded.push(Rc::new(binary?));
             Some(index)
         })
     }
 }
 
-fn read_file(mapping: &Mapping) -> Option<Binary> {
+fn read_file(mapping: &Mapping, version: &Version) -> Option<Binary> {
     // Never a device, and never a file that has replaced the mapped one.
     let path = OsStr::from_bytes(&mapping.path);
-    let status =
-        std::fs::metadata(path).ok().filter(|s| s.is_file() && s.ino() == mapping.inode)?;
+    let status = std::fs::metadata(path).ok().filter(|status| status.is_file())?;
     // The collector needs its descriptors for the ranks, so each new page of code opens the file.
-    let (name, inode) = (path.to_owned(), mapping.inode);
+    let (name, inode) = (path.to_owned(), status.ino());
     let fetch = move |offset, page: &mut [u8]| {
         std::fs::metadata(&name).ok().filter(|status| status.ino() == inode)?;
         File::open(&name).ok()?.read_at(page, offset).ok()
@@ -86,7 +108,9 @@ fn read_file(mapping: &Mapping) -> Option<Binary> {
     let identity = Identity::File { size: status.size(), modified_unix_ns };
     let file = object::ReadCache::new(File::open(path).ok()?);
     let role = if mapping.is_agent() { ModuleRole::Agent } else { ModuleRole::Library };
-    Binary::parse(&file, mapping.path.clone(), role, identity, Box::new(fetch))
+    let binary = Binary::parse(&file, mapping.path.clone(), role, identity, Box::new(fetch))?;
+    let versions = [Version::Inode(inode), Version::Identity(binary.module.identity.clone())];
+    versions.contains(version).then_some(binary)
 }
 
 /// Every process of one kernel has the same vDSO, so ours will do.
@@ -121,8 +145,12 @@ impl AddressSpace {
         let mapping = self.mapping(address)?;
         let module = binaries.find(mapping)?;
         let binary = binaries.loaded[usize::from(module)].clone();
-        let address =
-            binary.address_of(mapping.file_offset + (address - mapping.addresses.start))?;
+        let address = match mapping.origin {
+            Origin::Mapped { file_offset, .. } => {
+                binary.address_of(file_offset + (address - mapping.addresses.start))?
+            }
+            Origin::Loaded { bias, .. } => address.wrapping_sub(bias),
+        };
         Some(Place { module, binary, address })
     }
 

@@ -14,7 +14,7 @@ mod record;
 mod ring;
 mod unwinder;
 
-pub use address_space::{AddressSpace, Binaries, Mapping};
+pub use address_space::{AddressSpace, Binaries, Mapping, Origin};
 pub use blocked::Task;
 pub use libsampler::unwind::Memory;
 pub use memory::LiveMemory;

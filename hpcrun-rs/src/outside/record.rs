@@ -1,6 +1,6 @@
 //! The records in a [`super::ring::Ring`], laid out as perf_event_open(2) says.
 
-use super::address_space::{AddressSpace, Binaries, Mapping};
+use super::address_space::{AddressSpace, Binaries, Mapping, Origin};
 use super::arch::PERF_REGISTERS;
 use super::memory::CopiedStack;
 use super::ring::STACK_COPY_BYTES;
@@ -151,8 +151,7 @@ impl<'a> Fields<'a> {
             (self.u64(), self.u64()?, self.u64(), self.u64());
         Some(Mapping {
             addresses: start..start + length,
-            file_offset,
-            inode,
+            origin: Origin::Mapped { file_offset, inode },
             path: self.text().to_vec(),
         })
     }

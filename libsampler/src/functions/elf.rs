@@ -19,7 +19,7 @@ const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
 /// Names of up to this size are copied, and so outlast anything that happens to the file. That is
 /// enough for tens of thousands of C++ functions.
 const LARGEST_HELD_STRINGS: u64 = 4 << 20;
-const ITEMS_PER_READ: u64 = 4096;
+const ITEMS_PER_READ: u64 = 2048;
 const NANOSECONDS_PER_SECOND: u64 = 1_000_000_000;
 
 pub(super) type Section = SectionHeader64<LE>;

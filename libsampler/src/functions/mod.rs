@@ -263,10 +263,17 @@ impl FunctionTable {
         Ok(())
     }
 
-    fn add(&mut self, entries: Vec<Entry>) {
-        self.entries.reserve_exact(entries.len());
-        self.entries.extend(entries);
-        self.entries.sort_unstable_by_key(|entry| entry.start);
+    /// They are few, so they are merged in from the end.
+    fn add(&mut self, mut more: Vec<Entry>) {
+        more.sort_unstable_by_key(|entry| entry.start);
+        let mut unmoved = self.entries.len();
+        self.entries.reserve_exact(more.len());
+        self.entries.extend(&more);
+        for (earlier, &entry) in more.iter().enumerate().rev() {
+            let place = self.entries[..unmoved].partition_point(|it| it.start <= entry.start);
+            self.entries.copy_within(place..unmoved, place + earlier + 1);
+            (self.entries[place + earlier], unmoved) = (entry, place);
+        }
     }
 }
 

@@ -37,6 +37,9 @@ pub(super) fn landmarks(strings: &Strings, mut offsets: Vec<u32>) -> Vec<&'stati
     let all = || RUNTIMES.iter().flat_map(|runtime| runtime.landmarks).copied();
     let initials = Vec::from_iter(all().map(|landmark| landmark.as_bytes()[0]));
     let mut found = Vec::new();
+    if let Strings::Held(bytes) = strings {
+        offsets.retain(|&it| bytes.get(it as usize).is_some_and(|it| initials.contains(it)));
+    }
     offsets.sort_unstable();
     for near in offsets.chunk_by(|a, b| a / WINDOW_BYTES == b / WINDOW_BYTES) {
         let window = strings.window(near[0], (WINDOW_BYTES + LONGEST_LANDMARK).into());

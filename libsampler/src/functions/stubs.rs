@@ -5,7 +5,6 @@
 use super::{ElfFile, push};
 use object::LittleEndian as LE;
 use object::elf::{self, Rela64, Sym64};
-use std::collections::HashMap;
 use std::{io, ops::Range, vec::Vec};
 
 const SECTIONS: [&str; 4] = [".plt", ".plt.sec", ".plt.got", ".iplt"];
@@ -35,7 +34,7 @@ pub fn of(image: &ElfFile) -> io::Result<Vec<Stub>> {
         elf::EM_AARCH64 => (aarch64, 4, elf::R_AARCH64_IRELATIVE),
         _ => return Ok(Vec::new()),
     };
-    let (mut stubs, mut by_slot) = (Vec::<Stub>::new(), HashMap::<u64, Vec<usize>>::new());
+    let (mut stubs, mut by_slot) = (Vec::<Stub>::new(), Vec::new());
     for section in SECTIONS.iter().filter_map(|name| image.section_named(name)) {
         let (start, code, first) = (section.sh_addr.get(LE), image.contents(section)?, stubs.len());
         let Some(end) = start.checked_add(code.len() as u64) else { continue };
@@ -49,12 +48,16 @@ pub fn of(image: &ElfFile) -> io::Result<Vec<Stub>> {
             if let Some(previous) = stubs[first..].last_mut() {
                 previous.code.end = address;
             }
-            by_slot.entry(slot).or_default().push(stubs.len());
+            push(&mut by_slot, (slot, stubs.len()))?;
             push(&mut stubs, Stub { code: address..end, target: Target::Unknown })?;
             offset += size.next_multiple_of(alignment);
         }
     }
 
+    by_slot.sort_unstable();
+    let (Some(&(lowest, _)), Some(&(highest, _))) = (by_slot.first(), by_slot.last()) else {
+        return Ok(stubs);
+    };
     let mut names = Vec::new();
     if let Some(symbols) = image.section_of(elf::SHT_DYNSYM) {
         image.each_item(symbols, |symbol: &Sym64<LE>| push(&mut names, symbol.st_name.get(LE)))?;
@@ -63,7 +66,9 @@ pub fn of(image: &ElfFile) -> io::Result<Vec<Stub>> {
         image.sections.iter().filter(|it| it.sh_flags.get(LE) & elf::SHF_ALLOC as u64 != 0);
     for relocations in loaded.filter(|section| section.sh_type.get(LE) == elf::SHT_RELA) {
         image.each_item(relocations, |it: &Rela64<LE>| {
+            let slot = it.r_offset.get(LE);
             let target = match it.r_sym(LE, false) as usize {
+                _ if !(lowest..=highest).contains(&slot) => return Ok(()),
                 _ if it.r_type(LE, false) == by_resolver => {
                     Target::ChosenBy(it.r_addend.get(LE) as u64)
                 }
@@ -72,7 +77,8 @@ pub fn of(image: &ElfFile) -> io::Result<Vec<Stub>> {
                     names.get(symbol).map_or(Target::Unknown, |&name| Target::Import { name })
                 }
             };
-            for &index in by_slot.get(&it.r_offset.get(LE)).into_iter().flatten() {
+            let from_here = &by_slot[by_slot.partition_point(|it| it.0 < slot)..];
+            for &(_, index) in from_here.iter().take_while(|it| it.0 == slot) {
                 stubs[index].target = target;
             }
             Ok(())

@@ -119,6 +119,9 @@ pub struct ModuleRecord {
     pub modified_ns: AtomicU64,
     /// Run-time address less link-time address, at the latest load.
     pub bias: AtomicU64,
+    /// Where its code began and ended then, and the [`Header::loader_changes`] before it.
+    pub code: [AtomicU64; 2],
+    pub loaded_at: AtomicU32,
     /// A copy of `.dynsym` (`Elf64_Sym`s) and `.dynstr`, where the file may not last.
     pub symbols: Span,
     pub symbol_names: Span,

@@ -112,6 +112,10 @@ impl Details {
         self.processes.iter().flat_map(|process| &process.threads).any(|it| it.trace.is_some())
     }
 
+    pub(super) fn has_trace(&self, id: ThreadId) -> bool {
+        self.thread(id).trace.is_some()
+    }
+
     pub(super) fn trace(&self, id: ThreadId, tree: &Tree) -> Result<Trace> {
         let Some(block) = self.thread(id).trace else { return Ok(Trace::default()) };
         self.read(self.processes[id.process].locate(block), |bytes| {

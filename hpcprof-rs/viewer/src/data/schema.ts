@@ -69,6 +69,9 @@ export interface Overview {
   trust: string[];
   warnings: string[];
   system: string[];
+  elapsed: string[] | null;
+  /** What was run and where, under headings. */
+  run: [heading: string, text: string][];
   split: Share[];
   ranks: string[];
   efficiency: [parallel: number, loadBalance: number, communication: number] | null;
@@ -148,6 +151,8 @@ export interface Trace {
   /** Above 0 if the samples were thinned to one in so many microseconds. */
   thinnedTo: number;
   mainThreadsOnly: boolean;
+  /** The bytes of the largest process, in equal slices of the time. */
+  memory: number[];
   /** Each track is a row of stretches. Context 0 stands for no sample. */
   tracks: { label: string; lengths: number[]; contexts: number[] }[];
 }

@@ -113,6 +113,7 @@ export function Overview({ session }: ViewProps): JSX.Element | null {
         <h2>Trust</h2>
         <p>{summary.trust.join(" · ")}</p>
         <p class="muted">{summary.system.join(" · ")}</p>
+        {summary.elapsed && <p class="muted">{`Elapsed: ${summary.elapsed.join(" · ")}`}</p>}
         {summary.warnings.map((warning) => (
           <p key={warning} class="warning">
             {warning}
@@ -129,6 +130,14 @@ export function Overview({ session }: ViewProps): JSX.Element | null {
           within={WHOLE_RUN}
           also={{ view: "bottom-up", everywhere: true }}
         />
+      </section>
+      <section class="card full">
+        <h2>Run</h2>
+        {summary.run.map(([heading, text]) => (
+          <p key={heading} style={{ overflowWrap: "anywhere" }}>
+            <span class="muted">{heading}</span> {text}
+          </p>
+        ))}
       </section>
     </div>
   );

@@ -17,6 +17,7 @@ import { navigation } from "../state/timeline-keys.ts";
 import { useFirstFocus } from "../widgets/focus.ts";
 import { Tooltip } from "../widgets/tooltip.tsx";
 import { TimelineLegend } from "./timeline-legend.tsx";
+import { Memory } from "./timeline-memory.tsx";
 import { Axes, Band, isLevel } from "./timeline-overlays.tsx";
 
 const TALLEST_TRACK = 110;
@@ -116,6 +117,7 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
         {drawable && <Axes viewport={viewport} />}
         {anchor && hover && <Band from={anchor} to={hover.point} />}
       </div>
+      <Memory viewport={viewport} />
       <TimelineLegend session={session} viewport={viewport} cut={cut} colours={colours} />
       {hover && !anchor && (
         <Tooltip event={hover.event}>

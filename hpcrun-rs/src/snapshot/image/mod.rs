@@ -243,14 +243,16 @@ impl Image {
         self.traces.take_chunks(&self.facts.id, &context.clocks)
     }
 
+    fn outlive_failed_exec(&mut self) {
+        let is_old = |&end: &u64| monotonic_ns().saturating_sub(end) > LONGEST_EXEC_NS;
+        self.outlived_end_ns = self.noted_end_ns().filter(is_old).unwrap_or(self.outlived_end_ns);
+    }
+
     /// Reads what only the kernel knows, and only while the image lives.
     fn observe(&mut self, ending: Ending, context: &mut SnapshotContext) {
         let is_exiting = self.memory.is_exiting();
         if ending == Ending::Running && !is_exiting {
-            self.outlived_end_ns = self
-                .noted_end_ns()
-                .filter(|&end| monotonic_ns().saturating_sub(end) > LONGEST_EXEC_NS)
-                .unwrap_or(self.outlived_end_ns);
+            self.outlive_failed_exec();
         } else if !is_exiting {
             self.facts.ending = ending;
             return;

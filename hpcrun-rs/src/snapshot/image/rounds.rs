@@ -15,8 +15,13 @@ impl Image {
     pub fn watch(&mut self, probing: Probing, context: &mut SnapshotContext) -> Option<Duration> {
         self.catch_up(context);
         self.drain_rings(context);
+        let is_unsure = probing != Probing::Last && self.may_be_another_program();
         let is_replaced = self.silent_successor.is_some() || self.facts.ending == Ending::Replaced;
-        let probing = if is_replaced { Probing::Last } else { probing };
+        let probing = match () {
+            () if is_replaced => Probing::Last,
+            () if is_unsure => Probing::None,
+            () => probing,
+        };
         let end_ns = self.noted_end_ns();
         let round = Round {
             plan: &context.plan,
@@ -44,6 +49,20 @@ impl Image {
             patience_ns
         });
         each.min().map(Duration::from_nanos)
+    }
+
+    /// Whether it has called `exec`, and is not known to have failed.
+    fn may_be_another_program(&mut self) -> bool {
+        if self.memory.is_exiting() || self.noted_end_ns().is_none() {
+            return false;
+        }
+        if self.silent_successor.is_none() && self.facts.ending == Ending::Running {
+            self.silent_successor = self.successor();
+            if self.silent_successor.is_none() {
+                self.outlive_failed_exec();
+            }
+        }
+        self.noted_end_ns().is_some()
     }
 
     fn drain_rings(&mut self, context: &mut SnapshotContext) {

@@ -1,32 +1,63 @@
 //! A watched process's code: where it lies, and the agent's numbers for its modules.
 
 use super::Target;
-use crate::outside::{AddressSpace, Mapping};
+use crate::outside::{AddressSpace, Binaries, Mapping, Origin, Task};
 use crate::snapshot::memory::list;
-use crate::snapshot::{Context, modules};
+use crate::snapshot::{Context, modules, monotonic_ns};
 use libsampler::frame::{Frame, Partial};
-use libsampler::profile::Identity;
-use libsampler::shared::ModuleRecord;
+use libsampler::profile::{Identity, Module};
+use libsampler::shared::{ModuleRecord, Region};
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+/// Asking the kernel for a process's mappings takes milliseconds.
+const CLOSER_LOOK_PAUSE_NS: u64 = 2_000_000_000;
+
 #[derive(Default)]
 pub struct Code {
-    pub space: AddressSpace,
-    /// The agent's count of the loader's changes when `space` was read.
+    space: AddressSpace,
+    /// The agent's count of the loader's changes when `space` was made.
     changes: Option<u32>,
+    next_closer_look_ns: u64,
     /// The agent's number for each of our binaries.
     numbers: HashMap<u16, u16>,
 }
 
 impl Code {
-    pub fn catch_up(&mut self, target: &Target) {
-        let changes = Some(target.region.header().loader_changes.load(Acquire));
-        if self.changes != changes
+    /// Runs `unwind` with the modules that the agent knows. If that gives only a part of the path,
+    /// it may be for code that the program has generated, which only the kernel knows.
+    pub fn path(
+        &mut self,
+        target: &mut Target,
+        unwind: impl Fn(&Task, &AddressSpace, &mut Binaries) -> Vec<Frame>,
+    ) -> Vec<Frame> {
+        self.catch_up(target.region);
+        let path = unwind(&target.task, &self.space, target.binaries);
+        if matches!(path.first(), Some(Frame::Partial(_)))
+            && monotonic_ns() >= self.next_closer_look_ns
             && let Some(maps) = target.task.read("maps").ok().filter(|maps| !maps.is_empty())
         {
-            (self.space, self.changes) = (Mapping::all_executable(&maps).collect(), changes);
+            self.next_closer_look_ns = monotonic_ns() + CLOSER_LOOK_PAUSE_NS;
+            self.space = Mapping::all_executable(&maps).collect();
+            return unwind(&target.task, &self.space, target.binaries);
         }
+        path
+    }
+
+    fn catch_up(&mut self, region: Region) {
+        let changes = Some(region.header().loader_changes.load(Acquire));
+        if std::mem::replace(&mut self.changes, changes) == changes {
+            return;
+        }
+        let mut records = list::<ModuleRecord>(region, &region.header().modules);
+        records.sort_by_cached_key(|(_, record)| record.loaded_at.load(Relaxed));
+        let mapping = |(_, record): (_, &ModuleRecord)| {
+            let Module { path, identity, .. } = modules::describe(region, record);
+            let [start, end] = record.code.each_ref().map(|it| it.load(Relaxed));
+            let origin = Origin::Loaded { bias: record.bias.load(Relaxed), identity };
+            Mapping { addresses: start..end, origin, path }
+        };
+        self.space = records.into_iter().map(mapping).collect();
     }
 
     /// Puts a path in the thread's tree, in the agent's numbers for modules.

@@ -49,8 +49,9 @@ impl Events {
                         self.tally.weights.add_root(target.tree, Marker::Stopped, *metric, amount);
                     }
                     Content::Sample(sample) => {
-                        code.catch_up(target);
-                        let context = code.enter(sample.path(&code.space, target.binaries), target);
+                        let path =
+                            code.path(target, |_, space, binaries| sample.path(space, binaries));
+                        let context = code.enter(path, target);
                         self.tally.sample(context, &[*metric], sample.period.unwrap_or(fixed));
                     }
                     Content::Lost(count) if is_wanted => {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const MILLISECOND: u64 = 1_000_000;
 /// A falling rate keeps the period at this part of the thread's time, so each doubling of that
 /// time adds the same number of samples.
-const PERIODS_IN_A_LIFE: u64 = 500;
+const PERIODS_IN_A_LIFE: u64 = 640;
 const LONGEST_PERIOD_NS: u64 = 50 * MILLISECOND;
 /// A clock costs about as much as ten samples, which a briefer thread would not repay.
 const LEAST_TIME_NS: u64 = 16 * MILLISECOND;
@@ -18,6 +18,8 @@ const LEAST_TIME_NS: u64 = 16 * MILLISECOND;
 /// stay in step with it.
 const PERIODS_PER_DRAW: u64 = 64;
 const JITTER: f64 = 0.15;
+/// Loops that the clock paces have round periods, which steps of the golden ratio cover most evenly.
+const GOLDEN_PARTS_NS: [u64; 2] = [381_966, 618_034];
 /// With a clock, each switch of context sets a hardware timer twice: about 4 µs in a virtual
 /// machine, which is 1% at this rate.
 const MOST_SWITCHES_PER_SECOND: u64 = 2500;
@@ -133,14 +135,16 @@ impl Pacer {
                 return matches!(self.stage, Stage::Opened(..));
             }
             Stage::Opened(clock, earlier) if signals != earlier => {
-                self.start(clock, record, mean_ns);
+                let period_ns = self.jittered(mean_ns, rates);
+                self.start(clock, record, period_ns);
             }
             stage => {
                 self.stage = stage;
                 if time_ns < self.next_draw_ns.max(LEAST_TIME_NS) {
                     return false;
                 }
-                let kernel_share = self.draw(record, mean_ns);
+                let period_ns = self.jittered(mean_ns, rates);
+                let kernel_share = self.change_period(record, period_ns);
                 self.set_timer(record, rates, time_ns, kernel_share);
             }
         }
@@ -148,16 +152,17 @@ impl Pacer {
         false
     }
 
-    fn jittered(&mut self, mean_ns: u64) -> u64 {
+    fn jittered(&mut self, mean_ns: u64, rates: Rates) -> u64 {
         let jitter = self
             .next_jitter
             .take()
             .unwrap_or_else(|| -*self.next_jitter.insert(JITTER * (2.0 * fastrand::f64() - 1.0)));
-        ((mean_ns as f64 * (1.0 + jitter)) as u64).max(1)
+        let period_ns = ((mean_ns as f64 * (1.0 + jitter)) as u64).max(1);
+        let golden_ns = GOLDEN_PARTS_NS[usize::from(jitter < 0.0)];
+        if rates.falls { period_ns / MILLISECOND * MILLISECOND + golden_ns } else { period_ns }
     }
 
-    fn start(&mut self, mut clock: OffTickClock, record: &ThreadRecord, mean_ns: u64) {
-        let period_ns = self.jittered(mean_ns);
+    fn start(&mut self, mut clock: OffTickClock, record: &ThreadRecord, period_ns: u64) {
         let heard_ns = heard_ns(record);
         let started = clock.aim(record.least_clock_descriptor.load(Relaxed)).and_then(|named| {
             clock.set_period(period_ns)?;
@@ -172,8 +177,7 @@ impl Pacer {
     }
 
     /// Gives a running clock a new period. Returns the share of kernel time since the last.
-    fn draw(&mut self, record: &ThreadRecord, mean_ns: u64) -> Option<f64> {
-        let period_ns = self.jittered(mean_ns);
+    fn change_period(&mut self, record: &ThreadRecord, period_ns: u64) -> Option<f64> {
         let Stage::Running(running) = &mut self.stage else { return None };
         let (due_before_ns, heard) = (self.account.due_ns, heard_ns(record));
         running.reading_ns = running.add_to(&mut self.account);
@@ -254,7 +258,7 @@ mod tests {
         let periods = |rates: Rates| {
             [1, 10, 3600].map(|seconds| rates.period_ns(seconds * 1000 * MILLISECOND) / MILLISECOND)
         };
-        assert_eq!(periods(usual), [5, 20, 50]);
+        assert_eq!(periods(usual), [5, 15, 50]);
         assert_eq!(periods(Rates { falls: false, ..usual }), [5, 5, 5]);
     }
 }

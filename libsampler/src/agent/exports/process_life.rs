@@ -188,6 +188,7 @@ fn begin_child() {
             store::save(to, inherited.bytes(from));
         }
         new.forked.store(1, Relaxed);
+        new.loader_changes.store(old.loader_changes.load(Relaxed), Relaxed);
         record::modules::inherit(inherited);
         begin_image(&memory)
     });

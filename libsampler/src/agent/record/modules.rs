@@ -107,13 +107,13 @@ pub fn find_or_add(image: Image, is_plugin: bool) -> Option<u16> {
                 == (size, modified)
     };
     if let Some(record) = known(path.as_bytes()).find(is_same) {
-        record.bias.store(image.bias, Relaxed);
+        note_place(image, record);
         return Some(record.index.load(Relaxed) as u16);
     }
     add(path.as_bytes(), role, MOST_MODULES, |record| {
         record.file_size.store(size, Relaxed);
         record.modified_ns.store(modified, Relaxed);
-        record.bias.store(image.bias, Relaxed);
+        note_place(image, record);
         store::save(&record.build_id, build_id);
         if role == ModuleRole::Vdso
             || is_plugin && !LASTING_PLACES.iter().any(|place| path.as_bytes().starts_with(place))
@@ -121,6 +121,15 @@ pub fn find_or_add(image: Image, is_plugin: bool) -> Option<u16> {
             save_symbols(image, record);
         }
     })
+}
+
+fn note_place(image: Image, record: &ModuleRecord) {
+    let code = image.segments(libc::PT_LOAD).filter(|header| header.p_flags & libc::PF_X != 0);
+    let code = code.map(|header| image.range(header)).reduce(|first, last| first.start..last.end);
+    let code = code.unwrap_or_default();
+    record.bias.store(image.bias, Relaxed);
+    record.code.iter().zip([code.start, code.end]).for_each(|(place, it)| place.store(it, Relaxed));
+    record.loaded_at.store(store::header().loader_changes.load(Relaxed), Relaxed);
 }
 
 /// The number of a module that stands for a file of data.
@@ -152,13 +161,17 @@ pub fn inherit(parent: Region) {
     let mut link = &store::header().modules;
     for old in inherited.filter(|old| old.index.load(Relaxed) < COUNT.load(Relaxed)) {
         let Some((offset, new)) = store::allocate::<ModuleRecord>() else { return };
-        for (from, to) in [(&old.index, &new.index), (&old.role, &new.role)] {
+        for (from, to) in
+            [(&old.index, &new.index), (&old.role, &new.role), (&old.loaded_at, &new.loaded_at)]
+        {
             to.store(from.load(Relaxed), Relaxed);
         }
         for (from, to) in [
             (&old.file_size, &new.file_size),
             (&old.modified_ns, &new.modified_ns),
             (&old.bias, &new.bias),
+            (&old.code[0], &new.code[0]),
+            (&old.code[1], &new.code[1]),
         ] {
             to.store(from.load(Relaxed), Relaxed);
         }
