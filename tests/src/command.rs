@@ -93,12 +93,16 @@ impl Running {
         self.child.id() as i32
     }
 
-    pub fn finish(mut self) -> Outcome {
+    pub fn finish(self) -> Outcome {
+        self.finish_within(TIME_LIMIT)
+    }
+
+    pub fn finish_within(mut self, limit: Duration) -> Outcome {
         let (ended, ending) = mpsc::channel();
         let group = -self.pid();
         let watchdog = std::thread::spawn(move || {
             // SAFETY: `kill` touches no memory, and the group is our own child's.
-            ending.recv_timeout(TIME_LIMIT).map_err(|_| unsafe { libc::kill(group, libc::SIGKILL) })
+            ending.recv_timeout(limit).map_err(|_| unsafe { libc::kill(group, libc::SIGKILL) })
         });
         let status = self.child.wait().unwrap();
         let _ = ended.send(());

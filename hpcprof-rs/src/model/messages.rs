@@ -36,7 +36,7 @@ impl std::ops::AddAssign<&Self> for Messages {
     fn add_assign(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.bytes = self.bytes.saturating_add(other.bytes);
-        self.is_estimate |= other.is_estimate;
+        self.is_estimate = self.is_estimate || other.is_estimate;
         for (&class, &calls) in &other.sizes {
             let sum = self.sizes.entry(class).or_default();
             *sum = sum.saturating_add(calls);

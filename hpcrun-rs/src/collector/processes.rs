@@ -197,6 +197,7 @@ impl Processes {
     /// wait, if any thread needs one.
     pub fn watch(&mut self, is_hurried: bool) -> Option<Duration> {
         let probing = if is_hurried { Probing::Hurried } else { Probing::Usual };
+        self.context.prices.keep_up();
         self.live.values_mut().filter_map(|it| it.image.watch(probing, &mut self.context)).min()
     }
 

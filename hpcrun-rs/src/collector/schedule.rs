@@ -6,10 +6,10 @@ use libsampler::shared::FEWEST_TRACE_ENTRIES;
 use std::time::{Duration, Instant};
 
 /// Well within what a ring holds: at the usual rate, and at the highest.
-const DRAIN_PERIODS: [Duration; 2] = [Duration::from_millis(500), Duration::from_millis(100)];
+const DRAIN_PERIODS: [Duration; 2] = [Duration::from_millis(600), Duration::from_millis(100)];
 /// Where threads choose when rounds come, the first is due after this, and any after the second.
 const FIRST_ROUND: Duration = Duration::from_millis(12);
-const LONGEST_ROUND_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_ROUND_PAUSE: Duration = Duration::from_millis(400);
 const TRACE_WRITE_PERIOD: Duration = Duration::from_secs(3);
 /// How often new contexts are read, so that their libraries can be opened while they still exist.
 const SURVEY_PERIOD: Duration = Duration::from_secs(1);

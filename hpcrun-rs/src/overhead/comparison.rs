@@ -16,6 +16,41 @@ pub struct Comparison {
     pub cpu_seconds: Quantity,
     pub peak_memory_bytes: Quantity,
     pub agent: AgentCost,
+    pub accounted: Accounted,
+}
+
+/// The sum of what each part of the profiler took, which the machine's noise hardly blurs. All are
+/// percentages of the CPU time.
+#[derive(Serialize)]
+pub struct Accounted {
+    pub percent_of_cpu: f64,
+    /// Among the runs.
+    pub least_percent: f64,
+    pub most_percent: f64,
+    pub signals_percent: f64,
+    pub handler_percent: f64,
+    pub wrappers_percent: f64,
+    pub collector_percent: f64,
+}
+
+impl Accounted {
+    fn new(account: &Account) -> Self {
+        let percent = |[part, whole]: [u64; 2]| 100.0 * part as f64 / whole.max(1) as f64;
+        let part = |ns| percent([ns, account.cpu_ns + account.collector_ns]);
+        let before = [[0; 2]].iter().chain(&account.totals);
+        let runs = before
+            .zip(&account.totals)
+            .map(|(old, new)| percent([0, 1].map(|it| new[it] - old[it])));
+        Self {
+            percent_of_cpu: account.totals.last().copied().map_or(0.0, percent),
+            least_percent: runs.clone().reduce(f64::min).unwrap_or(0.0),
+            most_percent: runs.fold(0.0, f64::max),
+            signals_percent: part(account.signals_ns),
+            handler_percent: part(account.handler_ns),
+            wrappers_percent: part(account.wrappers_ns),
+            collector_percent: part(account.collector_ns),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -52,6 +87,7 @@ impl Comparison {
             wall_seconds,
             cpu_seconds: compare(|cost| cost.cpu_seconds),
             peak_memory_bytes: compare(|cost| cost.peak_memory_bytes),
+            accounted: Accounted::new(account),
             agent: AgentCost {
                 samples_per_run: account.samples / profiled.len() as u64,
                 mean_handler_ns: account.handler_ns / account.samples.max(1),

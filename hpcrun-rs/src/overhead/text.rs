@@ -1,6 +1,6 @@
 //! The result of `--overhead`, for people.
 
-use super::comparison::{AgentCost, Comparison, Quantity};
+use super::comparison::{Accounted, AgentCost, Comparison, Quantity};
 use super::interval::Change;
 use std::fmt::{self, Display, Formatter};
 
@@ -17,6 +17,11 @@ impl Display for Comparison {
             writeln!(out, "Profiling made the command {overhead_percent:.1}% slower.")?;
         } else {
             writeln!(out, "The command ran {:.1}% faster when profiled.", -overhead_percent)?;
+        }
+
+        // A program that was sampled from outside has no such account.
+        if self.agent.worst_handler_ns > 0 {
+            self.accounted.fmt(out)?;
         }
 
         let heading = format!("median of {} runs", self.runs);
@@ -42,6 +47,24 @@ fn row(out: &mut Formatter, name: &str, of: &Quantity, show: fn(f64) -> String) 
     let noise = if of.change.is_within_noise() { " (noise)" } else { "" };
     write!(out, "{name:<18}{:>11}{:>11}", show(of.native), show(of.profiled))?;
     writeln!(out, "{overhead_percent:>+8.1}%   {low_percent:+.1}% to {high_percent:+.1}%{noise}")
+}
+
+impl Display for Accounted {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(
+            out,
+            "Added up from its parts, it costs {:.2}% of the CPU time ({:.2}% to {:.2}% in single runs):",
+            self.percent_of_cpu, self.least_percent, self.most_percent
+        )?;
+        writeln!(
+            out,
+            "signals {:.2}% (counted, at prices measured here), handler {:.2}%, wrappers {:.2}%, collector {:.2}%.",
+            self.signals_percent,
+            self.handler_percent,
+            self.wrappers_percent,
+            self.collector_percent
+        )
+    }
 }
 
 impl Display for AgentCost {

@@ -50,7 +50,7 @@ pub struct SnapshotContext {
     skips_ranks: bool,
     binaries: crate::outside::Binaries,
     rates: watch::Rates,
-    prices: OnceCell<prices::Prices>,
+    pub prices: prices::Prices,
     /// What all records say of the run. The processor's name is read when the first is made.
     run: Run,
     cpu_model: OnceCell<String>,
@@ -80,7 +80,7 @@ impl SnapshotContext {
                 batch_job: text(settings::BATCH_JOB),
                 ..Run::default()
             },
-            prices: OnceCell::new(),
+            prices: Default::default(),
             cpu_model: OnceCell::new(),
             billed_ns: 0,
             host: nix::unistd::gethostname()?.to_string_lossy().into_owned(),

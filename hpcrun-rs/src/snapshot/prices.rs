@@ -1,7 +1,7 @@
 //! What an interruption takes from a running thread on this node, which no handler can see.
 //!
-//! The collector has a timer interrupt it a few times while it reads the clock in a loop, and takes
-//! the median gap.
+//! Now and then the collector has a timer interrupt it while it reads the clock in a loop, and notes
+//! the gap. Trials far apart find the caches as cold as a program's samples do.
 
 use super::clocks::monotonic_ns;
 use super::weights::ClockAccount;
@@ -11,68 +11,80 @@ use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 use std::time::Duration;
 
-const TRIALS: usize = 5;
+const FEWEST_TRIALS: usize = 3;
+/// Each pause between trials is longer than the last by this part of it.
+const FIRST_PAUSE_NS: u64 = 150_000_000;
+const PAUSE_GROWTH_DIVISOR: u64 = 8;
 /// When the timer runs out, and how much longer the loop goes on.
-const DELAY_NS: u64 = 20_000;
-const PATIENCE_NS: u64 = 60_000;
+const DELAY_NS: u64 = 25_000;
+const PATIENCE_NS: u64 = 35_000;
 const SIGNAL: Signal = Signal::SIGSTKFLT;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 pub struct Prices {
-    /// A timer's interrupt, and delivering its signal.
-    interrupt_ns: u64,
-    signal_ns: u64,
-    /// Setting the hardware's timer.
-    setting_ns: u64,
+    /// For each trial: the gap with a signal, the gap without, and the time to set the timer.
+    trials: Vec<[u64; 3]>,
+    next_trial_ns: u64,
+    pause_ns: u64,
 }
 
 impl Prices {
-    /// Zeros if no timer can be had. The calling thread must have every signal blocked.
-    pub fn measure() -> Self {
-        extern "C" fn nothing(_: i32) {}
-        let measured = || {
-            let action =
-                SigAction::new(SigHandler::Handler(nothing), SaFlags::empty(), SigSet::all());
-            // SAFETY: the handler does nothing.
-            unsafe { nix::sys::signal::sigaction(SIGNAL, &action) }?;
-            let (signal, thread_id) = (SIGNAL, nix::unistd::gettid().as_raw());
-            let event =
-                SigEvent::new(SigevNotify::SigevThreadId { signal, thread_id, si_value: 0 });
-            let (mut timer, set) =
-                (Timer::new(ClockId::CLOCK_MONOTONIC, event)?, SigSet::from(SIGNAL));
-            let [setting_ns, interrupt_ns] = medians(&mut timer);
-            set.thread_unblock()?;
-            let [_, with_signal_ns] = medians(&mut timer);
-            set.thread_block()?;
-            let signal_ns = with_signal_ns.saturating_sub(interrupt_ns);
-            nix::Result::Ok(Self { interrupt_ns, signal_ns, setting_ns })
-        };
-        measured().unwrap_or_default()
+    /// Makes a trial if one is due.
+    pub fn keep_up(&mut self) {
+        let now_ns = monotonic_ns();
+        if now_ns >= self.next_trial_ns {
+            self.pause_ns =
+                FIRST_PAUSE_NS.max(self.pause_ns + self.pause_ns / PAUSE_GROWTH_DIVISOR);
+            self.next_trial_ns = now_ns + self.pause_ns;
+            self.trials.push(trial().unwrap_or_default());
+        }
     }
 
-    /// The timer's signals ride on the tick, which comes anyway.
-    pub fn of(self, signals: u64, clock: ClockAccount) -> u64 {
+    /// The timer's signals ride on the tick, which comes anyway. The clock needs its own interrupts.
+    pub fn of(&mut self, signals: u64, clock: ClockAccount) -> u64 {
+        if signals == 0 {
+            return 0;
+        }
+        self.trials
+            .resize_with(self.trials.len().max(FEWEST_TRIALS), || trial().unwrap_or_default());
+        let [with_signal_ns, interrupt_ns, setting_ns] = [0, 1, 2].map(|nth| {
+            let middle = self.trials.len() / 2;
+            self.trials.select_nth_unstable_by_key(middle, |trial| trial[nth]).1[nth]
+        });
         let parts = [
-            (signals, self.signal_ns),
-            (clock.periods, self.interrupt_ns),
-            (clock.switches, 2 * self.setting_ns),
+            (signals, with_signal_ns.saturating_sub(interrupt_ns)),
+            (clock.periods, interrupt_ns),
+            (clock.switches, 2 * setting_ns),
         ];
         parts.into_iter().fold(0, |sum, (count, ns)| sum.saturating_add(count.saturating_mul(ns)))
     }
 }
 
-/// Of the time that setting the timer took, and of the longest gap afterwards.
-fn medians(timer: &mut Timer) -> [u64; 2] {
-    let trials: [_; TRIALS] = std::array::from_fn(|_| {
-        let (start_ns, delay) = (monotonic_ns(), TimeSpec::from(Duration::from_nanos(DELAY_NS)));
-        let _ = timer.set(Expiration::OneShot(delay), TimerSetTimeFlags::empty());
-        let set_ns = monotonic_ns();
-        let (mut last_ns, mut longest_ns) = (set_ns, 0);
-        while last_ns < set_ns + DELAY_NS + PATIENCE_NS {
-            let before_ns = std::mem::replace(&mut last_ns, monotonic_ns());
-            longest_ns = longest_ns.max(last_ns - before_ns);
-        }
-        [set_ns - start_ns, longest_ns]
-    });
-    [0, 1].map(|nth| *trials.map(|trial| trial[nth]).select_nth_unstable(TRIALS / 2).1)
+/// The calling thread must have every signal blocked.
+fn trial() -> nix::Result<[u64; 3]> {
+    extern "C" fn nothing(_: i32) {}
+    let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::empty(), SigSet::all());
+    // SAFETY: the handler does nothing.
+    unsafe { nix::sys::signal::sigaction(SIGNAL, &action) }?;
+    let (signal, thread_id) = (SIGNAL, nix::unistd::gettid().as_raw());
+    let event = SigEvent::new(SigevNotify::SigevThreadId { signal, thread_id, si_value: 0 });
+    let (mut timer, set) = (Timer::new(ClockId::CLOCK_MONOTONIC, event)?, SigSet::from(SIGNAL));
+    set.thread_unblock()?;
+    let with_signal = interruption(&mut timer);
+    set.thread_block()?;
+    let [interrupt_ns, setting_ns] = interruption(&mut timer)?;
+    Ok([with_signal?[0], interrupt_ns, setting_ns])
+}
+
+/// The longest gap after setting the timer, and the time that the setting took.
+fn interruption(timer: &mut Timer) -> nix::Result<[u64; 2]> {
+    let (start_ns, delay) = (monotonic_ns(), TimeSpec::from(Duration::from_nanos(DELAY_NS)));
+    timer.set(Expiration::OneShot(delay), TimerSetTimeFlags::empty())?;
+    let set_ns = monotonic_ns();
+    let (mut last_ns, mut longest_ns) = (set_ns, 0);
+    while last_ns < set_ns + DELAY_NS + PATIENCE_NS {
+        let before_ns = std::mem::replace(&mut last_ns, monotonic_ns());
+        longest_ns = longest_ns.max(last_ns - before_ns);
+    }
+    Ok([longest_ns, set_ns - start_ns])
 }

@@ -2,7 +2,6 @@
 
 use super::SnapshotContext;
 use super::metrics::{CPU, Metrics};
-use super::prices::Prices;
 use super::timeline::Timeline;
 use super::tree::Tree;
 use super::watch::Watched;
@@ -65,7 +64,7 @@ impl ThreadState {
         record: &ThreadRecord,
         span: ImageSpan,
         metrics: &mut Metrics,
-        context: &SnapshotContext,
+        context: &mut SnapshotContext,
     ) -> (Track, Weights) {
         let mut weights = Weights::new(region, &mut self.tree, metrics);
         let at_end = usage(&record.usage_at_end);
@@ -158,11 +157,12 @@ fn affinity(record: &ThreadRecord) -> Vec<(u32, u32)> {
     cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|run| (run[0], run[run.len() - 1])).collect()
 }
 
-fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &SnapshotContext) -> Sampling {
+fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &mut SnapshotContext) -> Sampling {
     let (counters, clocks) = (&record.sampling, &context.clocks);
     let [samples, timer_signals] =
         [&counters.samples, &record.timer.signals].map(|it| it.load(Relaxed));
-    let of_clocks = timer_signals.saturating_add(record.pacing.clock_signals.load(Relaxed).into());
+    let clock_signals = record.pacing.clock_signals.load(Relaxed).into();
+    let of_clocks = timer_signals.saturating_add(clock_signals);
     // The further samples are those of events, each with an interrupt of its own.
     let of_events = samples.saturating_sub(of_clocks);
     let clock = ClockAccount { periods: clock.periods.saturating_add(of_events), ..clock };
@@ -174,10 +174,9 @@ fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &SnapshotContex
         partial: partial.filter(|(_, count)| *count != 0).collect(),
         dropped: counters.dropped.load(Relaxed),
         samples,
-        signals_ns: match of_clocks.max(samples) {
-            0 => 0,
-            signals => context.prices.get_or_init(Prices::measure).of(signals, clock),
-        },
+        clock_signals,
+        timer_signals,
+        signals_ns: context.prices.of(of_clocks.max(samples), clock),
         on_tick_ns: record.timer.alone_ns.load(Relaxed),
         handler_ns: clocks.cycles_to_ns(counters.handler_cycles.load(Relaxed)),
         worst_handler_ns: clocks.cycles_to_ns(counters.worst_handler_cycles.load(Relaxed)),

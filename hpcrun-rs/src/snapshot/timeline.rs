@@ -13,8 +13,8 @@ const LEAST_STEP_NS: u64 = 100_000;
 const MOST_SIZES: usize = 512;
 /// A size is read after this part of the process's age, within these bounds, and is kept if it has
 /// changed by more than the last part.
-const READINGS_PER_AGE: u64 = 32;
-const READING_PAUSE_NS: [u64; 2] = [40_000_000, 1_000_000_000];
+const READINGS_PER_AGE: u64 = 20;
+const READING_PAUSE_NS: [u64; 2] = [80_000_000, 2_000_000_000];
 const LEAST_CHANGE_DIVISOR: u64 = 200;
 
 /// A [`Moment`] on `CLOCK_MONOTONIC`.

@@ -36,7 +36,7 @@ pub struct FunctionTable {
     /// By start.
     entries: Vec<Entry>,
     strings: Vec<Strings>,
-    /// The code that has an unwind entry or is a stub, but has no name. By start.
+    /// The code that has an unwind entry, and no symbol with the same bounds. By start.
     unnamed: Vec<Range<u64>>,
     landmarks: Vec<&'static str>,
     has_dwarf: bool,
@@ -112,7 +112,11 @@ impl FunctionTable {
             table.add_stubs(image, imports)?;
         }
         let mut unnamed = std::mem::take(&mut table.unnamed);
-        unnamed.retain(|it| table.named(it.start).is_none_or(|(_, end)| end < it.end));
+        let mut entries = table.entries.iter().peekable();
+        unnamed.retain(|range| {
+            while entries.next_if(|entry| entry.start < range.start).is_some() {}
+            entries.peek().is_none_or(|entry| (entry.start..entry.end()) != *range)
+        });
         table.unnamed = unnamed;
         table.unnamed.shrink_to_fit();
         table.entries.shrink_to_fit();

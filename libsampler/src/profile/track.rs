@@ -106,6 +106,9 @@ pub struct Sampling {
     pub worst_handler_ns: u64,
     pub rules_built: u64,
     pub handler_faults: u64,
+    /// Those of the clock off the tick, and of the timer on it.
+    pub clock_signals: u64,
+    pub timer_signals: u64,
     /// What the kernel took to interrupt the thread: counts, times prices measured on the node.
     pub signals_ns: u64,
     /// CPU time that was sampled on the kernel's tick alone.

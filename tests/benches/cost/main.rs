@@ -6,6 +6,7 @@
 #[path = "../../../hpcrun-rs/src/overhead/interval.rs"]
 mod interval;
 
+mod collector;
 mod extremes;
 mod handler;
 mod job;
@@ -20,9 +21,11 @@ use scenarios::Scratch;
 
 type Table = fn(&Scratch);
 
-const TABLES: [(&str, Table); 6] = [
+const TABLES: [(&str, Table); 8] = [
     ("handler", handler::table),
     ("whole-run", whole_run::table),
+    ("lengths", whole_run::lengths_table),
+    ("collector", collector::table),
     ("long-run", whole_run::long_table),
     ("start-up", start_up::table),
     ("extremes", extremes::table),

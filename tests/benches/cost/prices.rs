@@ -4,15 +4,17 @@ use crate::handler::Meter;
 use crate::job::Job;
 use crate::tool::{Extras, RATE, Tool};
 use crate::{heading, median_of, numbers_after};
-use scenarios::{Mpi, Scratch};
+use scenarios::{Mpi, Scratch, processes};
 
 const ROUNDS: usize = 5;
 
 /// In seconds.
 pub struct Prices {
     /// For each tool, what a sample takes from its thread besides the signal handler. In the
-    /// place of `Native` is a signal to an empty handler.
+    /// place of `Native` is a signal on the tick to an empty handler.
     pub delivery: [f64; 4],
+    /// The share of its time that the spinning thread lost to us, and what its profile says of that.
+    pub lost_and_claimed: [f64; 2],
     pub mpi_call: f64,
     pub region: f64,
     pub barrier: f64,
@@ -24,23 +26,38 @@ impl Prices {
             tool.command(scratch, job, Extras::default()).0.succeed().stdout
         };
         let spinner = Job::new("", &scratch.compile("cc", "bench/interruptions.c", &[]), "3");
-        let sample = |tool: Tool, extras: Extras| {
-            let printed = tool.command(scratch, &spinner, extras).0.succeed().stdout;
-            numbers_after(&printed, "second=")[0] / 1e9 / RATE
-        };
         let empty = scratch.compile("cc", "bench/empty_handler.c", &["-shared", "-fPIC"]);
-        let rounds = [(); ROUNDS].map(|()| {
-            Tool::ALL.map(|tool| match tool {
-                Tool::Native => sample(tool, Extras { preload: Some(&empty), ..Extras::default() }),
-                Tool::Perf => {
-                    sample(tool, Extras { flags: &["--no-inherit"], ..Extras::default() })
-                }
-                _ => sample(tool, Extras::default()),
+        let spin = |tool: Tool| {
+            let extras = match tool {
+                Tool::Native => Extras { preload: Some(&empty), ..Extras::default() },
+                Tool::Perf => Extras { flags: &["--no-inherit"], ..Extras::default() },
+                _ => Extras::default(),
+            };
+            let (run, folder) = tool.command(scratch, &spinner, extras);
+            (numbers_after(&run.succeed().stdout, "second=")[0] / 1e9, folder)
+        };
+        let rounds = [(); ROUNDS].map(|()| Tool::ALL.map(spin));
+        let lost = |tool: Tool| median_of(&rounds, |round| round[tool as usize].0);
+        let [clock_rate, timer_rate, claimed] = [0, 1, 2].map(|nth| {
+            median_of(&rounds, |round| {
+                let thread = processes(&round[Tool::Ours as usize].1).remove(0).tracks.remove(0);
+                let it = thread.sampling;
+                let claimed = (it.signals_ns + it.handler_ns) as f64 / 1e9;
+                [it.clock_signals as f64, it.timer_signals as f64, claimed][nth] * 1e9
+                    / thread.usage.cpu_ns as f64
             })
         });
         let delivery = Tool::ALL.map(|tool| {
-            median_of(&rounds, |round| round[tool as usize]) - meter.mean_seconds(tool, &spinner)
+            let handler = meter.mean_seconds(tool, &spinner);
+            match tool {
+                Tool::Ours => {
+                    let on_tick = timer_rate * (lost(Tool::Native) / RATE + handler);
+                    (lost(tool) - on_tick) / clock_rate - handler
+                }
+                _ => lost(tool) / RATE - handler,
+            }
         });
+        let lost_and_claimed = [lost(Tool::Ours), claimed];
 
         let pings =
             scratch.compile(&Mpi::Open.tool("mpicc"), "bench/mpi_wrapper_cost.c", &["-ldl"]);
@@ -54,7 +71,7 @@ impl Prices {
         let regions = Job { openmp_threads: 2, ..Job::new("", &regions, "") };
         let added = [(); ROUNDS].map(|()| numbers_after(&printed(Tool::Ours, &regions), "ns, and"));
         let [region, barrier] = [0, 1].map(|line| median_of(&added, |ns| ns[line] / 1e9));
-        Self { delivery, mpi_call, region, barrier }
+        Self { delivery, lost_and_claimed, mpi_call, region, barrier }
     }
 
     pub fn print(&self) {
@@ -68,5 +85,9 @@ impl Prices {
         for (call, seconds) in calls.iter().zip([self.mpi_call, self.region, self.barrier]) {
             println!("| {call} | {:.0} ns |", seconds * 1e9);
         }
+        let [lost, claimed] = self.lost_and_claimed.map(|share| share * 100.0);
+        println!(
+            "\nThe spinning thread lost {lost:.2}% to hpcrun-rs. Its profile says {claimed:.2}%."
+        );
     }
 }

@@ -1,10 +1,11 @@
-//! How each profiler is put around a job, at the same rate.
+//! How each profiler is put around a job.
 
 use crate::job::Job;
 use crate::numbers_after;
 use scenarios::{Outcome, Run, Scratch, hpcrun_path, processes};
 use std::path::{Path, PathBuf};
 
+/// Of the other profilers.
 pub const RATE: f64 = 250.0;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +25,8 @@ pub struct Extras<'a> {
     pub inner: &'a [&'a str],
     /// One more library for the program.
     pub preload: Option<&'a Path>,
+    /// In place of [`RATE`].
+    pub rate: Option<f64>,
 }
 
 impl Tool {
@@ -37,7 +40,7 @@ impl Tool {
     pub fn command(self, scratch: &Scratch, job: &Job, extras: Extras) -> (Run, PathBuf) {
         let folder = scratch.new_path("output");
         std::fs::create_dir(&folder).unwrap();
-        let (output, rate) = (folder.to_str().unwrap(), RATE.to_string());
+        let (output, rate) = (folder.to_str().unwrap(), extras.rate.unwrap_or(RATE).to_string());
         let (hpcrun, file) = (hpcrun_path(), format!("{output}/profile"));
         let profiler: &[&str] = match self {
             Self::Ours => &[hpcrun.to_str().unwrap(), "-o", output],
@@ -64,15 +67,20 @@ impl Tool {
         (run.env("OMP_NUM_THREADS", job.openmp_threads.to_string()), folder)
     }
 
-    pub fn samples(self, outcome: &Outcome, folder: &Path) -> f64 {
+    /// Its own kind of sample, and our timer's signals on the tick.
+    pub fn interruptions(self, outcome: &Outcome, folder: &Path) -> [f64; 2] {
         match self {
-            Self::Native => 0.0,
+            Self::Native => [0.0; 2],
             Self::Ours => {
                 let threads = processes(folder).into_iter().flat_map(|process| process.tracks);
-                threads.map(|thread| thread.sampling.samples as f64).sum()
+                threads.map(|it| it.sampling).fold([0.0; 2], |[clock, timer], it| {
+                    [clock + it.clock_signals as f64, timer + it.timer_signals as f64]
+                })
             }
-            Self::Gperftools => numbers_after(&outcome.stderr, "evictions/bytes =").iter().sum(),
-            Self::Perf => numbers_after(&outcome.stderr, "/profile (")[0],
+            Self::Gperftools => {
+                [numbers_after(&outcome.stderr, "evictions/bytes =").iter().sum(), 0.0]
+            }
+            Self::Perf => [numbers_after(&outcome.stderr, "/profile (")[0], 0.0],
         }
     }
 }

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 /// Every job is in its main loop by then.
 const MID_RUN: Duration = Duration::from_millis(1200);
+const SPARE_TIME: Duration = Duration::from_secs(120);
 /// Prints the CPU time of the job alone, inside whatever profiles it.
 const TIMED: [&str; 4] =
     ["bash", "-c", "TIMEFORMAT='job_cpu=%3U job_cpu=%3S'; time \"$@\"", "bash"];
@@ -19,7 +20,10 @@ pub struct Trial {
     pub job_cpu_seconds: f64,
     /// Of the profiler's own processes.
     pub other_cpu_seconds: f64,
-    pub samples: f64,
+    /// As [`Tool::interruptions`] has them.
+    pub interruptions: [f64; 2],
+    /// What our profile says that it cost, as a share of the CPU time.
+    pub claimed: f64,
     pub mpi_calls: f64,
     /// For each of the program's processes.
     pub memory_bytes: f64,
@@ -27,14 +31,14 @@ pub struct Trial {
 }
 
 impl Trial {
-    pub fn run(scratch: &Scratch, tool: Tool, job: &Job) -> Self {
-        let (run, folder) =
-            tool.command(scratch, job, Extras { inner: &TIMED, ..Extras::default() });
+    /// The job should take about so long.
+    pub fn run(scratch: &Scratch, tool: Tool, job: &Job, extras: Extras, length: Duration) -> Self {
+        let (run, folder) = tool.command(scratch, job, Extras { inner: &TIMED, ..extras });
         let (start, cpu_before) = (Instant::now(), children_cpu_seconds());
         let running = run.start();
-        std::thread::sleep(MID_RUN);
+        std::thread::sleep(MID_RUN.max(length * 2 / 5));
         let memory = memory_bytes(scratch, &job.program[0]);
-        let outcome = running.finish();
+        let outcome = running.finish_within(2 * length + SPARE_TIME);
         let wall_seconds = start.elapsed().as_secs_f64();
         assert!(
             outcome.status == 0 && !memory.is_empty(),
@@ -44,11 +48,14 @@ impl Trial {
 
         let job_cpu_seconds = numbers_after(&outcome.stderr, "job_cpu=").iter().sum();
         let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().metadata().unwrap());
+        let other_cpu_seconds = children_cpu_seconds() - cpu_before - job_cpu_seconds;
+        let claimed = || scratch.report(&folder)["cost"]["share_of_cpu"].as_f64().unwrap();
         let trial = Self {
             wall_seconds,
             job_cpu_seconds,
-            other_cpu_seconds: children_cpu_seconds() - cpu_before - job_cpu_seconds,
-            samples: tool.samples(&outcome, &folder),
+            other_cpu_seconds,
+            interruptions: tool.interruptions(&outcome, &folder),
+            claimed: if tool == Tool::Ours { claimed() } else { 0.0 },
             mpi_calls: if tool == Tool::Ours { mpi_calls(&folder) } else { 0.0 },
             memory_bytes: median_of(&memory, |&bytes| bytes),
             disk_bytes: files.map(|file| file.len() as f64).sum::<f64>() / memory.len() as f64,

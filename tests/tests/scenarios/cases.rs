@@ -66,5 +66,5 @@ cases! {
     slow_constructor slow_unwinding spawn_children static_executable thread_churn
     seccomp_allow_list seccomp_before_exec seccomp_without_signals
     threads_outside_main throw_storm tiny_stacks vdso_and_plt
-    freed_generated_code hidden_tables large_plugin vanished_plugin
+    freed_generated_code hidden_tables large_plugin vanished_plugin paced_loop bare_exec
 }

@@ -109,6 +109,28 @@ fn process(number: u64, text: &str, frames: &[Frame]) -> Process {
     }
 }
 
+fn add_elapsed_time(process: &mut Process, number: u64, text: &str) {
+    let [text, other] = [text.to_owned(), format!("{text}!")];
+    let (command, variables) = (vec![text.clone(), String::new()], vec![other.clone()]);
+    let (batch_job, cpu_model, mpi_library) = (text, other, "MPI".into());
+    process.run = Run {
+        command,
+        batch_job,
+        cpu_model,
+        mpi_library,
+        variables,
+        rate_falls: true,
+        collector_ns: number,
+    };
+    process.resident = [3, number].map(|time_us| Resident { time_us, kibibytes: !number }).into();
+    let thread = &mut process.tracks[0];
+    thread.awake = Some(Awake { ns: number, cpu_wait_ns: 2, samples: 3 });
+    thread.timeline = [600, number].map(|end_us| Moment { end_us, node: 1, weight_us: 300 }).into();
+    let Sampling { clock_signals, timer_signals, signals_ns, on_tick_ns, .. } =
+        &mut thread.sampling;
+    [*clock_signals, *timer_signals, *signals_ns, *on_tick_ns] = [1, 2, 3, number];
+}
+
 /// Adds what version 1 could not hold.
 fn add_stream(process: &mut Process, text: &str) -> TraceChunk {
     let metric = process.metric_index(Metric {
@@ -275,6 +297,7 @@ fn any_record() -> impl Strategy<Value = Record> {
         (any::<u64>(), any::<String>(), vec(frame, 0..40)).prop_map(|(number, text, frames)| {
             let mut process = process(number, &text, &frames);
             add_stream(&mut process, &text);
+            add_elapsed_time(&mut process, number, &text);
             Record::Process(Box::new(process))
         }),
         any::<(Vec<u32>, Vec<u32>, Vec<u64>, u64)>().prop_map(

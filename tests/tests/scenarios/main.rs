@@ -1,9 +1,11 @@
 //! Every scenario, in one binary so that they link once and share one build of the programs.
 mod aarch64;
 mod cases;
+mod clocks;
 mod collecting;
 mod collector_costs;
 mod database;
+mod elapsed;
 mod events;
 mod exports;
 mod format;
@@ -24,8 +26,8 @@ mod pgas;
 mod ranks;
 mod reading;
 mod real_programs;
-mod regular_loop;
 mod reports;
+mod run_facts;
 mod signal_path;
 mod slurm;
 mod soak;

@@ -25,7 +25,13 @@ fn cpu_time_includes_processes_that_left_their_parents() {
     let (text, json) = compare(&scratch, &[], &format!("({} &) | cat", program.display()));
     assert!(json["cpu_seconds"]["native"].as_f64().unwrap() >= 0.5, "{json}");
     assert!(json["agent"]["samples_per_run"].as_u64().unwrap() > 10, "{json}");
-    assert!(text.contains("agent's own account"), "{text}");
+    assert!(text.contains("agent's own account") && text.contains("from its parts"), "{text}");
+    let part = |name: &str| json["accounted"][name].as_f64().unwrap();
+    assert!(
+        part("least_percent") > 0.0 && part("percent_of_cpu") <= part("most_percent"),
+        "{json}"
+    );
+    assert!(part("percent_of_cpu") > part("handler_percent") + part("collector_percent"), "{json}");
 }
 
 #[test]

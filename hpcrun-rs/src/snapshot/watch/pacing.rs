@@ -8,10 +8,9 @@ use libsampler::shared::ThreadRecord;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const MILLISECOND: u64 = 1_000_000;
-/// A falling rate keeps the period at this part of the thread's time, so each doubling of that
-/// time adds the same number of samples.
-const PERIODS_IN_A_LIFE: u64 = 640;
-const LONGEST_PERIOD_NS: u64 = 50 * MILLISECOND;
+/// A falling rate keeps the period at a part of the thread's time, so each doubling of that time
+/// adds the same number of samples. It falls twice: by so many periods in a life, to this period.
+const FALLS: [(u64, u64); 2] = [(640, 50 * MILLISECOND), (2400, 100 * MILLISECOND)];
 /// A clock costs about as much as ten samples, which a briefer thread would not repay.
 const LEAST_TIME_NS: u64 = 16 * MILLISECOND;
 /// The period is drawn anew after so many, within so large a part of its mean. No loop can then
@@ -44,8 +43,8 @@ pub struct Rates {
 
 impl Rates {
     pub fn period_ns(self, thread_time_ns: u64) -> u64 {
-        let fallen_ns = if self.falls { thread_time_ns / PERIODS_IN_A_LIFE } else { 0 };
-        fallen_ns.min(LONGEST_PERIOD_NS).max(self.first_period_ns)
+        let fallen_ns = FALLS.map(|(periods, longest_ns)| longest_ns.min(thread_time_ns / periods));
+        fallen_ns.into_iter().filter(|_| self.falls).fold(self.first_period_ns, u64::max)
     }
 }
 
@@ -256,9 +255,10 @@ mod tests {
         let usual =
             Rates { first_period_ns: 5 * MILLISECOND, first_timer_period_ns: 0, falls: true };
         let periods = |rates: Rates| {
-            [1, 10, 3600].map(|seconds| rates.period_ns(seconds * 1000 * MILLISECOND) / MILLISECOND)
+            [1, 10, 60, 3600]
+                .map(|seconds| rates.period_ns(seconds * 1000 * MILLISECOND) / MILLISECOND)
         };
-        assert_eq!(periods(usual), [5, 15, 50]);
-        assert_eq!(periods(Rates { falls: false, ..usual }), [5, 5, 5]);
+        assert_eq!(periods(usual), [5, 15, 50, 100]);
+        assert_eq!(periods(Rates { falls: false, ..usual }), [5; 4]);
     }
 }

@@ -64,6 +64,10 @@ struct SamplingFields {
     signals_ns: u64,
     #[prost(uint64, tag = 9)]
     on_tick_ns: u64,
+    #[prost(uint64, tag = 10)]
+    clock_signals: u64,
+    #[prost(uint64, tag = 11)]
+    timer_signals: u64,
 }
 
 #[derive(Message)]
@@ -116,6 +120,8 @@ impl Track {
                 handler_faults: it.sampling.handler_faults,
                 signals_ns: it.sampling.signals_ns,
                 on_tick_ns: it.sampling.on_tick_ns,
+                clock_signals: it.sampling.clock_signals,
+                timer_signals: it.sampling.timer_signals,
             },
             nodes: Nodes::new(&it.nodes, tables),
             values: Values::new(&it.values, tables),
@@ -145,6 +151,8 @@ impl Track {
                 handler_faults: self.sampling.handler_faults,
                 signals_ns: self.sampling.signals_ns,
                 on_tick_ns: self.sampling.on_tick_ns,
+                clock_signals: self.sampling.clock_signals,
+                timer_signals: self.sampling.timer_signals,
             },
             nodes: self.nodes.read(tables)?,
             values: self.values.read(tables)?,

@@ -1,0 +1,121 @@
+//! A default run accounts for all elapsed time, by path and over time.
+
+use scenarios::{Scratch, hpcrun_path};
+use std::path::PathBuf;
+
+/// A profile of three phases of a second, and when the program says that each ended.
+fn phases(scratch: &Scratch, flags: &[&str]) -> (PathBuf, [f64; 3]) {
+    let (program, profile) = (scratch.compile("cc", "events/phases.c", &[]), scratch.new_path("p"));
+    let hpcrun = scratch.unprivileged_hpcrun().arg("-o").arg(&profile).args(flags);
+    let said = hpcrun.arg(program).args(["1", "1", "1"]).succeed().stdout;
+    let ends: Vec<f64> = said.lines().map(|line| line.parse().unwrap()).collect();
+    (profile, ends.try_into().unwrap())
+}
+
+#[track_caller]
+fn assert_near(microseconds: u64, seconds: f64) {
+    let found = microseconds as f64 / 1e6;
+    assert!((found - seconds).abs() <= 0.03 + 0.12 * seconds, "{found} s, not {seconds}");
+}
+
+#[test]
+fn every_thread_has_all_its_time_but_an_idle_one_stays_out_of_sums() {
+    let scratch = Scratch::default();
+    let (profile, [.., end]) = phases(&scratch, &[]);
+    let wall = |flags: &[&str]| scratch.folded(&profile, &[&["--metric", "wall"], flags].concat());
+    let summed = wall(&[]);
+    assert_near(summed.through("main"), end);
+    assert_near(summed.through("locked_out"), end);
+    assert_eq!(summed.through("logger"), 0, "{summed}");
+    assert_near(wall(&["--idle-threads"]).through("logger"), end);
+    assert_near(wall(&["--thread", "1"]).through("logger"), end);
+    assert_near(scratch.folded(&profile, &["--metric", "blocked"]).through("main;asleep"), 1.0);
+
+    let report = scratch.report(&profile);
+    for (thread, is_idle) in
+        report["processes"][0]["thread_list"].as_array().unwrap().iter().zip([false, true, false])
+    {
+        let parts = thread["elapsed"].as_object().unwrap().values();
+        assert_near((parts.map(|it| it.as_f64().unwrap()).sum::<f64>() * 1e6) as u64, end);
+        assert_eq!(thread["idle"], is_idle);
+    }
+}
+
+#[test]
+fn waiting_for_a_cpu_is_told_from_being_blocked() {
+    let scratch = Scratch::default();
+    let (program, profile) = (scratch.compile("cc", "bench/crowd.c", &[]), scratch.new_path("p"));
+    let hpcrun = scratch.command("taskset").args(["-c", "0"]).arg(hpcrun_path()).arg("-o");
+    hpcrun.arg(&profile).arg(program).args(["4", "2", "1000", "0"]).succeed();
+    let total =
+        |metric| scratch.folded(&profile, &["--metric", metric]).through("take_turns") as f64;
+    let [wall, cpu, cpu_wait, blocked] = ["wall", "cpu", "cpu-wait", "blocked"].map(total);
+    assert!(cpu_wait > 2.5 * cpu && blocked == 0.0, "{cpu} {cpu_wait} {blocked}");
+    assert!((0.95..1.05).contains(&((cpu + cpu_wait) / wall)), "{cpu} {cpu_wait} {wall}");
+}
+
+#[test]
+fn a_wrapper_script_does_not_double_the_time() {
+    let scratch = Scratch::default();
+    let profile = scratch.profile(["sh", "-c", "sleep 1; true"]);
+    assert_near(scratch.folded(&profile, &["--metric", "wall"]).total(), 1.0);
+}
+
+#[test]
+fn a_stretch_has_only_what_happened_in_it() {
+    let scratch = Scratch::default();
+    for flags in [&[][..], &["-t"]] {
+        let (profile, [first, second, _]) = phases(&scratch, flags);
+        let database = scratch.new_path("database");
+        scratch.hpcprof().arg("merge").arg(&profile).arg("-o").arg(&database).succeed();
+        for input in [&profile, &database] {
+            let within = |metric: &str, from: f64, to: f64| {
+                let [from, to] = [from, to].map(|time| time.to_string());
+                scratch.folded(
+                    input,
+                    &["--metric", metric, "--thread=0", "--from", &from, "--to", &to],
+                )
+            };
+            let start = within("cpu", 0.0, first / 2.0);
+            assert_near(start.through("early"), 0.5);
+            assert_eq!(start.through("late"), 0, "{start}");
+            assert_near(within("cpu", second, 99.0).through("late"), 1.0);
+            let middle = within("wall", second - 0.7, second - 0.3);
+            assert_near(middle.through("asleep"), 0.4);
+            assert_near(middle.total(), 0.4);
+        }
+    }
+}
+
+#[test]
+fn the_timeline_shows_each_phase_and_its_memory() {
+    let scratch = Scratch::default();
+    let (profile, [first, second, end]) = phases(&scratch, &[]);
+    let report = |flags: &[&str]| scratch.hpcprof().arg(&profile).args(flags).succeed();
+    let json = report(&["--view", "timeline", "--thread", "0", "--json"]).json();
+    for (time, is_asleep) in [(first / 2.0, false), (second - 0.4, true), (end - 0.3, false)] {
+        let slices = json["timeline"].as_array().unwrap();
+        let slice = slices.iter().find(|it| it["to"].as_f64().unwrap() > time).unwrap();
+        assert_eq!(slice["blocked_threads"].as_f64().unwrap() > 0.5, is_asleep, "{slice}");
+        assert_eq!(slice["memory_bytes"].as_u64().unwrap() > 128 << 20, is_asleep, "{slice}");
+    }
+    assert!(report(&["--view", "timeline"]).stdout.contains("early > spin"));
+    let late = report(&["--from", &(end - 0.4).to_string(), "--json"]).json();
+    assert!(late["resources"]["peak_memory_bytes"].as_u64().unwrap() < 64 << 20, "{late}");
+}
+
+#[test]
+fn a_stretch_that_cannot_be_is_refused_with_the_reason() {
+    let scratch = Scratch::default();
+    let new = scratch.profile(["sleep", "0.2"]);
+    let old = scenarios::repository().join("tests/samples/version-1.hpcrs");
+    for (profile, flags, words) in [
+        (&new, "--from 2 --to 1", "later than --from"),
+        (&new, "--from 1h", "the run lasted 0."),
+        (&new, "--to soon", "2m30s"),
+        (&old, "--to 1000h --metric mpi-calls", "for the whole run only"),
+    ] {
+        let outcome = scratch.hpcprof().arg(profile).args(flags.split(' ')).finish();
+        assert!(outcome.status != 0 && outcome.stderr.contains(words), "{flags}: {outcome:?}");
+    }
+}
