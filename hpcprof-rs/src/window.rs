@@ -8,7 +8,7 @@ use crate::model::details::blocks::MetricValues;
 use crate::model::*;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
 const PROCESSES_AT_ONCE: usize = 256;
@@ -35,7 +35,8 @@ pub fn narrow(profile: Profile, times: &Range<u64>) -> Result<Profile> {
     for file in profile.files.ids() {
         details.add_source(profile.source(file)?.as_deref().map(str::as_bytes))?;
     }
-    Ok(Profile { processes, details: details.finish()?, ..profile })
+    let metrics = profile.metrics.iter().filter(|it| has_times(it)).cloned().collect();
+    Ok(Profile { processes, metrics, details: details.finish()?, ..profile })
 }
 
 fn scale(number: &mut u64, share: f64) {
@@ -57,41 +58,46 @@ fn narrow_process(
 ) -> Result<Option<(Process, ProcessBlocks, MetricValues)>> {
     let whole = &profile.processes[id];
     let (mut blocks, mut threads) = (ProcessBlocks::default(), Vec::new());
-    let mut sums = vec![Vec::new(); profile.metrics.len()];
+    let (mut sums, mut longest_ns) = (vec![Vec::new(); profile.metrics.len()], 0);
     for thread_id in profile.threads_of(id) {
         let thread = profile.thread(thread_id);
         if share_within(&(thread.start_ns..thread.end_ns), times) == 0.0 {
             continue;
         }
-        let values = narrow_values(profile, thread_id, times)?;
-        let mut trace = profile.trace(thread_id)?;
-        let extents = profile.extents(thread_id)?;
+        let (mut trace, extents) = (profile.trace(thread_id)?, profile.extents(thread_id)?);
+        let mut values = narrow_values(profile, thread_id, &extents, times)?;
+        let whole_cpu = profile.thread_values(thread_id, MetricId::CPU)?;
+        if trace.samples.iter().any(|sample| sample.weight_ns > 0) {
+            recount(&mut values[0].1, independent_samples(&extents, &whole_cpu, times));
+        }
+        let seen: f64 = extents.iter().map(|it| it.weight_within(times)).sum();
+        longest_ns = longest_ns.max(seen as u64);
         let mut extents = extents.iter().map(|it| share_within(&it.times, times));
         trace.samples.retain_mut(|sample| clip(sample, extents.next().unwrap_or(0.0), times));
         blocks.add_thread(&values, &[], Some(&trace));
         values.iter().for_each(|(metric, it)| sums[metric.0 as usize].extend(it.iter()));
-        let whole_cpu = profile.thread_values(thread_id, MetricId::CPU)?.total();
-        threads.push(narrow_thread(thread.clone(), [whole_cpu, values[0].1.total()], times));
+        let cpu = [whole_cpu.total(), values[0].1.total()];
+        threads.push(narrow_thread(thread.clone(), cpu, whole.stopped_ns > 0, times));
     }
     if threads.is_empty() {
         return Ok(None);
     }
-    let sum = |(id, costs)| (id, Values::new(costs, profile.metrics[id].combine));
-    let sum: MetricValues = profile.metrics.ids().zip(sums).map(sum).collect();
+    let sum = |((new, old), costs)| (new, Values::new(costs, profile.metrics[old].combine));
+    let sum: MetricValues = kept_metrics(profile).zip(sums).map(sum).collect();
     blocks.add_sum(&sum);
     let (start_ns, cpu_ns) = (whole.start_ns.max(times.start), sum[0].1.total().amount);
     let mut process = Process {
         start_ns,
         wall_ns: whole.end_ns().min(times.end).saturating_sub(start_ns),
         cpu_ns,
-        peak_memory_bytes: whole.largest_size(times).unwrap_or(0),
+        peak_memory_bytes: whole.largest_size(times).unwrap_or(whole.peak_memory_bytes),
         threads,
         ..whole.clone()
     };
     let share = share_within(&(whole.start_ns..whole.end_ns()), times);
-    let counts =
-        [&mut process.stopped_ns, &mut process.brief_threads, &mut process.run.collector_ns];
+    let counts = [&mut process.brief_threads, &mut process.run.collector_ns];
     counts.into_iter().for_each(|count| scale(count, share));
+    process.stopped_ns = whole.stopped_ns.min(process.wall_ns.saturating_sub(longest_ns));
     scale_usage(&mut process.brief_usage, share);
     let skipped_us = (start_ns - whole.start_ns) / 1000;
     let earlier = process.resident.partition_point(|point| point.time_us <= skipped_us);
@@ -109,18 +115,46 @@ fn clip(sample: &mut TraceSample, share: f64, times: &Range<u64>) -> bool {
     share > 0.0
 }
 
+/// On how many samples the CPU time within these times rests. A point of the usual weight is one
+/// sample, however many were joined in it. A heavier one is several that found the same context.
+fn independent_samples(extents: &[Extent], cpu: &Values, times: &Range<u64>) -> f64 {
+    let contexts = FxHashSet::from_iter(cpu.iter().map(|it| it.0));
+    let mut running = Vec::from_iter(extents.iter().filter(|it| contexts.contains(&it.context)));
+    running.sort_unstable_by_key(|extent| extent.weight_ns);
+    let usual_ns = running.get(running.len() / 2).map_or(1, |it| it.weight_ns);
+    let samples = |it: &&Extent| it.weight_within(times) / it.weight_ns.min(usual_ns).max(1) as f64;
+    running.iter().map(samples).sum()
+}
+
+/// Shares out so many samples by amount, among the contexts that had any.
+fn recount(cpu: &mut Values, samples: f64) {
+    let (each, mut reached) = (samples / cpu.total().amount.max(1) as f64, 0.5_f64);
+    let costs = cpu.iter().map(|(context, cost)| {
+        let before = reached.floor();
+        reached += cost.amount as f64 * each;
+        (context, Cost { samples: (reached.floor() - before) as u64, ..cost })
+    });
+    *cpu = Vec::from_iter(costs).into();
+}
+
 /// The kernel's counts and the agent's go with the thread's CPU time: all of it, and the part kept.
-fn narrow_thread(mut thread: Thread, [all, kept]: [Cost; 2], times: &Range<u64>) -> Thread {
+/// If sampling `was_stopped`, the kernel has counted more than was sampled.
+fn narrow_thread(
+    mut thread: Thread,
+    [all, kept]: [Cost; 2],
+    was_stopped: bool,
+    times: &Range<u64>,
+) -> Thread {
     let share_of_life = share_within(&(thread.start_ns..thread.end_ns), times);
     let share =
         |kept: u64, all: u64| if all > 0 { kept as f64 / all as f64 } else { share_of_life };
     let (of_time, of_samples) = (share(kept.amount, all.amount), share(kept.samples, all.samples));
-    scale_usage(&mut thread.usage, of_time);
+    scale_usage(&mut thread.usage, if was_stopped { share_of_life } else { of_time });
     let Sampling { samples, partial, dropped, handler_ns, signals_ns, on_tick_ns, .. } =
         &mut thread.sampling;
-    let counts = [samples, dropped, handler_ns, signals_ns].into_iter();
-    counts.chain(partial.iter_mut().map(|it| &mut it.1)).for_each(|it| scale(it, of_samples));
-    scale(on_tick_ns, of_time);
+    let counts = [samples, dropped].into_iter().chain(partial.iter_mut().map(|it| &mut it.1));
+    counts.for_each(|count| scale(count, of_samples));
+    [handler_ns, signals_ns, on_tick_ns].into_iter().for_each(|ns| scale(ns, of_time));
     Thread {
         start_ns: thread.start_ns.max(times.start),
         end_ns: thread.end_ns.min(times.end),
@@ -128,12 +162,21 @@ fn narrow_thread(mut thread: Thread, [all, kept]: [Cost; 2], times: &Range<u64>)
     }
 }
 
-/// Every metric's, in order. Exact counts have no times, so none of them is kept.
-fn narrow_values(profile: &Profile, thread: ThreadId, times: &Range<u64>) -> Result<MetricValues> {
-    let shares = Shares::new(profile, thread, times)?;
-    let narrowed = |(id, metric): (MetricId, &Metric)| {
-        let values =
-            if has_times(metric) { profile.thread_values(thread, id)? } else { Values::default() };
+/// The new and the old id of each metric that a stretch has. CPU time stays the first.
+fn kept_metrics(profile: &Profile) -> impl Iterator<Item = (MetricId, MetricId)> {
+    (0..).map(MetricId).zip(profile.metrics.ids().filter(|&id| has_times(&profile.metrics[id])))
+}
+
+fn narrow_values(
+    profile: &Profile,
+    thread: ThreadId,
+    extents: &[Extent],
+    times: &Range<u64>,
+) -> Result<MetricValues> {
+    let shares = Shares::new(profile, thread, extents, times)?;
+    let narrowed = |(id, old)| {
+        let (metric, values): (&Metric, _) =
+            (&profile.metrics[old], profile.thread_values(thread, old)?);
         let costs = values.iter().filter_map(|(context, mut cost)| {
             let share = shares.of(context);
             scale(
@@ -145,12 +188,12 @@ fn narrow_values(profile: &Profile, thread: ThreadId, times: &Range<u64>) -> Res
         });
         Ok((id, Values::new(costs.collect(), metric.combine)))
     };
-    profile.metrics.entries().map(narrowed).collect()
+    kept_metrics(profile).map(narrowed).collect()
 }
 
-/// Whether a stretch of the run can be given its part of a metric.
+/// Whether a stretch of the run can be given its part of a metric. Exact counts have no times.
 pub fn has_times(metric: &Metric) -> bool {
-    metric.accuracy == Accuracy::Estimated
+    metric.accuracy == Accuracy::Estimated || metric.role == Role::CpuTime
 }
 
 /// A weight within the stretch, and in the whole run.
@@ -167,13 +210,18 @@ struct Shares<'a> {
 }
 
 impl<'a> Shares<'a> {
-    fn new(profile: &'a Profile, id: ThreadId, times: &Range<u64>) -> Result<Self> {
+    fn new(
+        profile: &'a Profile,
+        id: ThreadId,
+        extents: &[Extent],
+        times: &Range<u64>,
+    ) -> Result<Self> {
         let add = |sums: &mut Weights, context, [within, all]: [f64; 2]| {
             let sums = sums.entry(context).or_default();
             *sums = [sums[0] + within, sums[1] + all];
         };
         let (mut own, mut inclusive) = (Weights::default(), Weights::default());
-        for extent in profile.extents(id)? {
+        for extent in extents {
             add(&mut own, extent.context, [extent.weight_within(times), extent.weight_ns as f64]);
         }
         for (&context, &weights) in &own {
@@ -189,9 +237,7 @@ impl<'a> Shares<'a> {
             correction: 1.0,
         };
         let (mut estimated, mut all) = (0.0, 0.0);
-        for metric in
-            [Some(MetricId::CPU), profile.metric_for(Role::BlockedTime)].into_iter().flatten()
-        {
+        for metric in profile.metrics_in_timeline() {
             for (context, cost) in profile.thread_values(id, metric)?.iter() {
                 if let Some(share) = shares.by_timeline(context) {
                     estimated += share * cost.amount as f64;
@@ -199,11 +245,7 @@ impl<'a> Shares<'a> {
                 }
             }
         }
-        // A full trace has every sample, and only a timeline says what each weighs.
-        let is_weighed = profile.trace(id)?.samples.iter().any(|sample| sample.weight_ns > 0);
-        if let Some(share) =
-            shares.by_timeline(ContextId::ROOT).filter(|_| is_weighed && estimated > 0.0)
-        {
+        if let Some(share) = shares.by_timeline(ContextId::ROOT).filter(|_| estimated > 0.0) {
             shares.correction = share * all / estimated;
         }
         Ok(shares)

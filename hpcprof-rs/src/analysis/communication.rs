@@ -166,7 +166,8 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
                 caller,
                 site.location,
                 under(analysis, site),
-                Some(exact(tally)),
+                // A stretch of the run has no counts.
+                Some(counted(tally)).filter(|counts| counts.calls > 0),
             )
         }
         Key::Sampled(context) => {
@@ -206,7 +207,7 @@ fn under(analysis: &Analysis, site: &CallSite) -> Option<String> {
     folded.then(|| analysis.describe(analysis.tree.of_context[context]))
 }
 
-fn exact(Tally { messages, ranks, .. }: &Tally) -> Counted {
+fn counted(Tally { messages, ranks, .. }: &Tally) -> Counted {
     let class = |(&class, &calls)| {
         let (least_bytes, most_bytes) = bounds(class);
         SizeClass { least_bytes, most_bytes, calls }

@@ -3,7 +3,7 @@
 use super::calls::CallId;
 use super::teams::Team;
 use super::{Analysis, seconds};
-use crate::model::{Marker, Profile, Role, Scope, ThreadId, Values};
+use crate::model::{ContextId, Cost, Marker, Profile, Role, Scope, ThreadId, Values};
 use anyhow::Result;
 use serde::Serialize;
 
@@ -65,21 +65,22 @@ impl Analysis<'_> {
         self.thread_values(&Vec::from_iter(teams.flat_map(Team::accompanied)), metric)
     }
 
-    /// The part of such values that has no path.
+    pub fn is_unplaced(&self, context: ContextId) -> bool {
+        self.profile.tree[context].scope == Scope::Marker(Marker::Unsampled)
+    }
+
+    /// The seconds of such values that have no path.
     pub fn unplaced(&self, values: &Values) -> f64 {
-        let is_unplaced =
-            |it: &(_, _)| self.profile.tree[it.0].scope == Scope::Marker(Marker::Unsampled);
-        seconds(values.iter().filter(is_unplaced).map(|it| it.1.amount).sum())
+        seconds(
+            values.iter().filter(|it| self.is_unplaced(it.0)).map(|it| it.1).sum::<Cost>().amount,
+        )
     }
 
     /// The call that has most of the working threads' blocked time, if one has a good part of it.
     pub fn longest_wait(&self) -> Result<Option<String>> {
         const GOOD_PART: u64 = 3;
         let waits = self.waits(self.teams.iter())?;
-        let placed = waits
-            .iter()
-            .filter(|it| self.profile.tree[it.0].scope != Scope::Marker(Marker::Unsampled));
-        let costs = self.tree.costs(placed);
+        let costs = self.tree.costs(waits.iter().filter(|it| !self.is_unplaced(it.0)));
         let call = costs.hottest(CallId::ROOT);
         let is_notable =
             call != CallId::ROOT && costs.own(call).amount > waits.total().amount / GOOD_PART;

@@ -4,11 +4,11 @@
 //! look like any others, so the evidence is the pacing itself.
 
 use super::folding::Activity;
-use super::idle::is_c_call;
+use super::idle::{is_c_call, share_under};
 use super::phrases::percent;
 use super::teams::Team;
 use super::{Analysis, ratio, seconds};
-use crate::model::{ContextId, Scope, Values};
+use crate::model::Values;
 use anyhow::Result;
 
 const NOTABLE_ON_TICK: f64 = 0.25;
@@ -31,19 +31,12 @@ pub fn doubt(analysis: &Analysis) -> Result<Option<String>> {
         return Ok(None);
     }
     let share_in = |values: &Values, calls: &str| {
-        let is_such = |id: ContextId| match profile.tree[id].scope {
-            Scope::Function(it) | Scope::Inlined(it) => {
-                let name = &*profile.functions[it].name;
-                // A runtime reads the clock while it polls, which paces nothing.
-                let is_programs = analysis.folding.activity(id) == Activity::Compute;
-                RUNTIMES_CLOCKS.contains(&name)
-                    || is_programs
-                        && profile.module_of(it).is_some_and(|it| is_c_call(it, name, calls))
-            }
-            _ => false,
-        };
-        let inside = values.iter().filter(|it| profile.tree.ancestry(it.0).any(is_such));
-        ratio(inside.map(|it| it.1.amount as f64).sum(), values.total().amount as f64)
+        share_under(profile, values, |context, function| {
+            // A runtime reads the clock while it polls, which paces nothing.
+            let is_programs = analysis.folding.activity(context) == Activity::Compute;
+            RUNTIMES_CLOCKS.contains(&&*profile.functions[function].name)
+                || is_programs && is_c_call(profile, function, calls)
+        })
     };
     let turns: f64 = threads().map(|it| it.usage.voluntary_switches as f64).sum();
     let pacing = if share_in(&analysis.cpu, READING_THE_CLOCK) >= NOTABLE_PACING {

@@ -104,7 +104,7 @@ impl Analysis<'_> {
     pub fn thread_values(&self, threads: &[ThreadId], metric: MetricId) -> Result<Values> {
         let mut costs = Vec::new();
         for &thread in threads {
-            costs.extend(self.profile.thread_values(thread, metric)?.iter());
+            costs.extend(self.profile.part_in_totals(thread, metric, self.selection)?.iter());
         }
         Ok(Values::new(costs, self.profile.metrics[metric].combine))
     }

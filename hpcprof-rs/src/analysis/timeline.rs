@@ -2,10 +2,10 @@
 
 use super::calls::CallId;
 use super::{Analysis, ratio, seconds};
-use crate::model::{ContextId, Cost, Role, ThreadId};
+use crate::model::{ContextId, Cost, Extent, Role, ThreadId};
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 const SLICES: u64 = 20;
@@ -15,12 +15,13 @@ pub struct Slice {
     /// Seconds since the run began.
     pub from: f64,
     pub to: f64,
-    /// How many threads did so, on average. Idle ones are left out.
+    /// How many threads did so, on average. The waits of idle ones are left out.
     pub running_threads: f64,
     pub blocked_threads: f64,
     /// Of the largest process.
     pub memory_bytes: Option<u64>,
-    /// The call with the most of that time in its own code, and its share.
+    /// The call with the most running time in its own code, and its share. If no thread ran for half
+    /// the slice, the same of the blocked time.
     pub hottest: Option<String>,
     pub hottest_share: f64,
 }
@@ -36,15 +37,31 @@ pub fn slices(analysis: &Analysis) -> Result<Vec<Slice>> {
     let end_ns = processes().map(|it| it.end_ns()).max().unwrap_or(0);
     let step_ns = (end_ns - start_ns).div_ceil(SLICES).max(1);
     let times = |slice: usize| {
-        let [from, to] = [slice, slice + 1].map(|it| start_ns.saturating_add(it as u64 * step_ns));
+        let [from, to] =
+            [slice, slice + 1].map(|it| start_ns.saturating_add(step_ns.saturating_mul(it as u64)));
         from..to.min(end_ns)
     };
     let slice_at =
         |time_ns: u64| (time_ns.saturating_sub(start_ns) / step_ns).min(SLICES - 1) as usize;
-    let counts = |&id: &ThreadId| selection.thread.is_some() || !profile.thread(id).is_idle;
-    let threads = Vec::from_iter(profile.selected_threads(selection).filter(counts));
+    let threads = Vec::from_iter(profile.selected_threads(selection));
     let add_thread = |mut weights: Weights, &id: &ThreadId| -> Result<Weights> {
-        for extent in profile.extents(id)? {
+        let (thread, mut extents) = (profile.thread(id), profile.extents(id)?);
+        if let Some(metric) = profile.metric_for(Role::BlockedTime) {
+            let waits = profile.thread_values(id, metric)?;
+            if thread.is_idle && selection.thread.is_none() {
+                let places = FxHashSet::from_iter(waits.iter().map(|it| it.0));
+                extents.retain(|extent| !places.contains(&extent.context));
+            } else if let Some((context, cost)) = waits.iter().find(|it| analysis.is_unplaced(it.0))
+            {
+                // Nothing says when that was.
+                extents.push(Extent {
+                    times: thread.start_ns..thread.end_ns,
+                    weight_ns: cost.amount,
+                    context,
+                });
+            }
+        }
+        for extent in extents {
             for slice in slice_at(extent.times.start)..=slice_at(extent.times.end) {
                 *weights.entry((slice, extent.context)).or_default() +=
                     extent.weight_within(&times(slice));
@@ -66,21 +83,28 @@ pub fn slices(analysis: &Analysis) -> Result<Vec<Slice>> {
     let blocked_share = |context| {
         let [blocked, cpu] =
             [&blocked, &cpu].map(|it| it.get(&context).map_or(0.0, |it| it.amount as f64));
-        ratio(blocked, blocked + cpu)
+        if analysis.is_unplaced(context) { blocked.min(1.0) } else { ratio(blocked, blocked + cpu) }
     };
     let slice = |slice| {
         let own = || weights.iter().filter(move |it| it.0.0 == slice).map(|(key, &ns)| (key.1, ns));
-        let costs =
-            analysis.tree.costs(own().map(|(id, ns)| (id, Cost { amount: ns as u64, samples: 0 })));
-        let (all_ns, hottest) = (costs.total().amount as f64, costs.hottest(CallId::ROOT));
-        let blocked_ns = own().fold(0.0, |sum, (context, ns)| sum + ns * blocked_share(context));
         let times = times(slice);
         let length_ns = times.end.saturating_sub(times.start) as f64;
+        let costs = |share: &dyn Fn(ContextId) -> f64| {
+            let cost =
+                |(id, ns): (_, f64)| (id, Cost { amount: (ns * share(id)) as u64, samples: 0 });
+            analysis.tree.costs(own().map(cost))
+        };
+        let [running, blocked] = [costs(&|id| 1.0 - blocked_share(id)), costs(&blocked_share)];
+        let [running_threads, blocked_threads] =
+            [&running, &blocked].map(|costs| ratio(costs.total().amount as f64, length_ns));
+        // While some thread works, those that wait are probably waiting for it.
+        let costs = if running_threads >= blocked_threads.min(0.5) { running } else { blocked };
+        let (all_ns, hottest) = (costs.total().amount as f64, costs.hottest(CallId::ROOT));
         Slice {
             from: seconds(times.start),
             to: seconds(times.end),
-            running_threads: ratio((all_ns - blocked_ns).max(0.0), length_ns),
-            blocked_threads: ratio(blocked_ns, length_ns),
+            running_threads,
+            blocked_threads,
             memory_bytes: processes().filter_map(|process| process.largest_size(&times)).max(),
             hottest: (all_ns > 0.0).then(|| analysis.describe(hottest)),
             hottest_share: ratio(costs.own(hottest).amount as f64, all_ns),

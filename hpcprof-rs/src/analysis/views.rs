@@ -151,7 +151,7 @@ impl View {
     }
 }
 
-fn idle_caveat(analysis: &Analysis, metric: MetricId) -> Option<String> {
+pub fn idle_caveat(analysis: &Analysis, metric: MetricId) -> Option<String> {
     let (profile, selection) = (analysis.profile, analysis.selection);
     profile.idle_part_of(metric).filter(|_| selection.thread.is_none())?;
     let idle = profile.selected_threads(selection).filter(|&id| profile.thread(id).is_idle).count();

@@ -2,7 +2,6 @@
 
 use super::stretch::StretchFlags;
 use crate::model::{MetricId, Profile, Role, Selection, describe_numbers};
-use crate::window;
 use anyhow::{Result, anyhow, bail};
 use libsampler::metric::{BUILT_IN, CPU};
 
@@ -26,12 +25,9 @@ impl SelectionFlags {
         profile: &Profile,
         stretch: &StretchFlags,
     ) -> Result<(MetricId, Selection)> {
-        let named = |name| find_metric(profile, name).ok_or_else(|| no_metric(profile, name));
+        let named =
+            |name| find_metric(profile, name).ok_or_else(|| no_metric(profile, name, stretch));
         let metric = self.metric.as_deref().map(str::trim).map_or(Ok(MetricId::CPU), named)?;
-        if stretch.is_given() && !window::has_times(&profile.metrics[metric]) {
-            let name = &profile.metrics[metric].name;
-            bail!("{name} is counted for the whole run only; omit --from and --to");
-        }
         if let Some(rank) = self.rank {
             let ranks = || profile.processes.iter().filter_map(|process| process.rank);
             if ranks().next().is_none() {
@@ -70,12 +66,15 @@ fn find_metric(profile: &Profile, name: &str) -> Option<MetricId> {
     profile.metric_named(name).or_else(|| profile.metrics.ids().find(is_its_event))
 }
 
-fn no_metric(profile: &Profile, name: &str) -> anyhow::Error {
+fn no_metric(profile: &Profile, name: &str, stretch: &StretchFlags) -> anyhow::Error {
     let names: Vec<_> = profile.metrics.iter().map(|metric| metric.name.as_str()).collect();
     let built_in = BUILT_IN.iter().find(|it| it.name.eq_ignore_ascii_case(name));
     let advice = match built_in.map_or(Role::Other, |it| it.role) {
         Role::ElapsedTime | Role::BlockedTime | Role::CpuWait => {
             "; it is measured in every new run of a dynamically linked program"
+        }
+        Role::CommunicationCalls | Role::CommunicationBytes if stretch.is_given() => {
+            "; calls are counted for the whole run only, so omit --from and --to"
         }
         Role::CommunicationCalls | Role::CommunicationBytes => {
             "; no MPI call was counted in this run"

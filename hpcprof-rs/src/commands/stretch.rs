@@ -34,11 +34,12 @@ impl StretchFlags {
         ensure!(!times.is_empty(), "--to must be later than --from");
         let [from, to, length] = [times.start, times.end.min(profile.wall_ns()), profile.wall_ns()]
             .map(|time_ns| duration(seconds(time_ns)));
-        let mut profile = window::narrow(profile, &times)?;
         let has_counts = !profile.metrics.iter().all(window::has_times);
         let counts = if has_counts { ", and counts of calls are left out" } else { "" };
+        let mut profile = window::narrow(profile, &times)?;
         profile.notes.push(format!(
-            "This is {from} to {to} of {length}; faults and switches are apportioned{counts}"
+            "This is {from} to {to} of {length}. Only running and blocked time are known for it; \
+             all else is the whole run's, in proportion{counts}"
         ));
         Ok(profile)
     }

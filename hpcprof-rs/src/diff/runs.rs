@@ -26,6 +26,8 @@ pub struct Runs<'a> {
     pub paths: Paths,
     /// The seconds that one sample stands for.
     pub period: f64,
+    /// The same for each leaf of CPU time. It is longer late in a run, and in the kernel.
+    pub periods: BTreeMap<PathId, f64>,
     /// Whether all runs measured time off the CPU.
     pub has_wall: bool,
 }
@@ -69,6 +71,7 @@ impl<'a> Runs<'a> {
             new: side(new, 1.0),
             paths,
             period: all().filter_map(period).reduce(f64::max).unwrap_or(USUAL_PERIOD),
+            periods: BTreeMap::new(),
             has_wall: all()
                 .all(|analysis| analysis.profile.metric_for(Role::ElapsedTime).is_some()),
         };
@@ -78,7 +81,25 @@ impl<'a> Runs<'a> {
                 runs.paths.child(call, Step::Own(part), activity);
             }
         }
+        runs.periods = runs.periods_of_leaves()?;
         Ok(runs)
+    }
+
+    fn periods_of_leaves(&self) -> Result<BTreeMap<PathId, f64>> {
+        let mut sums = BTreeMap::<PathId, Cost>::new();
+        for run in self.all() {
+            let kernel = run.analysis.values_for(Role::KernelTime)?;
+            for (part, values) in [(Part::User, &run.analysis.cpu), (Part::Kernel, &kernel)] {
+                for (context, cost) in values.iter().filter(|it| it.1.samples > 0) {
+                    let leaf = self.paths.leaf(run.path(context), part);
+                    leaf.into_iter().for_each(|leaf| *sums.entry(leaf).or_default() += cost);
+                }
+            }
+        }
+        Ok(sums
+            .into_iter()
+            .map(|(leaf, it)| (leaf, seconds(it.amount) / it.samples as f64))
+            .collect())
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Run<'a>> {
@@ -215,7 +236,13 @@ impl Run<'_> {
         // Helper threads sleep for as long as the run lasts, whatever made it longer.
         let workers = self.workers(among);
         if let Some(blocked) = measured(Role::BlockedTime) {
-            add(&analysis.thread_values(&workers, blocked)?, Part::Blocked, 1.0);
+            // Starting and ending wait for the launcher, and a wait without a path explains nothing.
+            let tells = |&(context, _): &(ContextId, Cost)| {
+                analysis.folding.activity(context) != Activity::StartUp
+                    && !analysis.is_unplaced(context)
+            };
+            let waits = analysis.thread_values(&workers, blocked)?;
+            add(&Vec::from_iter(waits.iter().filter(tells)).into(), Part::Blocked, 1.0);
         } else if let Some(wall) = measured(Role::ElapsedTime) {
             add(&analysis.thread_values(&workers, wall)?, Part::Blocked, 1.0);
             add(&analysis.thread_values(&workers, MetricId::CPU)?, Part::Blocked, -1.0);

@@ -167,10 +167,21 @@ impl<'a> Timings<'a> {
             series,
             speed,
             noise: Noise {
-                period: self.runs.period,
+                period: self.period(leaves),
                 relative: drift.max(unsteady * WAITING_NOISE),
             },
         }
+    }
+
+    /// What a sample of these leaves stands for. A sum's variance goes by their shares of the time.
+    fn period(&self, leaves: &[NodeId]) -> f64 {
+        let (mut weighed, mut all) = (0.0, 0.0);
+        for member in leaves.iter().flat_map(|&leaf| &self.nodes[leaf].members) {
+            let time = self.times.get(member).map_or(0.0, Series::larger_mean);
+            weighed += time * self.runs.periods.get(member).unwrap_or(&self.runs.period);
+            all += time;
+        }
+        ratio(weighed, all).max(self.runs.period)
     }
 
     pub fn breakdown(&self, leaves: &[NodeId]) -> Breakdown {

@@ -84,24 +84,23 @@ impl Export<'_> {
         Ok(())
     }
 
-    /// Shares each context's amount among its traced samples. A context that has none gets one at
+    /// Shares each context's amount among its points, by weight. A context that has none gets one at
     /// the thread's start, since nothing says when it ran.
     fn samples(&self, thread: ThreadId) -> Result<Vec<(TraceSample, u64)>> {
-        let mut times = FxHashMap::<ContextId, Vec<u64>>::default();
-        for sample in self.profile.trace(thread)?.samples {
-            times.entry(sample.context).or_default().push(sample.time_ns);
+        let mut times = FxHashMap::<ContextId, Vec<(u64, u64)>>::default();
+        for Extent { times: span, weight_ns, context } in self.profile.extents(thread)? {
+            times.entry(context).or_default().push((span.end, weight_ns));
         }
-        let untraced = vec![self.profile.thread(thread).start_ns];
+        let untraced = vec![(self.profile.thread(thread).start_ns, 1)];
         let mut samples = Vec::new();
         for (context, cost) in self.profile.thread_values(thread, self.metric)?.iter() {
             let times = times.get(&context).unwrap_or(&untraced);
-            let (each, extra) =
-                (cost.amount / times.len() as u64, cost.amount % times.len() as u64);
-            samples.extend(times.iter().zip(0..).map(|(&time_ns, index)| {
-                (
-                    TraceSample { time_ns, duration_ns: 0, weight_ns: 0, context },
-                    each + u64::from(index < extra),
-                )
+            let (mut amount, mut weight) =
+                (cost.amount, times.iter().map(|it| u128::from(it.1)).sum::<u128>());
+            samples.extend(times.iter().map(|&(time_ns, own)| {
+                let part = (u128::from(amount) * u128::from(own) / weight.max(1)) as u64;
+                (amount, weight) = (amount - part, weight - u128::from(own));
+                (TraceSample { time_ns, duration_ns: 0, weight_ns: 0, context }, part)
             }));
         }
         samples.sort_by_key(|(sample, _)| sample.time_ns);

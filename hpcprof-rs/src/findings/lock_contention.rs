@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 const KIND: &str = "lock-contention";
 /// A free lock is taken without the kernel, so this share of kernel time shows that it was not free.
 const LEAST_KERNEL_SHARE: f64 = 0.1;
-/// A brief sleep is over before its path is read, but the thread is caught on its way to sleep and back. With this much
-/// kernel time, and this share of all kernel time, a lock is where the threads sleep.
+/// A brief sleep is over before its path is read, but the thread is caught on its way to sleep and
+/// back. With this much kernel time, and this share of all of it, a lock is where the threads sleep.
 const LEAST_KERNEL_SECONDS: f64 = 0.02;
 const MOST_OF_THE_KERNEL: f64 = 0.6;
 

@@ -121,7 +121,7 @@ fn among_plain_threads(evidence: &Evidence) -> Result<Option<Finding>> {
     let accompanied = |&id: &_| team.solo.is_none_or(|(main, _)| id != main);
     let own: Vec<_> =
         late.into_iter().flat_map(|lane| lane.threads.clone()).filter(accompanied).collect();
-    let all: Vec<_> = team.threads().filter(accompanied).collect();
+    let all: Vec<_> = team.accompanied().collect();
     let [own_cpu, all_cpu] = [&own, &all].map(|ids| analysis.thread_values(ids, MetricId::CPU));
     let (call, times) = evidence.excess(CallId::ROOT, &own_cpu?, &all_cpu?, team.lanes.len());
     let (kind, number) = analysis.peer_name(team, own[0]);

@@ -7,8 +7,8 @@ use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::overview::Overview;
 use super::{Page, lanes::Lanes, source, spread, timeline};
 use crate::analysis::calls::{CallTree, Loops};
-use crate::analysis::{Analysis, folding::Folding};
-use crate::model::{Combine, ContextId, Id, Metric, Totals};
+use crate::analysis::{Analysis, folding::Folding, views};
+use crate::model::{Combine, ContextId, Id, Metric, MetricId, Totals};
 use crate::report::header;
 use crate::summary::Summary;
 use anyhow::Result;
@@ -26,17 +26,17 @@ impl<'a> PageTree<'a> {
     fn new(analysis: &'a Analysis, folding: &'a Folding, totals: &[Totals]) -> Self {
         let profile = analysis.profile;
         let calls = CallTree::new(profile, folding, Loops::Shown);
-        let column = |(metric, totals): (&Metric, &Totals)| {
+        let column = |((id, metric), totals): ((MetricId, &Metric), &Totals)| {
             let costs = calls.combined_costs(&totals.values());
             Column {
                 name: metric.name.clone(),
                 unit: metric.unit_name().into(),
                 maxima: metric.combine == Combine::Max,
-                caveat: metric.caveat.clone(),
+                caveat: metric.caveat.clone().or_else(|| views::idle_caveat(analysis, id)),
                 exclusive: calls.calls.ids().map(|call| costs.own(call).amount).collect(),
             }
         };
-        let columns = profile.metrics.iter().zip(totals).map(column).collect();
+        let columns = profile.metrics.entries().zip(totals).map(column).collect();
         let nodes = calls.calls.ids().map(|call| Node::of_call(profile, &calls, call)).collect();
         Self { analysis, folding, outline: Outline::new(nodes, columns, MOST_CONTEXTS), calls }
     }

@@ -9,6 +9,8 @@ use serde::Serialize;
 const MOST_STRETCHES: usize = 3_000_000;
 /// With more threads than this, only the main ones are drawn.
 const MOST_TRACKS: usize = 16_384;
+/// An idle thread is drawn only if it has had a spell of work.
+const FEWEST_SAMPLES_IF_IDLE: u64 = 20;
 const MEMORY_SLICES: u64 = 512;
 const NANOSECONDS_PER_MICROSECOND: u64 = 1000;
 
@@ -40,18 +42,26 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
         return Ok(None);
     }
     let all = profile.selected_threads(shown.analysis.selection);
-    let is_drawn = |&id: &ThreadId| !profile.thread(id).is_idle && profile.has_trace(id);
+    let is_drawn = |&id: &ThreadId| {
+        let thread = profile.thread(id);
+        (!thread.is_idle || thread.sampling.samples >= FEWEST_SAMPLES_IF_IDLE)
+            && profile.has_trace(id)
+    };
     let mut threads: Vec<_> = all.filter(is_drawn).collect();
     let main_threads_only = threads.len() > MOST_TRACKS;
     threads.retain(|&id| !main_threads_only || profile.thread(id).number == 0);
     let labels = Labels::new(profile, threads.iter());
-    let microseconds = profile.wall_ns() / NANOSECONDS_PER_MICROSECOND + 1;
+    let start_ns = profile.start_ns();
+    let microseconds = (profile.wall_ns() - start_ns) / NANOSECONDS_PER_MICROSECOND + 1;
     let most = (MOST_STRETCHES / threads.len().max(1)).max(1);
     let step = microseconds.div_ceil(most as u64);
 
     let track = |&id: &ThreadId| {
         let place = |Stretch { end_ns, context }| {
-            (end_ns / NANOSECONDS_PER_MICROSECOND, context.map_or(0, |it| shown.position(it)))
+            (
+                u64::saturating_sub(end_ns, start_ns) / NANOSECONDS_PER_MICROSECOND,
+                context.map_or(0, |it| shown.position(it)),
+            )
         };
         let stretches: Vec<_> = profile.stretches(id)?.into_iter().map(place).collect();
         let mut track = Track::new(&stretches, 1);
@@ -72,8 +82,10 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
 }
 
 fn memory(profile: &Profile) -> Vec<u64> {
-    let step_ns = profile.wall_ns().div_ceil(MEMORY_SLICES).max(1);
-    let slice = |time_ns: u64| (time_ns / step_ns).min(MEMORY_SLICES - 1) as usize;
+    let first_ns = profile.start_ns();
+    let step_ns = (profile.wall_ns() - first_ns).div_ceil(MEMORY_SLICES).max(1);
+    let slice =
+        |time_ns: u64| (time_ns.saturating_sub(first_ns) / step_ns).min(MEMORY_SLICES - 1) as usize;
     let mut largest = vec![0; MEMORY_SLICES as usize];
     for process in profile.processes.iter() {
         let ends = process.sizes().skip(1).map(|(time_ns, _)| time_ns).chain([process.end_ns()]);

@@ -94,7 +94,12 @@ impl Profile {
         }
     }
 
-    /// From the first process's start to the last one's end.
+    /// 0, unless the profile has been narrowed to a stretch.
+    pub fn start_ns(&self) -> u64 {
+        self.processes.iter().map(|process| process.start_ns).min().unwrap_or(0)
+    }
+
+    /// From the start of the run to the last process's end.
     pub fn wall_ns(&self) -> u64 {
         self.processes.iter().map(Process::end_ns).max().unwrap_or(0)
     }

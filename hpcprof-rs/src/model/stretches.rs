@@ -1,7 +1,8 @@
 //! A trace as stretches of time, for timelines.
 
-use super::{ContextId, Profile, Role, ThreadId, TraceSample};
+use super::{ContextId, MetricId, Profile, Role, ThreadId, TraceSample};
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// CPU-time timers fire at most once a tick, which is this long on the usual kernel.
@@ -37,7 +38,37 @@ impl Profile {
             reached_ns = reached_ns.max(end_ns);
             Extent { times: start_ns.min(end_ns.saturating_sub(1))..end_ns, weight_ns, context }
         };
-        Ok(self.trace(thread)?.samples.into_iter().map(extent).collect())
+        let samples = self.trace(thread)?.samples;
+        let is_weighed = samples.iter().any(|sample| sample.weight_ns > 0);
+        let mut extents = Vec::from_iter(samples.into_iter().map(extent));
+        if !is_weighed {
+            self.weigh(thread, &mut extents)?;
+        }
+        Ok(extents)
+    }
+
+    /// A full trace has samples of several sources and rates. Those of a context share its time.
+    fn weigh(&self, thread: ThreadId, extents: &mut [Extent]) -> Result<()> {
+        let mut sums = FxHashMap::<ContextId, [f64; 2]>::default();
+        extents.iter().for_each(|it| sums.entry(it.context).or_default()[0] += it.weight_ns as f64);
+        for metric in self.metrics_in_timeline() {
+            for (context, cost) in self.thread_values(thread, metric)?.iter() {
+                sums.entry(context).and_modify(|sums| sums[1] += cost.amount as f64);
+            }
+        }
+        for extent in extents {
+            let [supposed, measured] = sums[&extent.context];
+            extent.weight_ns = ((extent.weight_ns as f64 * measured / supposed) as u64).max(1);
+        }
+        Ok(())
+    }
+
+    /// Together they are the time that a thread's trace shows.
+    pub fn metrics_in_timeline(&self) -> Vec<MetricId> {
+        match [Role::BlockedTime, Role::ElapsedTime].map(|role| self.metric_for(role)) {
+            [Some(blocked), _] => vec![MetricId::CPU, blocked],
+            [None, wall] => vec![wall.unwrap_or(MetricId::CPU)],
+        }
     }
 
     /// What a sample of a full trace stands for.

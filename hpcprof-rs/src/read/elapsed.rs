@@ -23,9 +23,6 @@ pub fn complete(process: &mut Process) {
         track.values.iter().filter(|it| Some(it.metric) == blocked).for_each(|it| {
             add(it.node, [it.amount, it.samples]);
         });
-        for it in track.values.extract_if(.., |it| it.metric == wall) {
-            add(it.node, [it.amount, it.samples]);
-        }
         let running = where_it_ran(track, cpu);
         let total: u128 = running.iter().map(|&(_, amount)| u128::from(amount)).sum();
         let mut seen = 0;

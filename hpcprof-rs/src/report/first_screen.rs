@@ -24,7 +24,7 @@ pub fn write(page: &mut Page, summary: &Summary, view: &View) {
     tree::draw(page, view, &fit(&view.rows, room));
     let communication = if summary.communication.is_empty() { "" } else { "|communication" };
     page.line(&format!(
-        "More: --view top-down|bottom-up|flat|ranks|timeline{communication}, --source F"
+        "More: --view top-down|bottom-up|flat|ranks|timeline{communication} --source NAME"
     ));
 }
 

@@ -22,6 +22,8 @@ const CHECKPOINTS_PER_AGE: u32 = 25;
 
 /// For rounds that threads choose. With checkpoints, the promise is a hundredth of a core.
 const USUAL_SHARE: Share = Share { divisor: 200, burst: Duration::from_millis(15) };
+/// However much one of them took, as for reading a large program's symbols, the next comes by then.
+const LONGEST_ROUND_DELAY: Duration = Duration::from_secs(2);
 /// For all work beside rounds that the user asked for. The promise is a tenth of a core.
 const ASKED_SHARE: Share = Share { divisor: 12, burst: Duration::from_millis(150) };
 /// Processes that start and end must be served whatever that costs. It delays the rest this long.
@@ -114,6 +116,7 @@ impl Schedule {
             if self.watch_period.is_none() {
                 self.budget.charged = cpu_before;
                 self.budget.charge(now, cpu_before, cpu_time());
+                self.budget.open_by(now + LONGEST_ROUND_DELAY);
             }
         } else {
             processes.drain_rings();
@@ -165,6 +168,10 @@ struct Budget {
 impl Budget {
     fn opens(&self) -> Instant {
         self.paid_at - self.share.burst * self.share.divisor
+    }
+
+    fn open_by(&mut self, time: Instant) {
+        self.paid_at = self.paid_at.min(time + self.share.burst * self.share.divisor);
     }
 
     /// Charges all CPU time since the last call. A round of work began at `start` and `cpu_before`.

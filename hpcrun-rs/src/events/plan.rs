@@ -165,7 +165,8 @@ impl Plan {
     /// Beside a perf clock, the timer samples only the kernel and a thread's first moments.
     fn timer_period_us(&self) -> u64 {
         match self.lacks_clock {
-            true => self.named_period_us().unwrap_or(LONE_TIMER_PERIOD_US),
+            true if self.rate_falls() => LONE_TIMER_PERIOD_US,
+            true => self.period_us(),
             false => self.period_us() * 2 - self.period_us() / 6,
         }
     }

@@ -38,8 +38,13 @@ impl Account {
             }
         }
         let costs = self.signals_ns + self.handler_ns + self.wrappers_ns + self.collector_ns;
-        self.totals.push([costs, self.cpu_ns + self.collector_ns]);
+        self.totals.push([costs, self.whole_ns()]);
         Ok(())
+    }
+
+    /// The first three are parts of the program's CPU time, and only estimates can exceed it.
+    pub fn whole_ns(&self) -> u64 {
+        (self.signals_ns + self.handler_ns + self.wrappers_ns).max(self.cpu_ns) + self.collector_ns
     }
 
     fn add_process(&mut self, process: &profile::Process) {

@@ -36,7 +36,7 @@ pub struct Accounted {
 impl Accounted {
     fn new(account: &Account) -> Self {
         let percent = |[part, whole]: [u64; 2]| 100.0 * part as f64 / whole.max(1) as f64;
-        let part = |ns| percent([ns, account.cpu_ns + account.collector_ns]);
+        let part = |ns| percent([ns, account.whole_ns()]);
         let before = [[0; 2]].iter().chain(&account.totals);
         let runs = before
             .zip(&account.totals)

@@ -57,18 +57,17 @@ pub fn balance(
         let share = if place == 0 { missing } else { own.min(missing) };
         missing -= share;
         draft.weights.add_root(tree, Marker::Unsampled, CPU, share);
-        if plan.timer_skips_kernel {
-            let kernel_ns = draft.thread.usage.kernel_ns;
-            let share = share.min(kernel_ns.saturating_sub(draft.weights.total(KERNEL)));
-            draft.weights.add_root(tree, Marker::Unsampled, KERNEL, share);
-            unsampled_kernel_ns += share;
-        }
+        let kernel_ns = draft.thread.usage.kernel_ns;
+        let share = share.min(kernel_ns.saturating_sub(draft.weights.total(KERNEL)));
+        draft.weights.add_root(tree, Marker::Unsampled, KERNEL, share);
+        unsampled_kernel_ns += share;
         if place == 0 {
             draft.weights.add_root(tree, Marker::StartUp, CPU, start_up_ns);
         }
     }
     Balanced {
         cpu_ns,
-        lacks_kernel_paths: unsampled_kernel_ns > slack.max(cpu_ns / NOTABLE_DIVISOR),
+        lacks_kernel_paths: plan.timer_skips_kernel
+            && unsampled_kernel_ns > slack.max(cpu_ns / NOTABLE_DIVISOR),
     }
 }

@@ -11,14 +11,16 @@ use nix::sys::timer::{Expiration, Timer, TimerSetTimeFlags};
 use nix::time::ClockId;
 use std::time::Duration;
 
-const FEWEST_TRIALS: usize = 3;
+const FEWEST_TRIALS: usize = 5;
+const ATTEMPTS_PER_TRIAL: usize = 3;
 /// Each pause between trials is longer than the last by this part of it.
 const FIRST_PAUSE_NS: u64 = 150_000_000;
 const PAUSE_GROWTH_DIVISOR: u64 = 8;
 /// When the timer runs out, and how much longer the loop goes on.
-const DELAY_NS: u64 = 25_000;
-const PATIENCE_NS: u64 = 35_000;
-const SIGNAL: Signal = Signal::SIGSTKFLT;
+const DELAY_NS: u64 = 40_000;
+const PATIENCE_NS: u64 = 20_000;
+/// Any would do.
+const SIGNAL: Signal = Signal::SIGUSR2;
 
 #[derive(Default)]
 pub struct Prices {
@@ -36,7 +38,7 @@ impl Prices {
             self.pause_ns =
                 FIRST_PAUSE_NS.max(self.pause_ns + self.pause_ns / PAUSE_GROWTH_DIVISOR);
             self.next_trial_ns = now_ns + self.pause_ns;
-            self.trials.push(trial().unwrap_or_default());
+            self.trials.extend(trial());
         }
     }
 
@@ -45,8 +47,11 @@ impl Prices {
         if signals == 0 {
             return 0;
         }
-        self.trials
-            .resize_with(self.trials.len().max(FEWEST_TRIALS), || trial().unwrap_or_default());
+        let missing = FEWEST_TRIALS.saturating_sub(self.trials.len());
+        self.trials.extend((0..ATTEMPTS_PER_TRIAL * missing).filter_map(|_| trial()).take(missing));
+        if self.trials.is_empty() {
+            return 0;
+        }
         let [with_signal_ns, interrupt_ns, setting_ns] = [0, 1, 2].map(|nth| {
             let middle = self.trials.len() / 2;
             self.trials.select_nth_unstable_by_key(middle, |trial| trial[nth]).1[nth]
@@ -60,31 +65,32 @@ impl Prices {
     }
 }
 
-/// The calling thread must have every signal blocked.
-fn trial() -> nix::Result<[u64; 3]> {
+/// `None` if it was disturbed. The calling thread must have every signal blocked.
+fn trial() -> Option<[u64; 3]> {
     extern "C" fn nothing(_: i32) {}
     let action = SigAction::new(SigHandler::Handler(nothing), SaFlags::empty(), SigSet::all());
     // SAFETY: the handler does nothing.
-    unsafe { nix::sys::signal::sigaction(SIGNAL, &action) }?;
+    unsafe { nix::sys::signal::sigaction(SIGNAL, &action) }.ok()?;
     let (signal, thread_id) = (SIGNAL, nix::unistd::gettid().as_raw());
     let event = SigEvent::new(SigevNotify::SigevThreadId { signal, thread_id, si_value: 0 });
-    let (mut timer, set) = (Timer::new(ClockId::CLOCK_MONOTONIC, event)?, SigSet::from(SIGNAL));
-    set.thread_unblock()?;
+    let (mut timer, set) =
+        (Timer::new(ClockId::CLOCK_MONOTONIC, event).ok()?, SigSet::from(SIGNAL));
+    set.thread_unblock().ok()?;
     let with_signal = interruption(&mut timer);
-    set.thread_block()?;
+    set.thread_block().ok()?;
     let [interrupt_ns, setting_ns] = interruption(&mut timer)?;
-    Ok([with_signal?[0], interrupt_ns, setting_ns])
+    Some([with_signal?[0], interrupt_ns, setting_ns]).filter(|it| it[0] > it[1])
 }
 
 /// The longest gap after setting the timer, and the time that the setting took.
-fn interruption(timer: &mut Timer) -> nix::Result<[u64; 2]> {
+fn interruption(timer: &mut Timer) -> Option<[u64; 2]> {
     let (start_ns, delay) = (monotonic_ns(), TimeSpec::from(Duration::from_nanos(DELAY_NS)));
-    timer.set(Expiration::OneShot(delay), TimerSetTimeFlags::empty())?;
+    timer.set(Expiration::OneShot(delay), TimerSetTimeFlags::empty()).ok()?;
     let set_ns = monotonic_ns();
     let (mut last_ns, mut longest_ns) = (set_ns, 0);
     while last_ns < set_ns + DELAY_NS + PATIENCE_NS {
         let before_ns = std::mem::replace(&mut last_ns, monotonic_ns());
         longest_ns = longest_ns.max(last_ns - before_ns);
     }
-    Ok([longest_ns, set_ns - start_ns])
+    (set_ns - start_ns < DELAY_NS).then_some([longest_ns, set_ns - start_ns])
 }

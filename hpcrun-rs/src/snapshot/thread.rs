@@ -42,6 +42,11 @@ impl ThreadState {
         }
     }
 
+    /// For an observation that no snapshot follows at once.
+    pub fn let_age(&mut self) {
+        self.task_is_fresh = false;
+    }
+
     /// A thread that has not run has the same counts. Only a `thorough` reading finds a name or an
     /// affinity that another thread has given it meanwhile.
     pub fn observe(&mut self, pid: u32, record: &ThreadRecord, thorough: bool) {
@@ -73,8 +78,8 @@ impl ThreadState {
         let is_fresh = std::mem::take(&mut self.task_is_fresh);
         let latest = combine(at_end, self.task.usage, u64::max);
         let mut usage = combine(latest, self::usage(&record.usage_at_start), u64::saturating_sub);
-        if !is_fresh && !has_ended {
-            // It was killed, and its samples are more recent than the kernel's last word.
+        if !is_fresh && (!has_ended || at_end.cpu_ns == 0) {
+            // It was killed or could not ask, and its samples are more recent than the kernel's last word.
             usage.cpu_ns = usage.cpu_ns.max(weights.total(CPU));
             usage.minor_faults =
                 usage.minor_faults.max(weights.faults().saturating_sub(usage.major_faults));
@@ -163,8 +168,7 @@ fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &mut SnapshotCo
         [&counters.samples, &record.timer.signals].map(|it| it.load(Relaxed));
     let clock_signals = record.pacing.clock_signals.load(Relaxed).into();
     let of_clocks = timer_signals.saturating_add(clock_signals);
-    // The further samples are those of events, each with an interrupt of its own.
-    let of_events = samples.saturating_sub(of_clocks);
+    let of_events = record.event_signals.load(Relaxed);
     let clock = ClockAccount { periods: clock.periods.saturating_add(of_events), ..clock };
     let partial = Partial::ALL
         .iter()
@@ -176,7 +180,7 @@ fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &mut SnapshotCo
         samples,
         clock_signals,
         timer_signals,
-        signals_ns: context.prices.of(of_clocks.max(samples), clock),
+        signals_ns: context.prices.of(of_clocks.saturating_add(of_events), clock),
         on_tick_ns: record.timer.alone_ns.load(Relaxed),
         handler_ns: clocks.cycles_to_ns(counters.handler_cycles.load(Relaxed)),
         worst_handler_ns: clocks.cycles_to_ns(counters.worst_handler_cycles.load(Relaxed)),

@@ -146,11 +146,11 @@ mod tests {
     fn a_brief_peak_of_memory_outlasts_thinning() {
         let mut sizes = Sizes::default();
         for second in 0..86_400 {
-            let size = if second == 5000 { 9000 } else { 1000 + second % 2 * 100 };
+            let size = if second / 2 == 2500 { 9000 } else { 1000 + second / 2 % 2 * 100 };
             sizes.follow(second * SECOND, || Some(size));
         }
         let peak = sizes.points.iter().max_by_key(|point| point.kibibytes).unwrap();
         assert!(sizes.points.len() <= MOST_SIZES && peak.kibibytes == 9000);
-        assert!((4000..=5000).contains(&(peak.time_us / 1_000_000)), "{peak:?}");
+        assert!((4000..=5001).contains(&(peak.time_us / 1_000_000)), "{peak:?}");
     }
 }

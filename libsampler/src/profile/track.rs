@@ -27,8 +27,8 @@ pub struct Track {
     /// Exclusive values, at most one for each node, metric and key. They are smallest on disk in
     /// order of metric and then of node.
     pub values: Vec<Value>,
-    /// With this, the values of elapsed time are only those that have no other metric. A reader
-    /// adds the blocked time, and spreads this over the contexts of the CPU time.
+    /// With this, no values of elapsed time are stored. A reader takes those of the blocked time,
+    /// and spreads this over the contexts of the CPU time.
     pub awake: Option<Awake>,
     /// In order of time.
     pub timeline: Vec<Moment>,

@@ -14,6 +14,8 @@ pub struct ThreadRecord {
     pub pacing: Pacing,
     pub sampling: SamplingCounters,
     pub timer: TimerCounters,
+    /// The overflows of the events of `-e`.
+    pub event_signals: AtomicU64,
     /// 1 while the thread must not be sent the sampling signal.
     pub is_silenced: AtomicU32,
     /// Above the descriptors that the signals of the thread's own perf events name.

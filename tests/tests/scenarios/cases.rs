@@ -67,4 +67,5 @@ cases! {
     seccomp_allow_list seccomp_before_exec seccomp_without_signals
     threads_outside_main throw_storm tiny_stacks vdso_and_plt
     freed_generated_code hidden_tables large_plugin vanished_plugin paced_loop bare_exec
+    go_without_c
 }

@@ -1,6 +1,6 @@
 //! A default run accounts for all elapsed time, by path and over time.
 
-use scenarios::{Scratch, hpcrun_path};
+use scenarios::{Mpi, Scratch, every_command, hpcrun_path};
 use std::path::PathBuf;
 
 /// A profile of three phases of a second, and when the program says that each ended.
@@ -118,4 +118,48 @@ fn a_stretch_that_cannot_be_is_refused_with_the_reason() {
         let outcome = scratch.hpcprof().arg(profile).args(flags.split(' ')).finish();
         assert!(outcome.status != 0 && outcome.stderr.contains(words), "{flags}: {outcome:?}");
     }
+}
+
+#[test]
+fn a_stretch_has_no_counts_and_goes_into_every_format() {
+    let scratch = Scratch::default();
+    let program = scratch.compile(&Mpi::Mpich.tool("mpicc"), "mpi/polling.c", &[]);
+    let profile =
+        scratch.profile([Mpi::Mpich.launcher(1), vec![program.display().to_string()]].concat());
+    let report = scratch.hpcprof().arg(&profile).args(["--from", "1ms", "--json"]).succeed().json();
+    let sites = report["communication"].as_array().unwrap();
+    assert!(!sites.is_empty() && sites.iter().all(|site| site["counts"].is_null()), "{report}");
+    for line in
+        every_command().iter().filter(|it| !it.starts_with("diff") && !it.starts_with("merge"))
+    {
+        let line = line.replace("DIR", profile.to_str().unwrap());
+        scratch.hpcprof().args(line.split(' ')).args(["--from", "1ms"]).succeed();
+    }
+    let header = std::fs::read_to_string(scratch.path().join("csv")).unwrap();
+    assert!(header.contains("blocked") && !header.contains("mpi-calls"));
+}
+
+#[test]
+fn a_full_trace_counts_one_running_thread_at_any_rate() {
+    let scratch = Scratch::default();
+    let (profile, [first, ..]) = phases(&scratch, &["-t", "-e", "CPUTIME@f1000,cpu-clock"]);
+    let flags = ["--view=timeline", "--thread=0", "--json", "--to", &first.to_string()];
+    let json = scratch.hpcprof().arg(&profile).args(flags).succeed().json();
+    let running = json["timeline"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["running_threads"].as_f64().unwrap());
+    assert_near((running.sum::<f64>() / 20.0 * first * 1e6) as u64, 1.0);
+}
+
+#[test]
+fn a_process_that_is_killed_before_its_first_checkpoint_keeps_its_cpu_time() {
+    let scratch = Scratch::default();
+    let program = scratch.compile("cc", "events/phases.c", &[]);
+    let line = format!("timeout -s KILL 1.9 {} 9 0 0; true", program.display());
+    let profile = scratch.profile(["sh", "-c", &line]);
+    let seconds =
+        |metric| scratch.folded(&profile, &["--metric", metric]).through("early") as f64 / 1e6;
+    assert!(seconds("cpu") + seconds("cpu-wait") > 1.6, "{}", seconds("cpu"));
 }

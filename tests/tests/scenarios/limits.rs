@@ -58,8 +58,16 @@ fn a_stop_that_a_seccomp_filter_forces_is_reported() {
 #[test]
 fn only_the_collector_may_inspect_the_program() {
     let scratch = Scratch::default();
-    let strace = scratch.command("strace").args(["-f", "-e", "trace=prctl,setsid"]);
-    let log = strace.arg(hpcrun_path()).args(["-e", "REALTIME", "true"]).succeed().stderr;
+    // As under Yama's scope 1, whether or not this kernel has it.
+    let line = r#"mount -t tmpfs none /proc/sys/kernel && mkdir /proc/sys/kernel/yama &&
+        echo 1 >/proc/sys/kernel/yama/ptrace_scope &&
+        exec strace -f -e trace=prctl,setsid,process_vm_readv -e inject=process_vm_readv:error="$1" "$0" true"#;
+    let log_if_reading_gives = |error| {
+        let namespace = scratch.command("unshare").args(["-rm", "sh", "-c", line]);
+        namespace.arg(hpcrun_path()).arg(error).succeed().stderr
+    };
+    assert!(!log_if_reading_gives("EFAULT").contains("PR_SET_PTRACER"));
+    let log = log_if_reading_gives("EPERM");
     let after = |text: &str, mark: &str| {
         let rest = text.split_once(mark).expect(text).1.trim_start();
         rest.split(|it: char| !it.is_ascii_digit()).next().unwrap().parse::<u32>().expect(text)

@@ -144,7 +144,7 @@ fn a_selection_that_does_not_exist_says_what_does() {
         ("--rank 1 --thread 1", "there is no thread 1; rank 1 has thread 0, 2\n"),
         (
             "--metric wall",
-            "this profile has cpu; to measure it, run with `hpcrun-rs -e REALTIME`\n",
+            "this profile has cpu; it is measured in every new run of a dynamically linked program\n",
         ),
     ] {
         let outcome = export(&scratch, &profile, &Vec::from_iter(flags.split(' ')));

@@ -48,7 +48,7 @@ fn the_cost_has_every_part_and_is_never_more_than_all() {
             all <= 1.0 + 1e-9 && (signals + handler + wrappers + collector - all).abs() < 1e-9,
             "{cost}"
         );
-        assert!(signals > 0.0 && handler > 0.0 && collector > 0.0, "{cost}");
+        assert!(collector > 0.0 && (seconds == "0" || signals > 0.0 && handler > 0.0), "{cost}");
     }
 }
 
@@ -68,9 +68,9 @@ fn very_frequent_calls_are_estimated_and_others_stay_exact() {
         };
         assert_eq!(counts("poll_rarely"), (1000, false));
         let (calls, is_estimate) = counts("main");
-        assert!(is_estimate && calls.abs_diff(40_000_000) < 5000, "{calls}");
+        assert!(is_estimate && calls == 40_000_000, "{calls}");
         let text =
             scratch.hpcprof().arg(&profile).args(["--view", "communication"]).succeed().stdout;
-        assert!(text.contains(" ~40,0") || text.contains(" ~39,9"), "{text}");
+        assert!(text.contains("~40,000,000"), "{text}");
     }
 }

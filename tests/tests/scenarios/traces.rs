@@ -16,7 +16,8 @@ fn chunks(profile: &Path, thread: u32) -> Vec<TraceChunk> {
 #[track_caller]
 fn assert_complete(profile: &Path, process: &Process) {
     // The end of a wait is counted, but has no time of its own.
-    let extrapolated = u64::from(process.metrics.iter().any(|metric| metric.name == "wall"));
+    let extrapolated =
+        u64::from(process.metrics.iter().any(|it| it.name == "wall" && it.period > 0));
     const CLOCK_ERROR_NS: u64 = 50_000_000;
     assert!(process.tracks.iter().any(|thread| thread.sampling.samples > 0));
     for thread in &process.tracks {
@@ -28,9 +29,11 @@ fn assert_complete(profile: &Path, process: &Process) {
             reached = chunk.start_unix_ns
                 + chunk.gaps_us.iter().map(|&gap| u64::from(gap) * 1000).sum::<u64>();
             // A signal that came while the pace forbade unwinding is traced, but is no sample.
-            let is_sample =
-                |&&node: &&u32| !thread.nodes[node as usize].frame.is(Marker::Unsampled);
-            traced += chunk.nodes.iter().filter(is_sample).count() as u64 + chunk.lost;
+            let is_sample = |&(nth, &node): &(usize, &u32)| {
+                !thread.nodes[node as usize].frame.is(Marker::Unsampled)
+                    && chunk.durations_ns.get(nth).is_none_or(|&length| length == 0)
+            };
+            traced += chunk.nodes.iter().enumerate().filter(is_sample).count() as u64 + chunk.lost;
         }
         assert!(reached <= process.id.start_unix_ns + thread.end_ns + CLOCK_ERROR_NS);
         // Samples go on between the last reading of the ring and that of the count.

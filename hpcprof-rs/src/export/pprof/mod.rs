@@ -32,8 +32,8 @@ pub fn write(
     let rest = messages::Profile {
         default_sample_type: sample_types[0].name,
         sample_types,
-        start_unix_ns: profile.start_unix_ns,
-        duration_ns: profile.wall_ns(),
+        start_unix_ns: profile.start_unix_ns.saturating_add(profile.start_ns()),
+        duration_ns: profile.wall_ns() - profile.start_ns(),
         ..tables.finish()
     };
     out.write_all(&rest.encode_to_vec())?;

@@ -229,6 +229,7 @@ impl Image {
         let ending = (!self.observed).then(|| self.present_ending());
         self.reading(context, |image, context| {
             ending.into_iter().for_each(|ending| image.observe(ending, context));
+            image.threads.values_mut().for_each(ThreadState::let_age);
         });
     }
 

@@ -10,8 +10,9 @@ use libsampler::shared::{ModuleRecord, Region};
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-/// Asking the kernel for a process's mappings takes milliseconds.
+/// Asking the kernel for a process's mappings takes milliseconds. Each pause is twice the last.
 const CLOSER_LOOK_PAUSE_NS: u64 = 2_000_000_000;
+const MOST_DOUBLINGS: u32 = 8;
 
 #[derive(Default)]
 pub struct Code {
@@ -19,6 +20,7 @@ pub struct Code {
     /// The agent's count of the loader's changes when `space` was made.
     changes: Option<u32>,
     next_closer_look_ns: u64,
+    closer_looks: u32,
     /// The agent's number for each of our binaries.
     numbers: HashMap<u16, u16>,
 }
@@ -37,7 +39,8 @@ impl Code {
             && monotonic_ns() >= self.next_closer_look_ns
             && let Some(maps) = target.task.read("maps").ok().filter(|maps| !maps.is_empty())
         {
-            self.next_closer_look_ns = monotonic_ns() + CLOSER_LOOK_PAUSE_NS;
+            self.next_closer_look_ns = monotonic_ns() + (CLOSER_LOOK_PAUSE_NS << self.closer_looks);
+            self.closer_looks = MOST_DOUBLINGS.min(self.closer_looks + 1);
             self.space = Mapping::all_executable(&maps).collect();
             return unwind(&target.task, &self.space, target.binaries);
         }

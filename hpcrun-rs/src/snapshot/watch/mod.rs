@@ -82,6 +82,9 @@ impl Watch {
         let (record, header) = (target.record, target.region.header());
         thread.take_if(|thread| thread.index != record.index.load(Relaxed));
         let thread = thread.get_or_insert_with(|| Box::new(Watched::new(record)));
+        if thread.is_over {
+            return None;
+        }
         let is_wanted = header.stopped_since_ns.load(Relaxed) == 0;
         thread.events.drain(&mut target, &mut self.code, is_wanted);
         let end_ns = if record.state.load(Acquire) != RUNNING {
@@ -93,8 +96,10 @@ impl Watch {
         };
         if round.probing != Probing::None {
             self.account(thread, &mut target, round, end_ns, is_wanted);
+            thread.is_over |= record.state.load(Acquire) != RUNNING
+                && end_ns.is_some_and(|it| it <= round.now_ns);
         }
-        if end_ns.is_some() {
+        if end_ns.is_some() || thread.is_over {
             thread.pacer.close(record);
             thread.events.rings = None;
             return None;
@@ -105,7 +110,7 @@ impl Watch {
         {
             self.notes.insert(NO_RING_NOTE);
         }
-        let opened_clock = thread.pacer.review(record, target.task.tid, round.rates);
+        let opened_clock = thread.pacer.review(record, &target.task, round.rates);
         Some(thread.patience_ns(round.now_ns, opened_clock))
     }
 
@@ -120,9 +125,6 @@ impl Watch {
         let until_ns = end_ns.map_or(round.now_ns, |end_ns| end_ns.min(round.now_ns));
         if !is_wanted {
             thread.leave_out_until(until_ns, target, round);
-        } else if round.follows_gap {
-            let unseen_ns = thread.leave_out_until(until_ns, target, round);
-            thread.unknown_ns = thread.unknown_ns.saturating_add(unseen_ns);
         } else if end_ns.is_some() {
             thread.end(until_ns, target, round);
         } else if let Err(error) = thread.sample_elapsed(target, &mut self.code, round)
@@ -141,8 +143,9 @@ pub fn weigh(
     plan: &Plan,
 ) {
     let places: Vec<_> = plan.measurements.iter().map(|it| metrics.place(&it.metric)).collect();
-    let [wall, blocked] = [metric::WALL, metric::BLOCKED].map(|it| metrics.place(&it.into()));
-    if let Some(Watched { events, waits, elapsed, unknown_ns, .. }) = watched {
+    // A reader completes the first from the second.
+    let [_, blocked] = [metric::WALL, metric::BLOCKED].map(|it| metrics.place(&it.into()));
+    if let Some(Watched { events, waits, elapsed, .. }) = watched {
         events.tally.add_counts_to(&mut track.sampling);
         for value in events.tally.weights.clone().into_values() {
             let nth = usize::from(value.metric);
@@ -159,7 +162,6 @@ pub fn weigh(
             weights.add(blocked, node, amount, samples);
         }
         weights.add_root(tree, Marker::Unsampled, blocked, elapsed.unplaced_ns());
-        weights.add_root(tree, Marker::Unsampled, wall, *unknown_ns);
         track.awake = Some(elapsed.awake());
     }
     for (_, &place) in plan.samplers().zip(&places).filter(|it| it.0 == Sampler::SameAsTimer) {

@@ -2,7 +2,9 @@
 
 use crate::descriptors;
 use crate::events::OffTickClock;
+use crate::outside::Task;
 use crate::procfs::Schedule;
+use crate::snapshot::monotonic_ns;
 use crate::snapshot::weights::ClockAccount;
 use libsampler::shared::ThreadRecord;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -23,6 +25,8 @@ const GOLDEN_PARTS_NS: [u64; 2] = [381_966, 618_034];
 /// machine, which is 1% at this rate.
 const MOST_SWITCHES_PER_SECOND: u64 = 2500;
 const SWITCH_WINDOW_NS: u64 = 20 * MILLISECOND;
+/// Such a thread goes without a clock for at least this long.
+const SWITCHING_MEMORY_NS: u64 = 250 * MILLISECOND;
 /// The timer keeps its first period for this much of a thread's time, where loading and the first
 /// touch of memory make much kernel time.
 const STEADY_TIMER_NS: u64 = 8000 * MILLISECOND;
@@ -30,9 +34,10 @@ const STEADY_TIMER_NS: u64 = 8000 * MILLISECOND;
 /// kernel time, and in one that has less.
 const NOTABLE_KERNEL_SHARE: f64 = 0.04;
 const TIMER_SLOWNESS: [u64; 2] = [2, 8];
-/// A thread goes back to the timer for good if this share of its time gets no sample. The signals
-/// may not reach it, and on AArch64 the timer cannot tell a page fault from user code.
-const MOST_UNHEARD_SHARE: f64 = if cfg!(target_arch = "aarch64") { 0.2 } else { 0.98 };
+/// A thread goes back to the timer for good if this share of its time gets no sample, in two draws
+/// in a row. The signals may not reach it, and on AArch64 the timer cannot tell a page fault from
+/// user code.
+const MOST_UNHEARD_SHARE: f64 = if cfg!(target_arch = "aarch64") { 0.25 } else { 0.98 };
 
 #[derive(Clone, Copy)]
 pub struct Rates {
@@ -65,25 +70,31 @@ struct Running {
     /// At the last draw: the clock's reading, and the user and kernel time that samples stood for.
     reading_ns: u64,
     heard_ns: [u64; 2],
+    was_unheard: bool,
 }
 
 #[derive(Default)]
 pub struct Pacer {
     stage: Stage,
-    /// The thread's time at which the period is next drawn.
+    /// The [`ran_ns`] at which the period is next drawn.
     next_draw_ns: u64,
     /// Draws come in opposite pairs, so that the mean rate is the one meant.
     next_jitter: Option<f64>,
     timer_period_ns: Option<u64>,
     /// A time, and the thread's turns on a CPU until then.
     window: (u64, u64),
-    switches_often: bool,
+    switches_often_until_ns: u64,
     /// Up to the last draw.
     account: ClockAccount,
 }
 
 fn heard_ns(record: &ThreadRecord) -> [u64; 2] {
     [&record.pacing.user_ns, &record.timer.kernel_ns].map(|it| it.load(Relaxed))
+}
+
+/// The time that all the thread's samples stand for.
+pub fn ran_ns(record: &ThreadRecord) -> u64 {
+    heard_ns(record).into_iter().fold(record.timer.alone_ns.load(Relaxed), u64::wrapping_add)
 }
 
 impl Running {
@@ -110,7 +121,9 @@ impl Pacer {
             (now_ns.saturating_sub(self.window.0), schedule.turns.saturating_sub(self.window.1));
         if length_ns >= SWITCH_WINDOW_NS {
             self.window = (now_ns, schedule.turns);
-            self.switches_often = turns * 1000 * MILLISECOND / length_ns > MOST_SWITCHES_PER_SECOND;
+            if turns.saturating_mul(1000 * MILLISECOND) / length_ns > MOST_SWITCHES_PER_SECOND {
+                self.switches_often_until_ns = now_ns + SWITCHING_MEMORY_NS;
+            }
             if matches!(self.stage, Stage::Running(_)) {
                 self.account.switches += turns;
             }
@@ -118,17 +131,24 @@ impl Pacer {
     }
 
     /// Does what is due. Returns whether a clock waits to be started.
-    pub fn review(&mut self, record: &ThreadRecord, tid: u32, rates: Rates) -> bool {
+    pub fn review(&mut self, record: &ThreadRecord, task: &Task, rates: Rates) -> bool {
         let (time_ns, signals) =
             (record.timer.counted_ns.load(Relaxed), record.timer.signals.load(Acquire));
-        let is_unwanted = self.switches_often || record.is_silenced.load(Relaxed) != 0;
+        // Unlike that time, this goes on while sampling is stopped, as a clock's cost does.
+        let ran_ns = ran_ns(record);
+        let is_due = ran_ns >= self.next_draw_ns.max(LEAST_TIME_NS);
+        if is_due && let Some(schedule) = Schedule::of(task.pid, task.tid) {
+            self.observe(monotonic_ns(), schedule);
+        }
+        let is_unwanted =
+            self.window.0 < self.switches_often_until_ns || record.is_silenced.load(Relaxed) != 0;
         if is_unwanted {
             self.close(record);
         }
         let mean_ns = rates.period_ns(time_ns).max(1);
         match std::mem::take(&mut self.stage) {
-            Stage::Unopened if time_ns >= LEAST_TIME_NS && !is_unwanted => {
-                let clock = OffTickClock::open(tid).ok().filter(descriptors::can_spare);
+            Stage::Unopened if is_due && !is_unwanted => {
+                let clock = OffTickClock::open(task.tid).ok().filter(descriptors::can_spare);
                 let signals = record.timer.signals.load(Acquire);
                 self.stage = clock.map_or(Stage::Refused, |it| Stage::Opened(it, signals));
                 return matches!(self.stage, Stage::Opened(..));
@@ -139,7 +159,7 @@ impl Pacer {
             }
             stage => {
                 self.stage = stage;
-                if time_ns < self.next_draw_ns.max(LEAST_TIME_NS) {
+                if !is_due || matches!(self.stage, Stage::Opened(..)) {
                     return false;
                 }
                 let period_ns = self.jittered(mean_ns, rates);
@@ -147,7 +167,7 @@ impl Pacer {
                 self.set_timer(record, rates, time_ns, kernel_share);
             }
         }
-        self.next_draw_ns = time_ns.saturating_add(mean_ns.saturating_mul(PERIODS_PER_DRAW));
+        self.next_draw_ns = ran_ns.saturating_add(mean_ns.saturating_mul(PERIODS_PER_DRAW));
         false
     }
 
@@ -169,7 +189,13 @@ impl Pacer {
             record.pacing.clock_period_ns.store(period_ns, Release);
             clock.start()
         });
-        self.stage = Stage::Running(Running { clock, period_ns, reading_ns: 0, heard_ns });
+        self.stage = Stage::Running(Running {
+            clock,
+            period_ns,
+            reading_ns: 0,
+            heard_ns,
+            was_unheard: false,
+        });
         if started.is_err() {
             self.refuse(record);
         }
@@ -187,7 +213,8 @@ impl Pacer {
             |nth: usize| heard[nth].saturating_sub(running.heard_ns[nth]) as f64 / due_ns as f64;
         let (user, kernel) = (share(0), share(1));
         (running.period_ns, running.heard_ns) = (period_ns, heard);
-        if !is_set || 1.0 - user - kernel > MOST_UNHEARD_SHARE {
+        let is_unheard = 1.0 - user - kernel > MOST_UNHEARD_SHARE;
+        if !is_set || std::mem::replace(&mut running.was_unheard, is_unheard) && is_unheard {
             self.refuse(record);
             return None;
         }
@@ -208,7 +235,7 @@ impl Pacer {
         let wanted_ns = rates.period_ns(time_ns).saturating_mul(slowness);
         let is_due = match rates.falls {
             true => time_ns >= STEADY_TIMER_NS && wanted_ns.abs_diff(present_ns) > present_ns / 4,
-            false => kernel_share.is_none() && !matches!(self.stage, Stage::Opened(..)),
+            false => kernel_share.is_none() && wanted_ns < present_ns,
         };
         if is_due {
             self.timer_period_ns = Some(wanted_ns);

@@ -4,12 +4,13 @@ use super::backoff::{Backoff, Care, Verdict};
 use super::code::Code;
 use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
 use super::events::Events;
-use super::pacing::Pacer;
+use super::pacing::{self, Pacer};
 use super::{Probing, Round, Target};
 use crate::procfs::Schedule;
 use crate::snapshot::timeline::Point;
 use crate::snapshot::{Context, Tally, monotonic_ns};
 use libsampler::shared::{RUNNING, ThreadRecord};
+use std::io::ErrorKind;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// The one metric of a tally of waits.
@@ -25,8 +26,8 @@ pub struct Watched {
     pub events: Events,
     pub waits: Tally,
     pub elapsed: Elapsed,
-    /// Elapsed time in which we could not probe it.
-    pub unknown_ns: u64,
+    /// Whether its end has been accounted for.
+    pub is_over: bool,
     /// The scheduler's account at the last probe. The agent cannot note it when the thread ends.
     pub schedule: Option<Schedule>,
     start_ns: u64,
@@ -69,12 +70,8 @@ impl Watched {
         code: &mut Code,
         round: Round,
     ) -> std::io::Result<()> {
-        let ThreadRecord { pacing, timer, .. } = target.record;
-        let ran_ns =
-            [&pacing.user_ns, &timer.kernel_ns, &timer.alone_ns].map(|it| it.load(Relaxed));
-        let ran_ns = ran_ns.into_iter().fold(0, u64::wrapping_add);
-        let (earlier, period_ns) =
-            (self.blocked, round.rates.period_ns(timer.counted_ns.load(Relaxed)));
+        let period_ns = round.rates.period_ns(target.record.timer.counted_ns.load(Relaxed));
+        let (earlier, ran_ns) = (self.blocked, pacing::ran_ns(target.record));
         let verdict = self.backoff.check(round.now_ns, ran_ns, earlier.is_some(), period_ns);
         if verdict == Verdict::Skip {
             self.skipped += 1;
@@ -84,6 +81,17 @@ impl Watched {
         let (now_ns, schedule) = (monotonic_ns(), Schedule::of(target.task.pid, target.task.tid));
         schedule.inspect(|&schedule| self.pacer.observe(now_ns, schedule));
         let probed = self.probe(target, code, schedule);
+        if let Err(error) = &probed
+            && error.kind() != ErrorKind::PermissionDenied
+        {
+            self.blocked = earlier;
+            // It was killed, or left by a bare system call.
+            if error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(libc::ESRCH) {
+                self.extrapolate(now_ns, None, target, round);
+                self.is_over = true;
+            }
+            return Ok(());
+        }
         self.schedule = schedule.or(self.schedule);
         // Without the right to look, the scheduler still tells how long it was blocked.
         let found = probed.as_ref().copied().unwrap_or(Found::Waking);
@@ -103,8 +111,8 @@ impl Watched {
             let is_silent = found == Found::Blocked && verdict == Verdict::Due;
             let stayed_ns = if is_silent { skipped_ns / 2 } else { skipped_ns };
             // A long pause may hide most of a wait's end, which only the scheduler has counted.
-            let is_long =
-                found == Found::Awake && self.backoff.due_ns > began_ns + ROUND_PAUSE_NS[0];
+            let is_long = found == Found::Awake
+                && self.backoff.due_ns > began_ns.saturating_add(ROUND_PAUSE_NS[0]);
             let stayed_ns = if is_long { stayed_ns.max(blocked_ns) } else { stayed_ns };
             if stayed_ns != 0 {
                 let amount = self.elapsed.place(stayed_ns);
@@ -199,6 +207,8 @@ impl Watched {
 
     pub fn end(&mut self, end_ns: u64, target: &mut Target, round: Round) {
         if end_ns > self.counted_ns {
+            // After a gap, only the scheduler knows anything.
+            self.blocked.take_if(|_| round.follows_gap);
             let schedule = self.last_schedule(end_ns, target);
             self.extrapolate(end_ns, schedule, target, round);
         }
@@ -229,11 +239,11 @@ impl Watched {
         })
     }
 
-    /// Counts none of the time since the last round. Returns how long that is.
-    pub fn leave_out_until(&mut self, until_ns: u64, target: &mut Target, round: Round) -> u64 {
+    /// Counts none of the time since the last round.
+    pub fn leave_out_until(&mut self, until_ns: u64, target: &mut Target, round: Round) {
         self.extrapolate(self.counted_ns + self.skipped_ns, None, target, round);
         self.elapsed.skip();
         (self.blocked, self.backoff) = Default::default();
-        self.advance(until_ns).0
+        self.advance(until_ns);
     }
 }

@@ -10,8 +10,8 @@ use super::confinement::protect_successor;
 use super::export_observed;
 use super::limits::spare_successor;
 use super::process_life;
-use crate::agent::system::process;
 use crate::agent::system::recovery::guarded;
+use crate::agent::system::{process, signals};
 use core::ptr::{null, null_mut};
 
 // `daemon` ends its caller by libc's own `_exit`.
@@ -71,5 +71,6 @@ fn before_exec(start: Start) {
     before_spawn(start);
     if process::owns_state() {
         process_life::record_end();
+        signals::mask::drop_pending_sample();
     }
 }

@@ -1,7 +1,7 @@
 //! The agent's life in one process: start, fork and end.
 
 use super::{children, libraries, thread_life};
-use crate::agent::loader::{modules, redirect};
+use crate::agent::loader::{elf, modules, redirect};
 use crate::agent::record::threads::{self, bounds};
 use crate::agent::record::{self, Thread, collector, start_stop, store};
 use crate::agent::sources::{self, All, Change, Source};
@@ -14,6 +14,7 @@ use crate::agent::unwind;
 use crate::shared::Limit;
 use crate::{launchers, tuning};
 use core::ffi::{CStr, c_void};
+use core::ops::ControlFlow;
 use core::ptr;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::{Relaxed, Release};
@@ -67,7 +68,7 @@ fn start() {
     if !super::ranks::is_chosen(environment()) {
         return;
     }
-    let started = store::create().and_then(|memory| {
+    let started = require_libc().and_then(|()| store::create()).and_then(|memory| {
         let header = store::header();
         store::save(&header.executable, executable.as_bytes().iter().copied());
         store::save(&header.arguments, arguments().as_bytes().iter().copied());
@@ -105,6 +106,18 @@ fn start() {
             ptr::null_mut(),
         );
     }
+}
+
+/// A program that needs no library, as Go makes them without cgo, sets its signal handlers behind our
+/// back. Go's would take the first sample for a fatal fault.
+fn require_libc() -> Result<(), &'static str> {
+    const DT_NEEDED: i64 = 1;
+    let mut needed = None;
+    elf::each_image(|executable| {
+        needed = executable.dynamic().and_then(|dynamic| dynamic.value(DT_NEEDED));
+        ControlFlow::Break(())
+    });
+    needed.map(drop).ok_or("it does not use the C library")
 }
 
 unsafe extern "C" fn on_signal(

@@ -6,7 +6,8 @@ use crate::agent::system::{self, Descriptor, process, syscall};
 use crate::settings::{self, COLLECTOR_FLAG, COLLECTOR_SOCKET_FD};
 use crate::shared::{EXIT_WAIT_SECONDS, EXITING};
 use core::ffi::CStr;
-use core::sync::atomic::Ordering::{Acquire, Release};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::{mem, ptr};
 
 const PATH_BYTES: usize = 1024;
@@ -50,13 +51,20 @@ pub fn await_release() {
 /// A choice that the process inherited, and that lets the collector in too, stands.
 pub fn allow_inspection() {
     const ONLY_WHOM_IT_NAMES: u8 = b'1';
-    let mut scope = [0];
-    let file = Descriptor::open(c"/proc/sys/kernel/yama/ptrace_scope", libc::O_RDONLY);
-    if file.and_then(|file| file.read(&mut scope)).is_ok() && scope == [ONLY_WHOM_IT_NAMES] {
-        let collector = await_acknowledgement();
-        if store::header().is_closed_to_collector.load(Acquire) != 0 {
-            system::allow_inspection_by(collector);
+    /// The collector's pid, which a forked child need not wait for again.
+    static ALLOWED: AtomicU32 = AtomicU32::new(0);
+    if store::header().forked.load(Relaxed) == 0 {
+        let mut scope = [0];
+        let file = Descriptor::open(c"/proc/sys/kernel/yama/ptrace_scope", libc::O_RDONLY);
+        if file.and_then(|file| file.read(&mut scope)).is_ok() && scope == [ONLY_WHOM_IT_NAMES] {
+            ALLOWED.store(await_acknowledgement(), Relaxed);
         }
+        if store::header().is_closed_to_collector.load(Acquire) == 0 {
+            return;
+        }
+    }
+    if let collector @ 1.. = ALLOWED.load(Relaxed) {
+        system::allow_inspection_by(collector);
     }
 }
 

@@ -43,7 +43,10 @@ pub fn claim_overflow(
     stack: Option<&stack_t>,
 ) -> Option<Option<&'static Thread>> {
     const POLL_IN: i32 = 1;
-    (info.si_code == POLL_IN).then(|| stack.and_then(Thread::above).or_else(Thread::current))
+    // SAFETY: any bytes will do. A kernel that is short of memory sends a signal from nobody.
+    let is_bare = info.si_code == libc::SI_USER && unsafe { info.si_pid() } == 0;
+    (info.si_code == POLL_IN || is_bare)
+        .then(|| stack.and_then(Thread::above).or_else(Thread::current))
 }
 
 /// Takes the samples of a signal. False if it is the program's own.

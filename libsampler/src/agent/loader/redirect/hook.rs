@@ -1,7 +1,7 @@
 //! Pairs each stub with a real function and an observer of its calls.
 
+use crate::agent::system::machine::HOOKS;
 use crate::agent::system::machine::stubs::{self, HOOK_BYTES, STUB_BYTES, STUB_COUNT};
-use crate::agent::system::machine::{HOOKS, Pass};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Runs on the caller's thread ahead of each call, and returns the address to jump to with the
@@ -21,7 +21,7 @@ pub struct Hook<T: 'static> {
 }
 
 impl<T> Hook<T> {
-    /// From now on, every thread's calls go to an observer that may use [`Call::let_pass`]. The
+    /// From now on, every thread's calls go to an observer that may give out a `machine::Pass`. The
     /// target must not be variadic.
     pub fn thin_with(&self, observer: Observer<T>) {
         self.honours_passes.store(1, Relaxed);
@@ -54,20 +54,6 @@ impl Call {
     pub fn return_address(&self) -> usize {
         // SAFETY: the stub's frame outlives the observer.
         unsafe { (*self.0).return_address() }
-    }
-
-    /// Lets the thread's next so many calls from here go unobserved, unless another place is using
-    /// the same entry. Returns how many will.
-    pub fn let_pass(&self, calls: u32) -> u32 {
-        let (entry, place) = (Pass::at(self.return_address()), self.return_address() as u32);
-        let earlier = entry.get();
-        if earlier.calls > 0 {
-            // A place that has fallen quiet loses the entry in time.
-            entry.set(Pass { calls: earlier.calls - 1, ..earlier });
-            return 0;
-        }
-        entry.set(Pass { place, calls });
-        calls
     }
 
     /// Calls `target` with the first `count` arguments, for an observer that needs the outcome.

@@ -18,7 +18,7 @@ use crate::shared::{ENDED, Limit, RUNNING, ThreadRecord};
 use crate::shared::{FEWEST_TRACE_ENTRIES, MOST_TRACE_ENTRIES, TraceRing, TraceSlot};
 use crate::unwind::Stack;
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 
 /// Enough for a few hundred contexts.
 const TOUCHED_PER_THREAD: usize = 16 << 10;
@@ -160,7 +160,7 @@ impl Thread {
 
     /// Tells the collector whether its clock may signal this thread.
     pub fn set_silenced(&self, is_silenced: bool) {
-        self.record.get().inspect(|record| record.is_silenced.store(is_silenced.into(), Relaxed));
+        self.record.get().inspect(|record| record.is_silenced.store(is_silenced.into(), SeqCst));
     }
 
     pub fn record(&self) -> &'static ThreadRecord {

@@ -4,13 +4,15 @@
 //! clock runs off the tick, but is silent in the kernel. So while the collector holds a perf clock
 //! on the thread, that samples user time, and the timer's signals count only in the kernel.
 
+use crate::agent::loader::handler::code_map;
 use crate::agent::record::handler::{Metric, Pace, PerThread, Recorder, Site, Thread, is_stopped};
 use crate::agent::sources::handler::{Links, Sampler, Signal, claim_overflow};
-use crate::agent::system::handler::{copy_from, syscall, timespec, usage};
+use crate::agent::system::handler::{syscall, timespec, usage};
 use crate::agent::system::machine::{self, Activity};
 use crate::shared::count;
 use core::cell::Cell;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use libc::{siginfo_t, stack_t, ucontext_t};
 
 pub struct Clock;
@@ -23,6 +25,8 @@ pub(super) struct State {
     pub period_ns: Cell<u64>,
     /// The thread's page faults when they were last charged.
     pub faults: Cell<u64>,
+    /// Whether the timer's last signal found a perf clock.
+    pub had_clock: Cell<bool>,
     pace: Pace<10>,
 }
 
@@ -132,19 +136,20 @@ impl State {
         context: &ucontext_t,
         recorder: &Recorder,
     ) -> Option<Weight> {
-        let (record, ns) = (recorder.record(), self.period_ns.get().saturating_mul(1 + missed));
+        let record = recorder.record();
+        let has_clock = record.pacing.clock_period_ns.load(Relaxed) != 0;
+        // A clock that has been closed since the last signal sampled half of the time, on average.
+        let halvings = u32::from(self.had_clock.replace(has_clock) && !has_clock);
+        let ns = self.period_ns.get().saturating_mul(1 + missed) >> halvings;
         let ordered_ns = record.pacing.timer_period_ns.load(Relaxed);
-        if ordered_ns != 0
-            && ordered_ns != self.period_ns.get()
-            && record.is_silenced.load(Relaxed) == 0
-        {
-            self.change_period(ordered_ns);
+        if ordered_ns != 0 && ordered_ns != self.period_ns.get() {
+            self.change_period(ordered_ns, &record.is_silenced);
         }
         let kernel_faults = self.in_kernel(context);
         let counted_ns = if is_stopped() { 0 } else { ns };
         count(&record.timer.signals, 1);
         count(&record.timer.counted_ns, counted_ns);
-        if record.pacing.clock_period_ns.load(Relaxed) == 0 {
+        if !has_clock {
             count(&record.timer.alone_ns, counted_ns);
         } else {
             kernel_faults?;
@@ -159,7 +164,7 @@ impl State {
         if self.user_time_only.get() {
             return None;
         }
-        match machine::interrupted_activity(context, copy_from) {
+        match machine::interrupted_activity(context, |pc| code_map::find(pc).is_some()) {
             Activity::User => None,
             Activity::SystemCall => Some(0),
             Activity::PageFault => self.new_faults(),
@@ -180,9 +185,13 @@ impl State {
     /// Only the process itself can do this. The collector asks for it a few times in a thread's life.
     #[cold]
     #[inline(never)]
-    fn change_period(&self, period_ns: u64) {
-        if self.set_timer(period_ns, period_ns) {
+    fn change_period(&self, period_ns: u64, is_silenced: &AtomicU32) {
+        if is_silenced.load(SeqCst) == 0 && self.set_timer(period_ns, period_ns) {
             self.period_ns.set(period_ns);
+            // Another thread may have stopped the timer meanwhile.
+            if is_silenced.load(SeqCst) != 0 {
+                self.set_timer(0, 0);
+            }
         }
     }
 

@@ -36,6 +36,7 @@ impl Source for Clock {
                 state
                     .faults
                     .set(usage.minor_faults.load(Relaxed) + usage.major_faults.load(Relaxed));
+                state.had_clock.set(false);
                 state.period_ns.set(timer::period_ns());
                 state.user_time_only.set(timer::counts_user_time_only());
                 if timer.create(thread).is_err() {

@@ -39,7 +39,11 @@ impl Source for Mpi {
     }
 
     fn on_thread(thread: &'static Thread, change: Change) {
-        SITES.of(thread).filter(|_| change == Change::Began).inspect(|sites| sites.reset());
+        match (SITES.of(thread), change) {
+            (Some(sites), Change::Began) => sites.reset(),
+            (Some(sites), Change::Ending) => sites.thinning.settle(),
+            _ => {}
+        }
     }
 
     fn on_object(image: Image, object: Object) {

@@ -58,6 +58,11 @@ impl Tally {
         self.total.add_sample(self.bytes.wrapping_mul(calls));
         self.calls.add_sample(calls);
     }
+
+    pub fn take_back(self, calls: u64) {
+        self.total.add(self.bytes.wrapping_mul(calls).wrapping_neg());
+        self.calls.add(calls.wrapping_neg());
+    }
 }
 
 pub struct Sites {

@@ -3,12 +3,12 @@
 
 use super::arguments::Arguments;
 use super::payload;
-use super::sites::SITES;
+use super::sites::{SITES, Tally};
 use super::table::Effect;
 use super::wrapper::{self, Route, Wrapper};
 use crate::agent::loader::redirect::{Call, Hook};
 use crate::agent::record::store;
-use crate::agent::system::machine::cycles_per_microsecond;
+use crate::agent::system::machine::{PASSES, Pass, cycles_per_microsecond};
 use crate::cycles;
 use crate::shared::Limit;
 use core::cell::Cell;
@@ -23,19 +23,37 @@ const EXACT_LEAD_US: u64 = 16 * MILESTONE / EXACT_CALLS_PER_MICROSECOND;
 const THINNED_INTERVAL_US: u64 = 8;
 const THINNED_LEAD_US: u64 = 1024 * THINNED_INTERVAL_US;
 const MOST_PASSED: u64 = 1023;
+/// Of two sites that need one entry, the second takes it over once in so many calls.
+const TAKEOVER_ODDS: u64 = 256;
 
 /// One thread's accounts. Each is the time, in cycles, by which it will have earned what it has had.
 pub struct Thinning {
     exact_until: Cell<u64>,
     thinned_until: Cell<u64>,
-    is_reported: Cell<bool>,
+    is_needed: Cell<bool>,
+    /// For each of the thread's passes, where its calls were counted in advance.
+    holders: [Cell<Option<Tally>>; PASSES],
 }
 
 impl Thinning {
+    /// For a new thread, or one in a forked child.
     pub fn reset(&self) {
         self.exact_until.set(0);
         self.thinned_until.set(0);
-        self.is_reported.set(false);
+        if self.is_needed.replace(false) {
+            self.holders.iter().for_each(|holder| holder.set(None));
+            (0..PASSES).for_each(|number| Pass::entry(number).set(Pass::default()));
+        }
+    }
+
+    /// Takes back the calls that the calling thread was let make, and has not made.
+    pub fn settle(&self) {
+        (0..PASSES).filter(|_| self.is_needed.get()).for_each(|number| self.withdraw(number));
+    }
+
+    fn withdraw(&self, number: usize) {
+        let unused = Pass::entry(number).take().calls;
+        self.holders[number].take().inspect(|tally| tally.take_back(unused.into()));
     }
 }
 
@@ -55,6 +73,9 @@ pub extern "C" fn at_milestone(hook: &'static Hook<Wrapper>) -> usize {
         && charge(&sites.thinning.exact_until, cycles::now(), earned_us) > EXACT_LEAD_US
     {
         hook.thin_with(observe_some);
+        if !sites.thinning.is_needed.replace(true) {
+            store::reached(Limit::FrequentCalls);
+        }
     }
     hook.target
 }
@@ -63,24 +84,35 @@ pub extern "C" fn at_milestone(hook: &'static Hook<Wrapper>) -> usize {
 /// with a loop's sizes.
 extern "C" fn observe_some(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let arguments = Arguments { call: &call, wrapper: &hook.data };
-    if let Some((tally, calls)) = wrapper::count(arguments, payload::bytes(arguments))
-        && calls >= MILESTONE
-        && let Some(thinning) = SITES.current().map(|sites| &sites.thinning)
-    {
-        let now = cycles::now();
-        let ahead_us = charge(&thinning.thinned_until, now, THINNED_INTERVAL_US);
-        let most =
-            (ahead_us.saturating_sub(THINNED_LEAD_US) / THINNED_INTERVAL_US).min(MOST_PASSED);
-        if most == MOST_PASSED {
-            thinning.thinned_until.update(|it| it - THINNED_INTERVAL_US * cycles_per_microsecond());
-        }
-        let dice = super::hash(now as usize, u32::BITS) as u64;
-        if let passed @ 1.. = call.let_pass(((dice * (most + 1)) >> u32::BITS) as u32) {
-            tally.add_estimate(passed.into());
-            if !thinning.is_reported.replace(true) {
-                store::reached(Limit::FrequentCalls);
-            }
-        }
+    let Some((tally, calls)) = wrapper::count(arguments, payload::bytes(arguments)) else {
+        return hook.target;
+    };
+    let Some(thinning) = SITES.current().map(|it| &it.thinning).filter(|it| it.is_needed.get())
+    else {
+        return wrapper::go_on(hook, calls);
+    };
+    let (number, place) = (Pass::number(call.return_address()), call.return_address() as u32);
+    let earlier = Pass::entry(number).get();
+    // Once a site has an entry, its calls of every size go by, so each must stand for others.
+    if calls < MILESTONE && earlier.place != place {
+        return hook.target;
+    }
+    let now = cycles::now();
+    let dice = super::hash(now as usize, u32::BITS) as u64;
+    if earlier.calls > 0 && !dice.is_multiple_of(TAKEOVER_ODDS) {
+        return hook.target;
+    }
+    let ahead_us = charge(&thinning.thinned_until, now, THINNED_INTERVAL_US);
+    let most = (ahead_us.saturating_sub(THINNED_LEAD_US) / THINNED_INTERVAL_US).min(MOST_PASSED);
+    if most == MOST_PASSED {
+        thinning.thinned_until.update(|it| it - THINNED_INTERVAL_US * cycles_per_microsecond());
+    }
+    thinning.withdraw(number);
+    let passed = (dice * (most + 1)) >> u32::BITS;
+    Pass::entry(number).set(Pass { place, calls: passed as u32 });
+    if passed > 0 {
+        thinning.holders[number].set(Some(tally));
+        tally.add_estimate(passed);
     }
     hook.target
 }

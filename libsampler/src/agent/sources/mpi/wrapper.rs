@@ -77,7 +77,10 @@ extern "C" fn observe_any_call(hook: &'static Hook<Wrapper>, call: Call) -> usiz
             wrapper.library.record_version();
             wrapper.library.starts_session();
         }
-        Effect::Finalizes => wrapper.library.finalizes(),
+        Effect::Finalizes => {
+            SITES.current().inspect(|sites| sites.thinning.settle());
+            wrapper.library.finalizes();
+        }
         Effect::Prepares(position) => return prepare_request(hook, call, position),
     }
     observe_plain_call(hook, call)

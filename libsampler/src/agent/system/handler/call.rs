@@ -56,6 +56,7 @@ pub const CALLS: &[i64] = {
         SYS_rt_sigprocmask,
         SYS_rt_sigqueueinfo,
         SYS_rt_sigreturn,
+        SYS_rt_sigtimedwait,
         SYS_rt_tgsigqueueinfo,
         SYS_sched_getaffinity,
         SYS_sendmsg,

@@ -27,7 +27,7 @@ pub const PASSES: usize = 64;
 type Passes = [Cell<Pass>; PASSES];
 
 /// Lets a thread's next calls from one place go by their observer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Pass {
     /// The low half of the return address.
@@ -38,11 +38,16 @@ pub struct Pass {
 impl Pass {
     const CLOSEST_CALLS: usize = 4;
 
-    /// The calling thread's entry that a stub looks at.
-    pub fn at(return_address: usize) -> &'static Cell<Self> {
+    /// The number of the entry that a stub looks at.
+    pub fn number(return_address: usize) -> usize {
+        return_address / Self::CLOSEST_CALLS % PASSES
+    }
+
+    /// The calling thread's.
+    pub fn entry(number: usize) -> &'static Cell<Self> {
         // SAFETY: the bytes are this thread's, and a `Cell` cannot be passed to another.
         let passes: &Passes = unsafe { &*thread_local().add(LOCAL_BYTES).cast() };
-        &passes[return_address / Self::CLOSEST_CALLS % PASSES]
+        &passes[number % PASSES]
     }
 }
 

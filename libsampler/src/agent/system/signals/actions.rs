@@ -63,7 +63,7 @@ pub fn set(signal: i32, action: Action) {
 }
 
 /// Takes over the sampling signal's action. If the parent was profiled too, `exec` has lost an
-/// order to ignore it, but not the same order for its neighbours.
+/// order to ignore it, but not the same order for other signals that nobody uses.
 pub fn inherit(real: system::KernelAction) {
     let is_ignored = |signal: i32| {
         // SAFETY: it only asks.
@@ -71,12 +71,13 @@ pub fn inherit(real: system::KernelAction) {
     };
     if real.handler != SIG_DFL {
         set(SAMPLING_SIGNAL, real.into());
-    } else if is_ignored(mask::NEIGHBOUR) && is_ignored(mask::NEIGHBOUR + 1) {
+    } else if is_ignored(mask::TWIN) && is_ignored(mask::TWIN + 1) {
         set(SAMPLING_SIGNAL, Action { handler: SIG_IGN, ..Action::default() });
     }
 }
 
-/// For when an earlier seccomp filter forbids stopping the timers.
+/// For when an earlier seccomp filter forbids stopping the timers, or the collector has not closed
+/// its clocks.
 pub fn ignore_sampling_signal() {
     let ignore = system::KernelAction { handler: SIG_IGN, flags: 0, restorer: 0, mask: 0 };
     // SAFETY: it installs no handler.

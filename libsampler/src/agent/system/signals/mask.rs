@@ -1,27 +1,27 @@
 //! The program's view of whether the sampling signal is blocked. Really, it never is.
 //!
 //! Masks also change where no wrapper sees it: in handlers, `siglongjmp` and `setcontext`. But
-//! nearly every mask treats the signal as it treats its neighbour. So a thread only remembers
-//! whether the two differ, and the neighbour's real bit carries the rest through all of those.
+//! nearly every mask treats the signal as it treats any that the program has no use for. So a thread
+//! only remembers whether it differs from one such twin, whose real bit carries the rest.
 
 use super::{SAMPLING_SIGNAL, actions, bit, set_signalling};
 use crate::agent::system::handler::local;
-use crate::agent::system::{self, process};
+use crate::agent::system::{self, process, syscall};
 
 /// Programs take real-time signals from the bottom of the range, and debuggers from the very top.
-pub const NEIGHBOUR: i32 = 59;
+pub const TWIN: i32 = 59;
 
 fn ours() -> u64 {
     bit(SAMPLING_SIGNAL)
 }
 
 fn differs(mask: u64) -> bool {
-    (mask & ours() != 0) != (mask & bit(NEIGHBOUR) != 0)
+    (mask & ours() != 0) != (mask & bit(TWIN) != 0)
 }
 
 /// The mask that the program would see in place of a real one.
 pub fn as_seen(real: u64) -> u64 {
-    if (real & bit(NEIGHBOUR) != 0) != local().mask_differs.get() { real | ours() } else { real }
+    if (real & bit(TWIN) != 0) != local().mask_differs.get() { real | ours() } else { real }
 }
 
 pub fn without_ours(mask: u64) -> u64 {
@@ -87,6 +87,17 @@ pub fn resume() {
         if !local().yielded.get() {
             set_signalling(true);
         }
+    }
+}
+
+/// A clock's signal that is pending, because it was blocked behind our back, would outlast `exec`.
+pub fn drop_pending_sample() {
+    if !local().yielded.get() && system::pending_signals() & ours() != 0 {
+        let (set, at_once) = (ours(), system::timespec(0));
+        // SAFETY: the kernel reads the set and the time.
+        let _ = unsafe {
+            syscall!(SYS_rt_sigtimedwait, &raw const set, 0, &raw const at_once, size_of_val(&set))
+        };
     }
 }
 

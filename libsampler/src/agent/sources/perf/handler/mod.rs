@@ -7,7 +7,7 @@ use crate::agent::record::handler::{Metric, PerThread, Recorder, Site, Thread};
 use crate::agent::sources::handler::{Links, Sampler, Signal, claim_overflow};
 use crate::event::MOST_EVENTS;
 use crate::frame::{Frame, Marker};
-use crate::shared::Label;
+use crate::shared::{self, Label};
 use libc::{siginfo_t, stack_t};
 use rings::{Overflows, Ring, Rings};
 
@@ -46,6 +46,7 @@ fn take(rings: &Rings) -> impl Iterator<Item = (&Metric, &Ring, Overflows)> {
 #[inline(never)]
 fn sample<All: Links>(rings: &Rings, signal: Signal, recorder: &mut Recorder) {
     for (metric, ring, Overflows { count, amount, address, .. }) in take(rings) {
+        shared::count(&recorder.record().event_signals, count);
         if count > 1 {
             // The signal was blocked behind our back, so these happened somewhere else.
             recorder.add(Site::root(Marker::Unsampled), metric, amount);

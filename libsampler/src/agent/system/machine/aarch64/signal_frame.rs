@@ -7,6 +7,7 @@ use core::arch::{asm, naked_asm};
 use core::mem::offset_of;
 use libc::{siginfo_t, ucontext_t};
 
+const SMALLEST_PAGE: u64 = 4096;
 /// A frame may only move by multiples of this.
 pub const FRAME_ALIGNMENT: usize = 16;
 /// The record that points to state too large for the frame's fixed part, such as wide SVE vectors.
@@ -16,10 +17,12 @@ const RECORD_BYTES: usize = 4096;
 /// What the thread was doing when its timer ran out. A signal raised in the kernel is delivered on
 /// the way out, so just after `svc`. Nothing here tells a page fault from the access that took it.
 #[inline(always)]
-pub fn interrupted_activity(context: &ucontext_t, copy: fn(u64, &mut [u8]) -> usize) -> Activity {
-    let mut before = [0; 4];
-    let follows_call = copy(context.uc_mcontext.pc.wrapping_sub(4), &mut before) == before.len()
-        && Some(u32::from_ne_bytes(before)) == SYSTEM_CALL;
+pub fn interrupted_activity(context: &ucontext_t, is_in_module: fn(u64) -> bool) -> Activity {
+    let pc = context.uc_mcontext.pc;
+    // SAFETY: the instruction before lies in the same page of a module.
+    let follows_call = pc % SMALLEST_PAGE >= 4
+        && is_in_module(pc)
+        && Some(unsafe { ((pc - 4) as *const u32).read_unaligned() }) == SYSTEM_CALL;
     if follows_call { Activity::SystemCall } else { Activity::User }
 }
 

@@ -13,7 +13,7 @@ pub const FRAME_ALIGNMENT: usize = 64;
 /// What the thread was doing when its timer ran out. A signal raised in the kernel is delivered on
 /// the way out, and `syscall` leaves its return address in `rcx`.
 #[inline(always)]
-pub fn interrupted_activity(context: &ucontext_t, _copy: fn(u64, &mut [u8]) -> usize) -> Activity {
+pub fn interrupted_activity(context: &ucontext_t, _is_in_module: fn(u64) -> bool) -> Activity {
     let saved = |slot: i32| context.uc_mcontext.gregs[slot as usize];
     // A call that is to be restarted has been moved back by one instruction.
     match saved(REG_RCX).wrapping_sub(saved(REG_RIP)) {
