@@ -21,7 +21,7 @@ const SHORTEST_CHECKPOINT_PERIOD: Duration = Duration::from_secs(4);
 const CHECKPOINTS_PER_AGE: u32 = 25;
 
 /// For rounds that threads choose. With checkpoints, the promise is a hundredth of a core.
-const USUAL_SHARE: Share = Share { divisor: 200, burst: Duration::from_millis(15) };
+const USUAL_SHARE: Share = Share { divisor: 250, burst: Duration::from_millis(15) };
 /// However much one of them took, as for reading a large program's symbols, the next comes by then.
 const LONGEST_ROUND_DELAY: Duration = Duration::from_secs(2);
 /// For all work beside rounds that the user asked for. The promise is a tenth of a core.

@@ -16,8 +16,8 @@ use std::time::Duration;
 /// The key of the plan itself. The agent gets what it needs of it in simpler fields.
 const PLAN: &str = "plan";
 /// Between a thread's first samples, unless the user names a rate.
-const USUAL_PERIOD_US: u64 = 6500;
-/// A signal on the tick costs half as much, since it needs no interrupt of its own.
+const USUAL_PERIOD_US: u64 = 8000;
+/// A signal on the tick costs a fraction as much, since it needs no interrupt of its own.
 const LONE_TIMER_PERIOD_US: u64 = 4000;
 /// Between two visits to the rings of events inside the kernel.
 const EVENT_DRAIN_US: u64 = 4000;
@@ -167,7 +167,7 @@ impl Plan {
         match self.lacks_clock {
             true if self.rate_falls() => LONE_TIMER_PERIOD_US,
             true => self.period_us(),
-            false => self.period_us() * 2 - self.period_us() / 6,
+            false => self.period_us() * 3 / 2,
         }
     }
 

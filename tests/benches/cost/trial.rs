@@ -90,5 +90,7 @@ fn memory_bytes(scratch: &Scratch, program: &str) -> Vec<f64> {
 }
 
 fn mpi_calls(profile: &Path) -> f64 {
-    processes(profile).iter().map(|process| scenarios::total(process, "mpi-calls") as f64).sum()
+    let ranks =
+        processes(profile).into_iter().filter(|process| process.rank.is_some() && !process.helper);
+    ranks.map(|process| scenarios::total(&process, "mpi-calls") as f64).sum()
 }

@@ -51,7 +51,7 @@ fn the_rate_falls_and_early_and_late_phases_keep_their_weights() {
     let (program, lengths) = (scratch.compile("cc", "events/phases.c", &[]), ["3", "0", "12"]);
     let with_clock = scratch.profile([&[program.to_str().unwrap()][..], &lengths].concat());
     for (profile, first_rate) in
-        [(with_clock, 154), (without_perf(&scratch, &program, &lengths), 250)]
+        [(with_clock, 125), (without_perf(&scratch, &program, &lengths), 250)]
     {
         let (stacks, sampling) = (scratch.folded(&profile, &[]), main_thread(&profile).sampling);
         for (phase, seconds) in [("early", 3.0), ("late", 12.0)] {
