@@ -167,9 +167,11 @@ impl ElfFile {
         mut visit: impl FnMut(&T) -> io::Result<()>,
     ) -> io::Result<()> {
         let ((offset, size), step) = (self.extent(section), ITEMS_PER_READ * size_of::<T>() as u64);
+        let mut buffer = std::vec![0; step.min(size) as usize];
         (0..size).step_by(step as usize).try_for_each(|done| {
-            let bytes = read(&self.file, offset + done, step.min(size - done))?;
-            items(&bytes).iter().try_for_each(&mut visit)
+            let bytes = &mut buffer[..step.min(size - done) as usize];
+            self.file.read_exact_at(bytes, offset + done)?;
+            items(bytes).iter().try_for_each(&mut visit)
         })
     }
 

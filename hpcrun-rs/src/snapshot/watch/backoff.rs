@@ -22,6 +22,8 @@ pub enum Care {
 #[derive(Default)]
 pub struct Backoff {
     steady_since_ns: u64,
+    /// The pause ends with any round between these times, so that threads come to share rounds.
+    earliest_ns: u64,
     pub due_ns: u64,
     ran_ns: u64,
     /// When `ran_ns` last changed, or the thread was last probed.
@@ -49,7 +51,7 @@ impl Backoff {
         let has_stopped = silence_ns > SHORTEST_SILENCE_NS.max(period_ns.saturating_mul(3) / 2);
         match if blocked { has_run } else { has_stopped } {
             true => Verdict::Changed,
-            false if now_ns >= self.due_ns => Verdict::Due,
+            false if now_ns >= self.earliest_ns => Verdict::Due,
             false => Verdict::Skip,
         }
     }
@@ -60,7 +62,9 @@ impl Backoff {
             self.steady_since_ns = now_ns;
         }
         let pause_ns = now_ns.saturating_sub(self.steady_since_ns) / care as u64;
-        (self.due_ns, self.heard_ns) = (now_ns + pause_ns.min(LONGEST_PAUSE_NS), now_ns);
+        let quarter_ns = pause_ns.min(LONGEST_PAUSE_NS) / 4;
+        (self.earliest_ns, self.due_ns) = (now_ns + 3 * quarter_ns, now_ns + 6 * quarter_ns);
+        self.heard_ns = now_ns;
     }
 }
 

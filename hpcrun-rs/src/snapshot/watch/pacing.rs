@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 const MILLISECOND: u64 = 1_000_000;
 /// A falling rate keeps the period at a part of the thread's time, so each doubling of that time
 /// adds the same number of samples. It falls twice: by so many periods in a life, to this period.
-const FALLS: [(u64, u64); 2] = [(400, 50 * MILLISECOND), (1200, 100 * MILLISECOND)];
+const FALLS: [(u64, u64); 2] = [(400, 50 * MILLISECOND), (1200, 200 * MILLISECOND)];
 /// A clock costs about as much as ten samples, which a briefer thread would not repay.
 const LEAST_TIME_NS: u64 = 16 * MILLISECOND;
 /// The period is drawn anew after so many, within so large a part of its mean. No loop can then
@@ -285,7 +285,7 @@ mod tests {
             [1, 10, 60, 3600]
                 .map(|seconds| rates.period_ns(seconds * 1000 * MILLISECOND) / MILLISECOND)
         };
-        assert_eq!(periods(usual), [5, 25, 50, 100]);
+        assert_eq!(periods(usual), [5, 25, 50, 200]);
         assert_eq!(periods(Rates { falls: false, ..usual }), [5; 4]);
     }
 }
