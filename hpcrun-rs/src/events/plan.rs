@@ -167,7 +167,8 @@ impl Plan {
         match self.lacks_clock {
             true if self.rate_falls() => LONE_TIMER_PERIOD_US,
             true => self.period_us(),
-            false => self.period_us() * 3 / 2,
+            // Usually 2.618 ticks. With a whole number, more loops would be in step with it.
+            false => self.period_us().saturating_mul(1309) / 1000,
         }
     }
 

@@ -24,6 +24,8 @@ pub struct Trial {
     pub interruptions: [f64; 2],
     /// What our profile says that it cost, as a share of the CPU time.
     pub claimed: f64,
+    /// The part of that which its samples found in wrappers.
+    pub in_wrappers: f64,
     pub mpi_calls: f64,
     /// For each of the program's processes.
     pub memory_bytes: f64,
@@ -49,13 +51,15 @@ impl Trial {
         let job_cpu_seconds = numbers_after(&outcome.stderr, "job_cpu=").iter().sum();
         let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().metadata().unwrap());
         let other_cpu_seconds = children_cpu_seconds() - cpu_before - job_cpu_seconds;
-        let claimed = || scratch.report(&folder)["cost"]["share_of_cpu"].as_f64().unwrap();
+        let report = (tool == Tool::Ours).then(|| scratch.report(&folder));
+        let cost = |key: &str| report.as_ref().map_or(0.0, |it| it["cost"][key].as_f64().unwrap());
         let trial = Self {
             wall_seconds,
             job_cpu_seconds,
             other_cpu_seconds,
             interruptions: tool.interruptions(&outcome, &folder),
-            claimed: if tool == Tool::Ours { claimed() } else { 0.0 },
+            claimed: cost("share_of_cpu"),
+            in_wrappers: cost("wrappers"),
             mpi_calls: if tool == Tool::Ours { mpi_calls(&folder) } else { 0.0 },
             memory_bytes: median_of(&memory, |&bytes| bytes),
             disk_bytes: files.map(|file| file.len() as f64).sum::<f64>() / memory.len() as f64,

@@ -153,8 +153,11 @@ fn interleaved(scratch: &Scratch, job: &Job) -> [Vec<Trial>; 4] {
     trials
 }
 
-/// A region or barrier holds up every thread.
+/// A region or barrier holds up every thread. The prices are for warm caches, so the run's own
+/// samples count if they find more.
 fn wrapper_seconds(prices: &Prices, job: &Job, trial: &Trial) -> f64 {
     let per_thread = job.regions * prices.region.max(0.0) + job.barriers * prices.barrier.max(0.0);
-    trial.mpi_calls * prices.mpi_call.max(0.0) + per_thread * f64::from(job.openmp_threads)
+    let priced =
+        trial.mpi_calls * prices.mpi_call.max(0.0) + per_thread * f64::from(job.openmp_threads);
+    priced.max(trial.in_wrappers * trial.job_cpu_seconds)
 }
