@@ -89,7 +89,7 @@ coded_enum! {
         Children => "forked children were not profiled because they could not share memory with the collector",
         MpiCalls => "MPI calls were not counted because their thread had no memory for counters",
         MpiRequests => "persistent MPI requests count as 0 bytes because too many existed",
-        FrequentCalls => "threads called MPI so often that only some calls were looked at, so the counts marked ~ are estimates",
+        FrequentCalls => "of the threads called MPI so often that only some calls were looked at, so the counts marked ~ are estimates",
     }
 }
 

@@ -2,7 +2,7 @@
 static volatile long sink;
 
 __attribute__((noipa)) void work(void) {
-    for (long turn = 0; turn < 30000000; turn++)
+    for (long turn = 0; turn < 200000000; turn++)
         sink += turn;
 }
 

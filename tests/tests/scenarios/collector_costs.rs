@@ -75,7 +75,7 @@ fn memory_stays_near_the_size_of_the_trees() {
     let scratch = Scratch::default();
     let program = scratch.compile("cc", "bench/many_paths.c", &[]);
     let line =
-        format!("{} 300 5; exec {} 0 wait flag", program.display(), busy(&scratch).display());
+        format!("{} 300 9; exec {} 0 wait flag", program.display(), busy(&scratch).display());
     let running =
         scratch.hpcrun().args(["-o", "p", "-e", "cpu-clock@f10000", "sh", "-c", &line]).start();
     waiting(&scratch.path().join("flag"));
