@@ -42,10 +42,8 @@ impl Prices {
         }
     }
 
-    /// The timer's signals ride on the tick, which comes anyway. A perf event takes an interrupt
-    /// for each period, and another to send the signal.
-    pub fn of(&mut self, [of_timer, of_perf]: [u64; 2], clock: ClockAccount) -> u64 {
-        let signals = of_timer.saturating_add(of_perf);
+    /// The timer's signals ride on the tick, which comes anyway. The clock needs its own interrupts.
+    pub fn of(&mut self, signals: u64, clock: ClockAccount) -> u64 {
         if signals == 0 {
             return 0;
         }
@@ -60,7 +58,7 @@ impl Prices {
         });
         let parts = [
             (signals, with_signal_ns.saturating_sub(interrupt_ns)),
-            (clock.periods.saturating_add(of_perf), interrupt_ns),
+            (clock.periods, interrupt_ns),
             (clock.switches, 2 * setting_ns),
         ];
         parts.into_iter().fold(0, |sum, (count, ns)| sum.saturating_add(count.saturating_mul(ns)))

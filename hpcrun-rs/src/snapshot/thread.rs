@@ -166,7 +166,8 @@ fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &mut SnapshotCo
     let (counters, clocks) = (&record.sampling, &context.clocks);
     let [samples, timer_signals] =
         [&counters.samples, &record.timer.signals].map(|it| it.load(Relaxed));
-    let clock_signals: u64 = record.pacing.clock_signals.load(Relaxed).into();
+    let clock_signals = record.pacing.clock_signals.load(Relaxed).into();
+    let of_clocks = timer_signals.saturating_add(clock_signals);
     let of_events = record.event_signals.load(Relaxed);
     let clock = ClockAccount { periods: clock.periods.saturating_add(of_events), ..clock };
     let partial = Partial::ALL
@@ -179,9 +180,7 @@ fn sampling(record: &ThreadRecord, clock: ClockAccount, context: &mut SnapshotCo
         samples,
         clock_signals,
         timer_signals,
-        signals_ns: context
-            .prices
-            .of([timer_signals, of_events.saturating_add(clock_signals)], clock),
+        signals_ns: context.prices.of(of_clocks.saturating_add(of_events), clock),
         on_tick_ns: record.timer.alone_ns.load(Relaxed),
         handler_ns: clocks.cycles_to_ns(counters.handler_cycles.load(Relaxed)),
         worst_handler_ns: clocks.cycles_to_ns(counters.worst_handler_cycles.load(Relaxed)),
