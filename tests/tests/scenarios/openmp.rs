@@ -277,3 +277,15 @@ fn work_in_a_region_that_is_not_followed_is_not_called_idle() {
     cpu.assert_never(&format!("old_region;{IDLE}"));
     run.assert_reports("OpenMP calls that are not followed");
 }
+
+#[test]
+fn an_interrupted_thread_is_not_blamed_for_the_wait_that_its_sample_caused() {
+    let scratch = Scratch::default();
+    let program = scratch.compile("gcc", "studies/many_threads_deep.c", &["-fopenmp"]);
+    let run = scratch.hpcrun().args(["-o", "p"]).arg(program).args(["good", "12000"]);
+    with(run, SPINNING).env("OMP_NUM_THREADS", "2").succeed();
+    let folded = |metric| scratch.folded(Path::new("p"), &["--metric", metric]);
+    let (cpu, blame) = (folded("cpu"), folded("idle-blame").total());
+    let waited = cpu.through(IDLE) + folded("blocked").total() + folded("cpu-wait").total();
+    assert!(blame < waited + cpu.total() / 6, "{blame} for waits of {waited}:\n{cpu}");
+}

@@ -34,6 +34,17 @@ pub trait Sampler: Links {
     fn on_time(_thread: &'static Thread, _recorder: &mut Recorder, site: Site, _ns: u64) -> Site {
         site
     }
+
+    /// Sees a signal of the timer that stands for `ns`. The tick stops all CPUs together, so other
+    /// threads have not run ahead, as they do while a perf event interrupts one.
+    #[inline(always)]
+    fn on_tick(_thread: &'static Thread, _recorder: &mut Recorder, _site: Site, _ns: u64) {}
+
+    /// Whether [`Self::on_tick`] needs a signal that is no sample of CPU time.
+    #[inline(always)]
+    fn wants_tick(_thread: &'static Thread, _recorder: &Recorder) -> bool {
+        false
+    }
 }
 
 /// [`Sampler::claim`] for the signal of any perf event.
@@ -89,6 +100,17 @@ impl<First: Sampler, Rest: Sampler> Sampler for (First, Rest) {
     fn on_time(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) -> Site {
         let site = First::on_time(thread, recorder, site, ns);
         Rest::on_time(thread, recorder, site, ns)
+    }
+
+    #[inline(always)]
+    fn on_tick(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) {
+        First::on_tick(thread, recorder, site, ns);
+        Rest::on_tick(thread, recorder, site, ns);
+    }
+
+    #[inline(always)]
+    fn wants_tick(thread: &'static Thread, recorder: &Recorder) -> bool {
+        First::wants_tick(thread, recorder) || Rest::wants_tick(thread, recorder)
     }
 }
 

@@ -61,6 +61,8 @@ fn details(info: &siginfo_t) -> &Details {
 /// What one signal stands for.
 struct Weight {
     ns: u64,
+    /// False for user time that the perf clock samples.
+    is_cpu_sample: bool,
     /// For time in the kernel, the page faults that go with it.
     kernel_faults: Option<u64>,
 }
@@ -81,17 +83,27 @@ impl Sampler for Clock {
     #[inline(always)]
     fn on_signal<All: Sampler>(Signal { thread, info, context }: Signal, recorder: &mut Recorder) {
         let Some(state) = STATE.of(thread) else { return };
-        let weight = match info.si_code {
-            libc::SI_TIMER => state.weigh_timer(details(info).overrun as u64, context, recorder),
+        let is_tick = info.si_code == libc::SI_TIMER;
+        let weight = match is_tick {
+            true => Some(state.weigh_timer(details(info).overrun as u64, context, recorder)),
             // SAFETY: any bytes will do.
-            _ => weigh_overflow(unsafe { details(info).origin.descriptor }, recorder),
+            false => weigh_overflow(unsafe { details(info).origin.descriptor }, recorder),
         };
-        let Some(Weight { ns, kernel_faults }) = weight else { return };
+        let Some(Weight { ns, is_cpu_sample, kernel_faults }) = weight else { return };
+        if !is_cpu_sample && !All::wants_tick(thread, recorder) {
+            return;
+        }
         recorder.sample::<All, _>(
             context,
             &state.pace,
             #[inline(always)]
             |recorder, site| {
+                if is_tick {
+                    All::on_tick(thread, recorder, site, ns);
+                }
+                if !is_cpu_sample {
+                    return Some(());
+                }
                 let site = All::on_time(thread, recorder, site, ns);
                 let Some(counter) = recorder.add(site, &CPU, ns) else {
                     recorder.add_to_ancestor(site, ns);
@@ -123,19 +135,14 @@ fn weigh_overflow(descriptor: u32, recorder: &Recorder) -> Option<Weight> {
     (ns != 0 && descriptor == pacing.clock_descriptor.load(Relaxed)).then(|| {
         pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
         count(&pacing.user_ns, ns);
-        Weight { ns, kernel_faults: None }
+        Weight { ns, is_cpu_sample: true, kernel_faults: None }
     })
 }
 
 impl State {
-    /// `None` for user time that the perf clock samples. `missed` periods passed within one tick.
+    /// `missed` periods passed within one tick.
     #[inline(always)]
-    fn weigh_timer(
-        &self,
-        missed: u64,
-        context: &ucontext_t,
-        recorder: &Recorder,
-    ) -> Option<Weight> {
+    fn weigh_timer(&self, missed: u64, context: &ucontext_t, recorder: &Recorder) -> Weight {
         let record = recorder.record();
         let has_clock = record.pacing.clock_period_ns.load(Relaxed) != 0;
         // A clock that has been closed since the last signal sampled half of the time, on average.
@@ -151,11 +158,10 @@ impl State {
         count(&record.timer.counted_ns, counted_ns);
         if !has_clock {
             count(&record.timer.alone_ns, counted_ns);
-        } else {
-            kernel_faults?;
+        } else if kernel_faults.is_some() {
             count(&record.timer.kernel_ns, ns);
         }
-        Some(Weight { ns, kernel_faults })
+        Weight { ns, is_cpu_sample: !has_clock || kernel_faults.is_some(), kernel_faults }
     }
 
     /// If the tick found the thread in the kernel, the page faults to charge there.

@@ -42,26 +42,54 @@ pub fn set_side(frame: Frame, side: Side) {
 
 impl Sampler for OpenMp {
     #[inline(always)]
-    fn on_time(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) -> Site {
-        match MEMBER.of(thread).and_then(|member| member.status.get()) {
-            Some(status) if site.has_callers() => share_blame(recorder, status, site, ns),
+    fn on_time(thread: &'static Thread, recorder: &mut Recorder, site: Site, _: u64) -> Site {
+        match status_of(thread) {
+            Some(status) if site.has_callers() => wait_of(recorder, status, site)
+                .and_then(|wait| recorder.below(site, wait))
+                .unwrap_or(site),
             _ => site,
         }
     }
+
+    #[inline(always)]
+    fn on_tick(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) {
+        if let Some(status) = status_of(thread).filter(|_| site.has_callers()) {
+            share_blame(recorder, status, site, ns);
+        }
+    }
+
+    #[inline(always)]
+    fn wants_tick(thread: &'static Thread, recorder: &Recorder) -> bool {
+        status_of(thread).is_some_and(|status| may_be_to_blame(recorder, status))
+    }
 }
 
-/// Charges the blame that `ns` of this thread's time earn. Returns where that time belongs.
+#[inline(always)]
+fn status_of(thread: &'static Thread) -> Option<&'static Status> {
+    MEMBER.of(thread)?.status.get()
+}
+
 #[inline(never)]
-fn share_blame(recorder: &mut Recorder, status: &Status, site: Site, ns: u64) -> Site {
+fn may_be_to_blame(recorder: &Recorder, status: &Status) -> bool {
+    status.keeps_locked_out() > 0 || status.census(recorder.samples()).idle > 0
+}
+
+/// What the thread waits for, if it does.
+#[inline(never)]
+fn wait_of(recorder: &Recorder, status: &Status, site: Site) -> Option<Label> {
     if status.is_locked_out() {
-        return recorder.below(site, LOCK_WAIT).unwrap_or(site);
+        return Some(LOCK_WAIT);
     }
-    if status.is_idle() {
-        let waits = is_in_runtime(recorder, site);
-        status.set_strayed(!waits);
-        if waits {
-            return recorder.below(site, IDLE).unwrap_or(site);
-        }
+    let waits = status.is_idle().then(|| is_in_runtime(recorder, site))?;
+    status.set_strayed(!waits);
+    waits.then_some(IDLE)
+}
+
+/// Charges the blame that `ns` of this thread's time earn.
+#[inline(never)]
+fn share_blame(recorder: &mut Recorder, status: &Status, site: Site, ns: u64) {
+    if wait_of(recorder, status, site).is_some() {
+        return;
     }
     let census = status.census(recorder.samples());
     if census.idle > 0 {
@@ -72,7 +100,6 @@ fn share_blame(recorder: &mut Recorder, status: &Status, site: Site, ns: u64) ->
         let wait = recorder.below(site, LOCK_WAIT).unwrap_or(site);
         recorder.add(wait, &IDLE_BLAME, ns * locked_out);
     }
-    site
 }
 
 /// A waiting thread may be given work that we did not see coming, such as a reduction, a signal
