@@ -35,6 +35,15 @@ coded_enum! {
         /// Two parts of the elapsed time. CPU time is the third.
         BlockedTime => "blocked time",
         CpuWait => "wait for a CPU",
+        /// By [`PEER`]: what a rank has sent there, and what it has fetched from there.
+        SentMessages => "messages sent",
+        SentBytes => "bytes sent",
+        FetchedMessages => "messages fetched",
+        FetchedBytes => "bytes fetched",
+        /// The part of the time in communication in which another rank had not come yet.
+        RankWait => "wait for a rank",
+        /// That time, charged to the code that made the other rank late.
+        WaitBlame => "wait blame",
     }
 }
 
@@ -91,6 +100,9 @@ pub struct Descriptor {
 
 /// Keys that are sizes. Class 0 is no bytes, and class `n` is from `2^(n-1)` to `2^n - 1` bytes.
 pub const SIZE_CLASS: &str = "size class";
+
+/// Keys that are ranks of the whole job.
+pub const PEER: &str = "peer";
 
 pub const CPU: Descriptor = Descriptor {
     name: "cpu",
@@ -170,7 +182,7 @@ pub const MPI_CALLS: Descriptor = Descriptor {
     combine: Combine::Sum,
     keys: Some(SIZE_CLASS),
     source: "MPI",
-    caveat: None,
+    caveat: Some("exact for each call site, estimated for each path"),
     description: "MPI calls",
 };
 
@@ -178,10 +190,74 @@ pub const MPI_BYTES: Descriptor = Descriptor {
     name: "mpi-bytes",
     unit: Unit::Bytes,
     role: Role::CommunicationBytes,
-    keys: None,
     description: "Bytes of MPI calls",
     ..MPI_CALLS
 };
 
-pub const BUILT_IN: [Descriptor; 9] =
-    [CPU, KERNEL, FAULTS, WALL, BLOCKED, CPU_WAIT, IDLE_BLAME, MPI_CALLS, MPI_BYTES];
+pub const PGAS_CALLS: Descriptor = Descriptor {
+    name: "pgas-calls",
+    source: "PGAS",
+    description: "Calls of OpenSHMEM",
+    ..MPI_CALLS
+};
+
+pub const PGAS_BYTES: Descriptor = Descriptor {
+    name: "pgas-bytes",
+    source: "PGAS",
+    description: "Bytes of OpenSHMEM calls",
+    ..MPI_BYTES
+};
+
+pub const SENT_MESSAGES: Descriptor = Descriptor {
+    name: "sent-messages",
+    role: Role::SentMessages,
+    keys: Some(PEER),
+    caveat: None,
+    description: "Messages and puts to each rank",
+    ..MPI_CALLS
+};
+
+pub const SENT_BYTES: Descriptor = Descriptor {
+    name: "sent-bytes",
+    unit: Unit::Bytes,
+    role: Role::SentBytes,
+    description: "Bytes sent to each rank",
+    ..SENT_MESSAGES
+};
+
+pub const FETCHED_MESSAGES: Descriptor = Descriptor {
+    name: "fetched-messages",
+    role: Role::FetchedMessages,
+    description: "Gets from each rank",
+    ..SENT_MESSAGES
+};
+
+pub const FETCHED_BYTES: Descriptor = Descriptor {
+    name: "fetched-bytes",
+    role: Role::FetchedBytes,
+    description: "Bytes fetched from each rank",
+    ..SENT_BYTES
+};
+
+pub const MPI_WAIT: Descriptor = Descriptor {
+    name: "mpi-wait",
+    role: Role::RankWait,
+    keys: Some(PEER),
+    source: "MPI",
+    description: "Time in MPI spent waiting for a late rank",
+    ..CPU
+};
+
+pub const WAIT_BLAME: Descriptor = Descriptor {
+    name: "wait-blame",
+    role: Role::WaitBlame,
+    keys: None,
+    description: "Waiting in MPI, charged to the code that made a rank late",
+    ..MPI_WAIT
+};
+
+/// Those that `--help` names.
+pub const BUILT_IN: &[Descriptor] = &[
+    CPU, KERNEL, FAULTS, WALL, BLOCKED, CPU_WAIT, IDLE_BLAME, WAIT_BLAME, MPI_WAIT, MPI_CALLS,
+    MPI_BYTES, PGAS_CALLS, PGAS_BYTES,
+];

@@ -25,6 +25,8 @@ pub struct Site {
     pub counts: Option<Counted>,
     /// From samples, summed over ranks.
     pub seconds: f64,
+    /// The part of that in which another rank had not come yet, where that is known.
+    pub waiting_seconds: Option<f64>,
     /// Those that made the call, in order.
     pub ranks: Vec<u32>,
     /// Its costliest context, or if no sample saw it, the one that holds its counts.
@@ -38,7 +40,7 @@ pub struct Counted {
     pub estimated: bool,
     pub calls: u64,
     pub bytes: u64,
-    /// The size of the median call: exact if all are alike, and otherwise to a factor of two.
+    /// The size of the median call: the mean of the calls within a factor of two of it.
     pub typical_bytes: u64,
     pub sizes: Vec<SizeClass>,
     /// The calls of each of the site's ranks.
@@ -65,9 +67,10 @@ pub fn typical_bytes(messages: &Messages) -> u64 {
         passed += calls;
         passed * 2 >= messages.calls
     });
-    let (least, most) = bounds(median.map_or(0, |(&class, _)| class));
-    let mean = messages.bytes / messages.calls.max(1);
-    if (least..=most).contains(&mean) { mean } else { least }
+    let Some((class, &calls)) = median else { return 0 };
+    let mean = messages.bytes_by_size.get(class).map(|bytes| bytes / calls.max(1));
+    let (least, most) = bounds(*class);
+    mean.unwrap_or(messages.bytes / messages.calls.max(1)).clamp(least, most)
 }
 
 /// A counted site, or the context of a call that was only sampled.
@@ -81,6 +84,7 @@ enum Key {
 struct Tally {
     messages: Messages,
     nanoseconds: u64,
+    waiting_ns: u64,
     /// Each rank, and its calls.
     ranks: Vec<(u32, u64)>,
 }
@@ -102,6 +106,12 @@ pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
         for (key, cost) in cpu.iter().filter_map(|(context, cost)| Some((keys[context]?, cost))) {
             tallies.entry(key).or_default().nanoseconds += cost.amount;
         }
+        for metric in profile.metrics_for(Role::RankWait) {
+            let waits = profile.group_values(&team.processes, metric, analysis.selection)?;
+            for (key, cost) in waits.iter().filter_map(|(context, it)| Some((keys[context]?, it))) {
+                tallies.entry(key).or_default().waiting_ns += cost.amount;
+            }
+        }
         for tally in tallies.values_mut() {
             tally.ranks.extend(team.rank.map(|rank| (rank, tally.messages.calls)));
         }
@@ -113,6 +123,7 @@ pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
                 let tally = sum.entry(key).or_default();
                 tally.messages += &more.messages;
                 tally.nanoseconds += more.nanoseconds;
+                tally.waiting_ns += more.waiting_ns;
                 tally.ranks.extend(more.ranks);
             }
             Ok(sum)
@@ -136,7 +147,11 @@ fn keys(analysis: &Analysis) -> Table<ContextId, Option<Key>> {
             let activity = analysis.folding.activity(context);
             activity.communicates() || activity == Activity::StartUp
         };
-        site.sampled.iter().filter(is_call).for_each(|&context| counted[context] = Some(id));
+        site.sampled
+            .iter()
+            .chain(&site.paths)
+            .filter(is_call)
+            .for_each(|&context| counted[context] = Some(id));
     }
     let mut first_alike = FxHashMap::default();
     let mut keys = Table::default();
@@ -179,7 +194,7 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
     let context = match key {
         Key::Counted(id) => {
             let site = &profile.call_sites[id];
-            costliest(analysis, site).unwrap_or(site.counted)
+            costliest(analysis, site).or(site.leaves().next()).unwrap_or(site.counted)
         }
         Key::Sampled(context) => context,
     };
@@ -191,6 +206,8 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
         under,
         counts,
         seconds: seconds(tally.nanoseconds),
+        waiting_seconds: (profile.metric_for(Role::RankWait))
+            .map(|_| seconds(tally.waiting_ns.min(tally.nanoseconds))),
         ranks: tally.ranks.iter().map(|&(rank, _)| rank).collect(),
     }
 }
@@ -198,7 +215,7 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
 fn costliest(analysis: &Analysis, site: &CallSite) -> Option<ContextId> {
     let cost =
         |&&context: &&ContextId| analysis.cpu.inclusive(&analysis.profile.tree, context).amount;
-    site.sampled.iter().max_by_key(cost).copied()
+    site.paths.iter().chain(&site.sampled).max_by_key(cost).copied()
 }
 
 fn under(analysis: &Analysis, site: &CallSite) -> Option<String> {

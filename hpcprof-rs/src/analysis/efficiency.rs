@@ -15,6 +15,10 @@ pub struct Efficiency {
     /// The two factors of `load_balance`: between the ranks' busiest threads, and within ranks.
     pub rank_balance: f64,
     pub thread_balance: f64,
+    /// The two factors of `communication`, where waiting can be told from transfer: what would be
+    /// left of it on an ideal network, and the elapsed time there over the real one.
+    pub serialisation: Option<f64>,
+    pub transfer: Option<f64>,
 }
 
 impl Efficiency {
@@ -28,7 +32,12 @@ impl Efficiency {
         // Where nothing was measured, nothing was lost.
         let share = |part: f64, whole: f64| if whole > 0.0 { (part / whole).min(1.0) } else { 1.0 };
         let (load_balance, communication) = (share(useful, most * lanes), share(most, elapsed));
+        let ideal = teams.iter().try_fold(most, |longest: f64, team| {
+            Some(longest.max(team.elapsed - team.transfer()?))
+        });
         Self {
+            serialisation: ideal.map(|ideal| share(most, ideal)),
+            transfer: ideal.map(|ideal| share(ideal, elapsed)),
             parallel: load_balance * communication,
             load_balance,
             communication,

@@ -169,7 +169,9 @@ impl<'a> Folder<'a> {
         }
         let leads_on = leads_to(&profile.tree, |it| roles[it] == Role::Program);
         let leaves_system = leads_to(&profile.tree, |it| roles[it] != Role::System);
-        let sampled = |site: &'a CallSite| site.sampled.iter().map(|&id| (id, &*site.function));
+        let sampled = |site: &'a CallSite| {
+            site.sampled.iter().chain(&site.paths).map(|&id| (id, &*site.function))
+        };
         let site_names = profile.call_sites.iter().flat_map(sampled).collect();
         let (names, directives) = Default::default();
         Self { profile, patterns, roles, leads_on, leaves_system, site_names, names, directives }

@@ -1,8 +1,9 @@
 //! A metric's total for each of its keys, such as each peer or file.
 
 use super::{Analysis, reported};
-use crate::model::{Key, MetricId, Role};
+use crate::model::{Key, MetricId};
 use anyhow::Result;
+use libsampler::metric::SIZE_CLASS;
 use serde::Serialize;
 use std::cmp::Reverse;
 
@@ -24,7 +25,7 @@ impl ByKey {
     /// Keys with less than `least` are left out. The sizes of calls have the communication view.
     pub fn new(analysis: &Analysis, metric: MetricId, least: u64) -> Result<Option<Self>> {
         let described = &analysis.profile.metrics[metric];
-        let keys = described.keys.clone().filter(|_| described.role != Role::CommunicationCalls);
+        let keys = described.keys.clone().filter(|_| described.keys.as_deref() != Some(SIZE_CLASS));
         let Some(keys) = keys else { return Ok(None) };
         let mut costs = Vec::from_iter(analysis.profile.costs_by_key(metric, analysis.selection)?);
         costs.retain(|(_, cost)| cost.amount >= least);

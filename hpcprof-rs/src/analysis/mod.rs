@@ -3,12 +3,14 @@
 pub mod annotated;
 pub mod calls;
 pub mod communication;
+pub mod communication_paths;
 pub mod cost;
 pub mod efficiency;
 pub mod elapsed;
 pub mod folding;
 pub mod idle;
 pub mod keys;
+pub mod matrix;
 pub mod patterns;
 pub mod phrases;
 pub mod rates;

@@ -22,6 +22,8 @@ pub struct Team {
     pub solo: Option<(ThreadId, f64)>,
     /// The seconds for which the lanes were at the program's disposal, without start-up.
     pub elapsed: f64,
+    /// The part of its communication in which it waited for a late rank, if that is known.
+    pub waiting: Option<f64>,
 }
 
 /// One processor's worth of work: a working thread, or several that follow one another.
@@ -36,6 +38,14 @@ pub struct Lane {
 impl Team {
     pub fn most_useful(&self) -> f64 {
         self.lanes.iter().map(|lane| lane.time.useful()).fold(0.0, f64::max)
+    }
+
+    /// The seconds by which an ideal network would shorten it.
+    pub fn transfer(&self) -> Option<f64> {
+        let (own, all) = (self.time.mpi, self.time.communication());
+        let most = self.lanes.iter().map(|lane| lane.time.communication()).fold(0.0, f64::max);
+        let waiting = self.waiting.filter(|_| own >= all / 2.0).or((all == 0.0).then_some(0.0))?;
+        Some(most * (1.0 - ratio(waiting, all)).max(0.0))
     }
 
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
@@ -61,7 +71,12 @@ pub fn gather(profile: &Profile, folding: &Folding, selection: Selection) -> Res
         }
     };
     let team = |&(rank, processes): &(_, &[_])| team(profile, folding, selection, rank, processes);
-    groups.par_iter().map(team).collect()
+    let mut teams: Vec<Team> = groups.par_iter().map(team).collect::<Result<_>>()?;
+    // What was spent waiting for a rank that was not profiled would pass for transfer.
+    if profile.launched_ranks.is_some_and(|launched| profile.ranks().len() < launched as usize) {
+        teams.iter_mut().for_each(|team| team.waiting = None);
+    }
+    Ok(teams)
 }
 
 fn team(
@@ -86,8 +101,11 @@ fn team(
     let blame =
         if selection.thread.is_none() { values(Role::IdleBlame)? } else { Values::default() };
     let time = TimeSplit::new(&values(Role::CpuTime)?, &values(Role::KernelTime)?, &blame, folding);
+    let waiting = values(Role::RankWait)?.total().amount;
+    let waiting = profile.metric_for(Role::RankWait).map(|_| seconds(waiting));
     let processes = processes.to_vec();
-    let mut team = Team { rank, processes, time, lanes: Vec::new(), solo: None, elapsed: 0.0 };
+    let mut team =
+        Team { rank, processes, time, lanes: Vec::new(), solo: None, elapsed: 0.0, waiting };
     team.form_lanes(profile, threads);
     team.measure_elapsed(profile);
     Ok(team)

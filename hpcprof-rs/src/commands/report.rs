@@ -5,8 +5,8 @@ use super::stretch::StretchFlags;
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
 use crate::analysis::views::{Order, View};
-use crate::analysis::{Analysis, annotated, timeline};
-use crate::report::{first_screen, header, json, page::Page, run, source, tables, tree};
+use crate::analysis::{Analysis, annotated, communication_paths, matrix::Matrix, timeline};
+use crate::report::{first_screen, header, json, matrix, page::Page, run, source, tables, tree};
 use crate::summary::Summary;
 use anyhow::Result;
 use std::{path::PathBuf, process::ExitCode};
@@ -49,8 +49,10 @@ enum Shown {
     BottomUp,
     /// Each function once
     Flat,
-    /// Calls, bytes and time of each call site
+    /// Calls, bytes, time and waiting, by path and by call site
     Communication,
+    /// What each rank sent to each other, and whom it waited for
+    Matrix,
     /// What was run and where, and each rank's time, memory, faults and CPUs
     Ranks,
     /// What threads did over time, and the memory
@@ -80,9 +82,16 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let is_timeline = arguments.view == Some(Shown::Timeline);
     let slices = if is_timeline { timeline::slices(&analysis)? } else { Vec::new() };
+    let paths = match arguments.view {
+        Some(Shown::Communication) => communication_paths::rows(&analysis, arguments.threshold)?,
+        _ => Vec::new(),
+    };
+    let cells =
+        (arguments.view == Some(Shown::Matrix)).then(|| Matrix::new(&analysis)).transpose()?;
     if arguments.json {
         let view = view()?;
-        let report = json::Report::new(&analysis, &summary, &view, &listings, &slices)?;
+        let mut report = json::Report::new(&analysis, &summary, &view, &listings, &slices)?;
+        (report.communication_paths, report.matrix) = (&paths, cells.as_ref());
         return output::write(None, |out| json::write(out, &report)).map(|()| ExitCode::SUCCESS);
     }
 
@@ -96,8 +105,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             header::findings(&mut page, &summary, usize::MAX);
             match shown {
                 Shown::Communication => {
+                    tables::communication_paths(&mut page, &paths);
                     tables::communication(&mut page, &summary.communication, arguments.threshold)
                 }
+                Shown::Matrix => cells.iter().for_each(|it| matrix::write(&mut page, it)),
                 Shown::Timeline => run::timeline(&mut page, &slices),
                 Shown::Ranks => {
                     run::describe(&mut page, &summary.run);

@@ -77,8 +77,9 @@ fn no_metric(profile: &Profile, name: &str, stretch: &StretchFlags) -> anyhow::E
             "; calls are counted for the whole run only, so omit --from and --to"
         }
         Role::CommunicationCalls | Role::CommunicationBytes => {
-            "; no MPI call was counted in this run"
+            "; no such call was counted in this run"
         }
+        Role::RankWait | Role::WaitBlame => "; it needs two profiled ranks that meet in MPI",
         Role::IdleBlame => "; no OpenMP region was seen in this run",
         _ => "",
     };

@@ -37,7 +37,7 @@ fn ids_exist(profile: &Profile) -> bool {
     let site_exists = |site: &CallSite| {
         site.caller.is_none_or(has_function)
             && site.location.is_none_or(has_line)
-            && site.sampled.iter().chain([&site.counted]).all(|&id| profile.tree.has(id))
+            && site.leaves().chain(site.sampled.iter().copied()).all(|id| profile.tree.has(id))
     };
     profile.tree.iter().all(scope_exists)
         && profile.functions.iter().all(function_exists)
@@ -50,6 +50,10 @@ fn is_indexed(Profile { processes, files, details, .. }: &Profile) -> bool {
     !processes.is_empty()
         && processes.is_sorted_by_key(|process| (process.rank.is_none(), process.rank))
         && threads.eq(details.processes.iter().map(|index| index.threads.len()))
+        && details.derived.as_ref().is_none_or(|derived| {
+            let threads = processes.iter().map(|process| process.threads.len());
+            threads.eq(derived.processes.iter().map(|process| process.threads.len()))
+        })
         && files.len() == details.sources.len()
 }
 

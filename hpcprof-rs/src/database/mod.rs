@@ -14,4 +14,4 @@ pub use crate::model::details::Store;
 #[cfg(test)]
 pub use file::VERSION;
 pub use file::{Destination, identify, is_database, open};
-pub use writer::{DetailsWriter, ProcessBlocks};
+pub use writer::{DerivedValues, DetailsWriter, ProcessBlocks, add_derived};

@@ -3,7 +3,7 @@
 //! A new field takes a new tag, and needs no new version. Never reuse a tag, or change its type.
 
 use super::contexts::Contexts;
-use crate::model::details::{Block, DAMAGED, Details, ProcessIndex, Store};
+use crate::model::details::{Block, DAMAGED, Derived, Details, ProcessIndex, Store};
 use crate::model::{self, ContextId, FileId, FunctionId, FunctionKind, Location, ModuleId};
 use crate::model::{ModuleRole, Process, Profile};
 use anyhow::{Context, Result, bail};
@@ -41,6 +41,8 @@ struct Summary {
     job_values: Block,
     #[prost(string, repeated, tag = 12)]
     notes: Vec<String>,
+    #[prost(message, optional, tag = 13)]
+    derived: Option<Derived>,
 }
 
 #[derive(Message)]
@@ -98,6 +100,8 @@ struct CallSite {
     counted: u32,
     #[prost(uint32, repeated, tag = 5)]
     sampled: Vec<u32>,
+    #[prost(uint32, repeated, tag = 6)]
+    paths: Vec<u32>,
 }
 
 /// Returns the bytes, and the store that the profile was merged into.
@@ -123,9 +127,10 @@ pub fn encode(profile: Profile) -> (Vec<u8>, Store) {
         caller: it.caller.map(|id| id.0),
         location: it.location.map(line),
         counted: it.counted.0,
+        paths: it.paths.iter().map(|id| id.0).collect(),
         sampled: it.sampled.iter().map(|id| id.0).collect(),
     };
-    let Details { store, processes, sources, job_values, .. } = profile.details;
+    let Details { store, processes, sources, job_values, derived, .. } = profile.details;
     let summary = Summary {
         contexts,
         functions: profile.functions.into_iter().map(function).collect(),
@@ -139,6 +144,7 @@ pub fn encode(profile: Profile) -> (Vec<u8>, Store) {
         warnings: profile.warnings,
         notes: profile.notes,
         job_values,
+        derived,
     };
     (summary.encode_to_vec(), store)
 }
@@ -171,12 +177,14 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
         caller: it.caller.map(FunctionId),
         location: it.location.map(location),
         counted: ContextId(it.counted),
+        paths: it.paths.into_iter().map(ContextId).collect(),
         sampled: it.sampled.into_iter().map(ContextId).collect(),
     };
     Ok(Profile {
         details: Details {
             store,
             job_values: summary.job_values,
+            derived: summary.derived,
             processes: summary.processes.into(),
             sources: summary.files.iter().map(|file| file.text).collect(),
             ..Details::default()

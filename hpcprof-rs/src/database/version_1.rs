@@ -104,6 +104,7 @@ pub fn decode(bytes: Vec<u8>, store: Store) -> Result<Profile> {
         caller,
         location: line.map(location),
         counted,
+        paths: Vec::new(),
         sampled,
     };
     let module = |(path, role, build_id)| model::Module { path, role, build_id };

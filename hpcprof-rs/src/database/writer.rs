@@ -1,7 +1,7 @@
 //! Puts each process's blocks, and the sources, into a store.
 
 use crate::model::details::blocks::{self, MetricValues};
-use crate::model::details::{Block, Details, ProcessIndex, Store, ThreadIndex};
+use crate::model::details::{Block, Derived, Details, ProcessIndex, Store, ThreadIndex};
 use crate::model::*;
 use anyhow::Result;
 use libsampler::profile::{Record, wire};
@@ -88,4 +88,40 @@ impl DetailsWriter {
             self.details.store.append(&blocks::encode_values(&sums.collect()))?;
         Ok(self.details)
     }
+}
+
+/// One thread's values of derived metrics.
+#[derive(Default)]
+pub struct DerivedValues {
+    pub costs: BTreeMap<MetricId, Vec<(ContextId, Cost)>>,
+    pub keyed: Vec<(MetricId, KeyedCost)>,
+}
+
+/// Appends metrics, which must sum, to a profile that has none derived yet.
+pub fn add_derived(
+    profile: &mut Profile,
+    metrics: impl IntoIterator<Item = Metric>,
+    mut threads: FxHashMap<ThreadId, DerivedValues>,
+) -> Result<()> {
+    let mut writer = DetailsWriter::new(std::mem::take(&mut profile.details.store));
+    let combined = |costs: BTreeMap<_, Vec<_>>| -> MetricValues {
+        costs.into_iter().map(|(metric, costs)| (metric, costs.into())).collect()
+    };
+    for process in profile.processes.ids() {
+        let (mut blocks, mut sum) = (ProcessBlocks::default(), BTreeMap::<_, Vec<_>>::new());
+        for thread in profile.threads_of(process) {
+            let DerivedValues { costs, keyed } = threads.remove(&thread).unwrap_or_default();
+            costs.iter().for_each(|(&metric, it)| sum.entry(metric).or_default().extend(it));
+            blocks.add_thread(&combined(costs), &keyed, None);
+        }
+        let sum = combined(sum);
+        blocks.add_sum(&sum);
+        writer.add_process(blocks, &sum)?;
+    }
+    let Details { store, job_values, processes, .. } = writer.finish()?;
+    let (first_metric, processes) = (profile.metrics.len() as u32, processes.into_iter().collect());
+    profile.details.store = store;
+    profile.details.derived = Some(Derived { first_metric, job_values, processes });
+    metrics.into_iter().for_each(|metric| _ = profile.metrics.push(metric));
+    Ok(())
 }

@@ -18,6 +18,12 @@ const EXPLAINS: f64 = 0.7;
 /// A call that takes longer than this on average is waiting, rather than paying for the call.
 const MOST_SECONDS_A_CALL: f64 = 30e-6;
 const MOST_SECONDS_A_BYTE: f64 = 1e-9;
+/// One to post it, and one to complete it.
+const CALLS_A_MESSAGE: f64 = 2.0;
+/// A network of one gigabit, shared by a node's ranks, takes this many times as long.
+const SLOWEST_NETWORK: f64 = 100.0;
+/// Up to about this size a message costs the same whatever it holds.
+pub const MOST_SMALL_BYTES: u64 = 1024;
 
 pub struct Evidence<'a> {
     pub analysis: &'a Analysis<'a>,
@@ -66,6 +72,36 @@ impl<'a> Evidence<'a> {
         self.analysis.tree.costs(values.iter().filter(does))
     }
 
+    /// All metrics of a role, within calls that communicate.
+    pub fn communication(&self, role: Role) -> Result<Costs<'a>> {
+        let analysis = self.analysis;
+        let metrics = analysis.profile.metrics_for(role);
+        let values: Vec<Values> = metrics.map(|it| analysis.values(it)).collect::<Result<_>>()?;
+        let values = values.iter().flat_map(Values::iter);
+        Ok(analysis.tree.costs(values.filter(|it| analysis.folding.activity(it.0).communicates())))
+    }
+
+    pub fn bytes_explain(&self, bytes: u64, seconds: f64) -> bool {
+        seconds <= bytes as f64 * MOST_SECONDS_A_BYTE * SLOWEST_NETWORK
+    }
+
+    /// The innermost calls whose time matters, and that no one callee explains. None lies in another.
+    pub fn hot_spots(&self, costs: &Costs) -> Vec<CallId> {
+        let (tree, mut spots) = (&self.analysis.tree, Vec::new());
+        let time = |call| seconds(costs.inclusive(call).amount);
+        let mut pending = vec![CallId::ROOT];
+        while let Some(call) = pending.pop() {
+            let is_ours = call == CallId::ROOT || !self.analysis.is_system(call);
+            let callees =
+                Vec::from_iter(tree.children(call).filter(|&it| is_ours && self.matters(time(it))));
+            match callees.iter().map(|&it| time(it)).sum::<f64>() >= EXPLAINS * time(call) {
+                false if call != CallId::ROOT => spots.push(call),
+                _ => pending.extend(callees),
+            }
+        }
+        spots
+    }
+
     pub fn finding(
         &self,
         kind: &'static str,
@@ -104,7 +140,10 @@ impl<'a> Evidence<'a> {
         let needed = |it: &Counted| {
             it.calls as f64 * MOST_SECONDS_A_CALL + it.bytes as f64 * MOST_SECONDS_A_BYTE
         };
-        let waiting = |site: &Site| site.seconds - site.counts.as_ref().map_or(0.0, needed);
+        let waiting = |site: &Site| {
+            let beyond_need = site.seconds - site.counts.as_ref().map_or(0.0, needed);
+            site.waiting_seconds.unwrap_or(beyond_need)
+        };
         self.sites.iter().map(|site| waiting(site).max(0.0)).sum()
     }
 
@@ -113,14 +152,18 @@ impl<'a> Evidence<'a> {
         let mut by_caller = BTreeMap::<&str, Vec<(&Site, &Counted)>>::new();
         for site in self.sites {
             let Some(counts) = &site.counts else { continue };
-            if site.seconds <= MOST_SECONDS_A_CALL * counts.calls as f64 {
+            if without_waiting(site) <= MOST_SECONDS_A_CALL * counts.calls as f64 {
                 let name =
                     site.under.as_deref().or(site.caller.as_deref()).unwrap_or("unknown code");
                 by_caller.entry(name).or_default().push((site, counts));
             }
         }
         let caller = |(name, sites): (&'a str, Vec<(&'a Site, &'a Counted)>)| {
-            let seconds = sites.iter().map(|(site, _)| site.seconds).sum();
+            let seconds: f64 = sites.iter().map(|(site, _)| without_waiting(site)).sum();
+            // Polls are calls too, but time that no message needed is a wait.
+            let messages = sites.iter().filter(|it| it.1.bytes > 0).map(|it| it.1.calls as f64);
+            let seconds =
+                seconds.min(messages.sum::<f64>() * MOST_SECONDS_A_CALL * CALLS_A_MESSAGE);
             let with_data = sites.iter().rev().filter(|(_, counts)| counts.bytes > 0);
             let &(main, counts) = with_data.max_by_key(|(_, counts)| counts.calls)?;
             let alike = sites.iter().filter(|(site, _)| site.function == main.function);
@@ -129,6 +172,10 @@ impl<'a> Evidence<'a> {
         };
         by_caller.into_iter().filter_map(caller).collect()
     }
+}
+
+fn without_waiting(site: &Site) -> f64 {
+    site.seconds - site.waiting_seconds.unwrap_or(0.0)
 }
 
 impl Caller<'_> {

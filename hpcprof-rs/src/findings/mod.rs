@@ -1,6 +1,8 @@
 //! The few sentences that head a report. Each kind comes from one rule in a file of its own.
 
 mod evidence;
+mod large_transfers;
+mod late_ranks;
 mod lock_contention;
 mod lopsided_communication;
 mod oversubscription;
@@ -33,13 +35,15 @@ pub struct Finding {
 type Rule = fn(&Evidence) -> Result<Vec<Finding>>;
 
 /// Of two findings about one place and the same seconds, the earlier rule's is kept.
-const RULES: [Rule; 8] = [
+const RULES: &[Rule] = &[
     oversubscription::find,
     rank_imbalance::find,
+    late_ranks::find,
     thread_imbalance::find,
     serial_section::find,
     lopsided_communication::find,
     small_messages::find,
+    large_transfers::find,
     page_faults::find,
     lock_contention::find,
 ];
@@ -56,9 +60,19 @@ pub fn find(analysis: &Analysis, sites: &[Site]) -> Result<Vec<Finding>> {
         found.retain(|new| {
             !findings.iter().any(|old| old.place == new.place && old.seconds == new.seconds)
         });
+        found.retain(|new| !findings.iter().any(|old| says_the_same(analysis, old, new)));
         found.sort_by(by_stake);
         findings.extend(found.into_iter().take(MOST_OF_A_KIND));
     }
     findings.sort_by(by_stake);
     Ok(findings)
+}
+
+/// A rank that always has more to compute is also the late one.
+fn says_the_same(analysis: &Analysis, old: &Finding, new: &Finding) -> bool {
+    let tree = &analysis.tree;
+    let calls =
+        old.context.zip(new.context).map(|(old, new)| [old, new].map(|it| tree.of_context[it]));
+    (old.kind, new.kind) == (rank_imbalance::KIND, late_ranks::KIND)
+        && calls.is_some_and(|[old, new]| tree.encloses(old, new) || tree.encloses(new, old))
 }

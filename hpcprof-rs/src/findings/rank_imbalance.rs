@@ -11,6 +11,7 @@ use crate::model::MetricId;
 use anyhow::Result;
 use rayon::prelude::*;
 
+pub const KIND: &str = "rank-imbalance";
 /// Processors of one kind differ by less than this.
 pub const LEAST_OVER_MEAN: f64 = 1.2;
 /// The worst of many ranks is above the mean by fewer sampling errors than this.
@@ -99,5 +100,5 @@ fn finding(evidence: &Evidence, slow: &Team, outer: CallId, stake: f64) -> Resul
         let time = duration(seconds(all.own(wait).amount - own.own(wait).amount));
         sentence += &format!("; the others wait {time} in {}", analysis.describe(wait));
     }
-    Ok(evidence.finding("rank-imbalance", stake, call, sentence))
+    Ok(evidence.finding(KIND, stake, call, sentence))
 }

@@ -1,7 +1,7 @@
-//! Ties the exact counts of MPI calls to the contexts in which samples caught those calls.
+//! Ties each counted call site to the paths of its counts, and to those on which samples caught it.
 
 use super::contexts::Placement;
-use super::survey::{Address, Step, Survey};
+use super::survey::{Address, PathId, Step, Survey};
 use crate::model::*;
 use libsampler::profile::FrameKind;
 use rustc_hash::FxHashMap;
@@ -10,23 +10,32 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The sites are in order of their `counted` context.
 pub fn find(
     survey: &Survey,
+    callers: &[Option<PathId>],
     placements: &[Placement],
     profile: &Profile,
 ) -> Table<CallSiteId, CallSite> {
     let mut sampled = BTreeMap::<ContextId, BTreeSet<ContextId>>::new();
     let mut counted_at = FxHashMap::<Address, Vec<ContextId>>::default();
-    let paths = || survey.paths.iter().zip(placements);
+    let steps = || callers.iter().zip(&survey.paths).map(|(&caller, &(_, step))| (caller, step));
+    let paths = || steps().zip(placements);
+    let mut whole_paths = FxHashMap::<ContextId, BTreeSet<ContextId>>::default();
     let is_site = |&(caller, step): &(_, Step)| {
         matches!(step, Step::Named(it) if survey.named_frames[it as usize].kind == FrameKind::Operation)
             && survey.steps(caller).nth(1) == Some(Step::AnyCaller)
     };
-    for (&(caller, _), placement) in paths().filter(|(path, _)| is_site(path)) {
+    for ((caller, _), placement) in paths().filter(|(path, _)| is_site(path)) {
         sampled.entry(placement.outermost).or_default();
         if let Some(Step::Code(call)) = survey.steps(caller).next() {
             counted_at.entry(call).or_default().push(placement.outermost);
         }
     }
-    for (&(caller, step), placement) in paths() {
+    for ((caller, step), placement) in paths() {
+        let (leaf, tree) = (placement.outermost, &profile.tree);
+        let sites = survey.call_site(caller, step).and_then(|call| counted_at.get(&call));
+        let is_its = |&&site: &&ContextId| site != leaf && tree[site].scope == tree[leaf].scope;
+        if let Some(&counted) = sites.and_then(|sites| sites.iter().find(is_its)) {
+            whole_paths.entry(counted).or_default().insert(leaf);
+        }
         let (Some(Step::Code(call)), Step::Code(callee)) = (survey.steps(caller).next(), step)
         else {
             continue;
@@ -50,6 +59,7 @@ pub fn find(
             .find_map(|id| profile.tree[id].scope.function()),
         location: profile.tree.called_from(counted),
         counted,
+        paths: whole_paths.get(&counted).into_iter().flatten().copied().collect(),
         sampled: sampled.into_iter().collect(),
     };
     sampled.into_iter().map(site).collect()

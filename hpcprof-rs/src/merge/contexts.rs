@@ -2,7 +2,7 @@
 
 use super::named_frames;
 use super::names::{Code, Names};
-use super::survey::{Step, Survey};
+use super::survey::{PathId, Step, Survey};
 use crate::model::*;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -19,12 +19,17 @@ pub struct Placement {
 /// A tree whose contexts are numbered as they arrive.
 struct Draft(IndexSet<(Option<ContextId>, Scope), FxBuildHasher>);
 
-/// Returns a placement for each path.
-pub fn grow(survey: &Survey, names: &Names, profile: &mut Profile) -> Vec<Placement> {
+/// Returns a placement for each path, which has its place in `callers` too.
+pub fn grow(
+    survey: &Survey,
+    callers: &[Option<PathId>],
+    names: &Names,
+    profile: &mut Profile,
+) -> Vec<Placement> {
     let named = named_frames::scopes(survey, profile);
     let mut draft = Draft([(None, Scope::Root)].into_iter().collect());
     let mut placements: Vec<Placement> = Vec::with_capacity(survey.paths.len());
-    for &(caller, step) in &survey.paths {
+    for (&caller, &(_, step)) in callers.iter().zip(&survey.paths) {
         let mut parent = caller.map_or(ContextId::ROOT, |path| placements[path as usize].innermost);
         if let Some(Step::Code(call)) = survey.steps(caller).next()
             && let Some(tail_caller) = names.code[&call].tail_caller

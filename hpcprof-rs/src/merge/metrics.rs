@@ -37,7 +37,9 @@ fn can_fill_its_role(metric: &Metric) -> bool {
         Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
         Role::IdleBlame | Role::Blame | Role::BlockedTime | Role::CpuWait => Unit::Nanoseconds,
         Role::Faults | Role::CommunicationCalls => Unit::Count,
-        Role::CommunicationBytes => Unit::Bytes,
+        Role::RankWait | Role::WaitBlame => Unit::Nanoseconds,
+        Role::SentMessages | Role::FetchedMessages => Unit::Count,
+        Role::CommunicationBytes | Role::SentBytes | Role::FetchedBytes => Unit::Bytes,
     };
     metric.unit == unit && metric.combine == Combine::Sum
 }

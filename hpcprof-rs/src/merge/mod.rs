@@ -6,6 +6,7 @@
 
 mod call_sites;
 mod contexts;
+mod forwarding;
 mod metrics;
 mod named_frames;
 mod names;
@@ -16,6 +17,7 @@ mod region_calls;
 mod sources;
 mod survey;
 mod translate;
+mod waiting;
 mod workers;
 
 #[cfg(feature = "mpi")]
@@ -60,15 +62,16 @@ pub fn lead(path: &Path, search: &Search, store: Store, workers: &impl Workers) 
     );
 
     let mut profile = Profile { launched_ranks: job.ranks, start_unix_ns, ..Profile::default() };
-    let translator = Translator::new(survey, search, &mut profile);
+    let translator = Translator::new(survey, processes.len(), search, &mut profile);
     let progress = Progress::new("Merging processes", processes.len());
     let (translator, batches) = workers.announce((translator, batches(processes)));
-    let mut details = DetailsWriter::new(store);
+    let (mut details, mut attendances) = (DetailsWriter::new(store), Vec::new());
     for (turn, batch) in batches.into_iter().enumerate() {
         for translated in workers.in_turn(turn, || translate_all(&files, &translator, batch)) {
             let translated = translated.map_err(anyhow::Error::msg)?;
             details.add_process(translated.blocks, &translated.sum)?;
-            profile.processes.push(translated.process);
+            let process = profile.processes.push(translated.process);
+            attendances.extend(translated.attendances.into_iter().map(|it| (process, it)));
             warnings.extend(translated.warnings);
             progress.step();
         }
@@ -78,6 +81,7 @@ pub fn lead(path: &Path, search: &Search, store: Store, workers: &impl Workers) 
         details.add_source(search.source(file, start_unix_ns).as_deref())?;
     }
     profile.details = details.finish()?;
+    waiting::derive(&mut profile, attendances)?;
     let gaps = read::gaps(&job, &profile.processes);
     profile.warnings = gaps.chain(warnings).chain(profile.warnings).collect();
     Ok(profile)

@@ -143,6 +143,14 @@ impl Survey {
         std::iter::successors(entry(path), move |&(parent, _)| entry(parent)).map(|(_, step)| step)
     }
 
+    /// The instruction that makes the call, if this step is a named operation.
+    pub fn call_site(&self, caller: Option<PathId>, step: Step) -> Option<Address> {
+        let (Some(Step::Code(call)), Step::Named(frame)) = (self.steps(caller).next(), step) else {
+            return None;
+        };
+        (self.named_frames[frame as usize].kind == FrameKind::Operation).then_some(call)
+    }
+
     fn add_process(&mut self, process: Process, planned: Planned) {
         let Process { id, rank, modules, metrics, tracks, .. } = process;
         let modules: Vec<_> =

@@ -1,7 +1,8 @@
 //! The second pass: one process's record in the terms of the merged tree.
 
 use super::survey::{ModuleKey, PathId, Step, Survey};
-use super::{call_sites, contexts, names::Names};
+use super::waiting::Attendance;
+use super::{call_sites, contexts, forwarding, names::Names};
 use crate::database::ProcessBlocks;
 use crate::model::details::blocks::MetricValues;
 use crate::model::*;
@@ -21,6 +22,7 @@ pub struct Translator {
     counted: Range<ContextId>,
     combines: Table<MetricId, Combine>,
     start_unix_ns: u64,
+    processes: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,6 +30,7 @@ pub struct Translated {
     pub process: Process,
     pub blocks: ProcessBlocks,
     pub sum: MetricValues,
+    pub attendances: Vec<Attendance>,
     pub warnings: Vec<String>,
 }
 
@@ -36,11 +39,17 @@ type Costs = BTreeMap<MetricId, Vec<(ContextId, Cost)>>;
 
 impl Translator {
     /// Fills in the profile's tree, and all that its contexts refer to.
-    pub fn new(mut survey: Survey, search: &Search, profile: &mut Profile) -> Self {
+    pub fn new(
+        mut survey: Survey,
+        processes: usize,
+        search: &Search,
+        profile: &mut Profile,
+    ) -> Self {
         profile.metrics = survey.metrics.table();
         let names = Names::new(&survey, search, profile);
-        let placements = contexts::grow(&survey, &names, profile);
-        profile.call_sites = call_sites::find(&survey, &placements, profile);
+        let callers = forwarding::callers(&survey, &names, profile);
+        let placements = contexts::grow(&survey, &callers, &names, profile);
+        profile.call_sites = call_sites::find(&survey, &callers, &placements, profile);
         let tree = &profile.tree;
         let any_caller =
             tree.children(ContextId::ROOT).find(|&id| tree[id].scope == Scope::AnyCaller);
@@ -50,6 +59,7 @@ impl Translator {
             counted: any_caller.map_or(ContextId::ROOT..ContextId::ROOT, |id| id..tree[id].end),
             combines: profile.metrics.iter().map(|metric| metric.combine).collect(),
             start_unix_ns: profile.start_unix_ns,
+            processes,
         }
     }
 
@@ -58,11 +68,12 @@ impl Translator {
         let record = planned.read(files, &mut warnings);
         let chunks = planned.read_traces(files, &mut warnings);
         let translated = record.and_then(|record| Some((self.blocks(&record, &chunks)?, record)));
-        let ((mut blocks, sum), record) =
+        let ((mut blocks, sum, attendances), record) =
             translated.ok_or("the profile changed while it was being read; try again")?;
         let facts = without_tables(record);
         blocks.add_facts(&Record::Process(Box::new(facts.clone())));
-        Ok(Translated { process: Process::new(facts, self.start_unix_ns), blocks, sum, warnings })
+        let process = Process::new(facts, self.start_unix_ns);
+        Ok(Translated { process, blocks, sum, attendances, warnings })
     }
 
     /// `None` if the record holds anything that the survey did not see.
@@ -70,13 +81,14 @@ impl Translator {
         &self,
         record: &recorded::Process,
         chunks: &[TraceChunk],
-    ) -> Option<(ProcessBlocks, MetricValues)> {
+    ) -> Option<(ProcessBlocks, MetricValues, Vec<Attendance>)> {
         let module = |it| Some(self.survey.modules.get_index_of(&ModuleKey::of(it))? as u32);
         let modules: Vec<_> = record.modules.iter().map(module).collect::<Option<_>>()?;
         let metrics = record.metrics.iter().map(|metric| self.survey.metrics.id(metric));
         let metrics: Vec<_> = metrics.collect::<Option<_>>()?;
         let (mut blocks, mut process_costs) = (ProcessBlocks::default(), Costs::new());
-        for track in &record.tracks {
+        let mut attendances = Vec::new();
+        for (position, track) in record.tracks.iter().enumerate() {
             let contexts = self.contexts_of(track, &modules)?;
             let (mut costs, mut keyed) = (Costs::new(), Vec::new());
             for value in track.values.iter().filter(|it| it.amount > 0 || it.samples > 0) {
@@ -98,13 +110,16 @@ impl Translator {
                 (chunks, _) => Some(self.trace(chunks, &contexts)),
             };
             blocks.add_thread(&values, &keyed, trace.as_ref());
+            attendances.extend(track.meetings.as_ref().map(|meetings| {
+                Attendance::new(meetings, (position, start_ns), &contexts, self.processes)
+            }));
             for (metric, values) in values {
                 process_costs.entry(metric).or_default().extend(values.iter());
             }
         }
         let sum = self.combined(process_costs);
         blocks.add_sum(&sum);
-        Some((blocks, sum))
+        Some((blocks, sum, attendances))
     }
 
     fn combined(&self, costs: Costs) -> MetricValues {
@@ -167,9 +182,8 @@ impl Translator {
 
 fn without_tables(mut record: recorded::Process) -> recorded::Process {
     (record.metrics, record.modules) = Default::default();
-    record
-        .tracks
-        .iter_mut()
-        .for_each(|track| (track.nodes, track.values, track.timeline) = Default::default());
+    record.tracks.iter_mut().for_each(|track| {
+        (track.nodes, track.values, track.timeline, track.meetings) = Default::default()
+    });
     record
 }

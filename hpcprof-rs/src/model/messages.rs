@@ -1,4 +1,4 @@
-//! Exact counts of MPI calls.
+//! Counts of the calls of MPI and its kin, which are exact for each call site.
 
 use super::*;
 use anyhow::Result;
@@ -15,10 +15,12 @@ pub struct CallSite {
     /// The innermost function around the call, which may be an inlined one.
     pub caller: Option<FunctionId>,
     pub location: Option<Location>,
-    /// The leaf under [`Scope::AnyCaller`](super::Scope) that holds its calls and bytes.
+    /// Its leaf under [`Scope::AnyCaller`](super::Scope), with the counts that have no whole path.
     pub counted: ContextId,
+    /// The leaves of the whole paths among which its other counts are shared out.
+    pub paths: Vec<ContextId>,
     /// The callee's context on each path where samples caught this call. Their inclusive costs are
-    /// the call's time. Sharing the counts out among these paths is only an estimate.
+    /// the call's time.
     pub sampled: Vec<ContextId>,
 }
 
@@ -30,6 +32,8 @@ pub struct Messages {
     pub is_estimate: bool,
     /// Calls by size class. Class 0 is no bytes; class `n` is `2^(n-1)` to `2^n - 1`.
     pub sizes: BTreeMap<u8, u64>,
+    /// The same for bytes. It is empty in a profile of format 1.
+    pub bytes_by_size: BTreeMap<u8, u64>,
 }
 
 impl std::ops::AddAssign<&Self> for Messages {
@@ -37,10 +41,21 @@ impl std::ops::AddAssign<&Self> for Messages {
         self.calls = self.calls.saturating_add(other.calls);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.is_estimate = self.is_estimate || other.is_estimate;
-        for (&class, &calls) in &other.sizes {
-            let sum = self.sizes.entry(class).or_default();
-            *sum = sum.saturating_add(calls);
+        let pairs =
+            [(&mut self.sizes, &other.sizes), (&mut self.bytes_by_size, &other.bytes_by_size)];
+        for (sums, more) in pairs {
+            for (&class, &amount) in more {
+                let sum = sums.entry(class).or_default();
+                *sum = sum.saturating_add(amount);
+            }
         }
+    }
+}
+
+impl CallSite {
+    /// The contexts that hold its counts.
+    pub fn leaves(&self) -> impl Iterator<Item = ContextId> {
+        self.paths.iter().copied().chain([self.counted])
     }
 }
 
@@ -51,40 +66,40 @@ impl Profile {
         process: ProcessId,
         selection: Selection,
     ) -> Result<BTreeMap<CallSiteId, Messages>> {
-        let site_at = |context| {
-            let found = self.call_sites.binary_search_by_key(&context, |site| site.counted);
-            found.ok().map(CallSiteId::from_index)
-        };
         let mut sums = BTreeMap::<_, Messages>::new();
         let mut add = |context, more| {
-            site_at(context).into_iter().for_each(|site| *sums.entry(site).or_default() += &more)
+            self.site_at(context).inspect(|&site| *sums.entry(site).or_default() += &more);
         };
-        for metric in self.metrics_for(Role::CommunicationBytes) {
+        let roles = [Role::CommunicationBytes, Role::CommunicationCalls];
+        for metric in roles.into_iter().flat_map(|role| self.metrics_for(role)) {
+            let is_calls = self.metrics[metric].role == Role::CommunicationCalls;
             for (context, cost) in self.process_values(process, metric, selection)?.iter() {
-                add(context, Messages { bytes: cost.amount, ..Messages::default() });
-            }
-        }
-        for metric in self.metrics_for(Role::CommunicationCalls) {
-            for (context, cost) in self.process_values(process, metric, selection)?.iter() {
-                add(
-                    context,
-                    Messages {
-                        calls: cost.amount,
-                        is_estimate: cost.samples > 0,
-                        ..Messages::default()
-                    },
-                );
+                let (calls, bytes) = if is_calls { (cost.amount, 0) } else { (0, cost.amount) };
+                let is_estimate = is_calls && cost.samples > 0;
+                add(context, Messages { calls, bytes, is_estimate, ..Messages::default() });
             }
             let is_by_size = self.metrics[metric].keys.as_deref() == Some(SIZE_CLASS);
             for thread in self.threads_in(process, selection).filter(|_| is_by_size) {
                 for KeyedCost { context, key, cost } in self.keyed_costs(thread, metric)? {
                     if let Key::Number(class @ ..=LARGEST_CLASS) = key {
-                        let sizes = [(class as u8, cost.amount)].into();
-                        add(context, Messages { sizes, ..Messages::default() });
+                        let mut more = Messages::default();
+                        let amounts =
+                            if is_calls { &mut more.sizes } else { &mut more.bytes_by_size };
+                        amounts.insert(class as u8, cost.amount);
+                        add(context, more);
                     }
                 }
             }
         }
         Ok(sums)
+    }
+
+    /// The site whose counts a context holds.
+    pub fn site_at(&self, context: ContextId) -> Option<CallSiteId> {
+        let index = self.details.sites_by_leaf.get_or_init(|| {
+            let sites = self.call_sites.entries();
+            sites.flat_map(|(id, site)| site.leaves().map(move |leaf| (leaf, id))).collect()
+        });
+        index.get(&context).copied()
     }
 }

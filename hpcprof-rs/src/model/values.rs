@@ -123,7 +123,7 @@ impl Profile {
     /// One read, whatever the number of working threads, if everything is selected.
     pub fn totals(&self, metric: MetricId, selection: Selection) -> Result<Totals> {
         let values = if selection == Selection::default() {
-            let all = self.stored_values(self.details.job_values, metric)?;
+            let all = self.stored_values(self.details.job_block(metric), metric)?;
             self.without_idle(all, metric, self.selected_threads(selection))?
         } else {
             let processes: Vec<_> = self.selected_processes(selection).collect();
@@ -145,7 +145,8 @@ impl Profile {
             None => Ok(Values::new(Vec::new(), self.metrics[metric].combine)),
             Some(thread) if selection.thread.is_some() => self.thread_values(thread, metric),
             Some(_) => {
-                let all = self.stored_values(self.details.process_block(process), metric)?;
+                let all =
+                    self.stored_values(self.details.process_block(process, metric), metric)?;
                 self.without_idle(all, metric, self.threads_of(process))
             }
         }
@@ -166,7 +167,7 @@ impl Profile {
     }
 
     pub fn thread_values(&self, thread: ThreadId, metric: MetricId) -> Result<Values> {
-        self.stored_values(self.details.thread_block(thread), metric)
+        self.stored_values(self.details.thread_block(thread, metric), metric)
     }
 
     /// A thread's part in the totals of a selection.

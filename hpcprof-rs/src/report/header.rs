@@ -171,8 +171,13 @@ fn efficiency(page: &mut Page, summary: &Summary) {
     };
     let (parallel, balance) = (efficiency.parallel, efficiency.load_balance);
     let communication = efficiency.communication;
+    let split =
+        efficiency.serialisation.zip(efficiency.transfer).filter(|_| summary.time.mpi > 0.0);
+    let split = split.map_or(String::new(), |(serialisation, transfer)| {
+        format!(" (serialisation {serialisation:.2}, transfer {transfer:.2})")
+    });
     let text = format!(
-        "{parallel:.2} = load balance {balance:.2}{factors} × communication {communication:.2}"
+        "{parallel:.2} = load balance {balance:.2}{factors} × communication {communication:.2}{split}"
     );
     page.paragraph("Efficiency ", &text);
 }

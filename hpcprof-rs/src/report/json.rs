@@ -1,7 +1,9 @@
 //! `report --json`.
 
 use crate::analysis::annotated::Listing;
+use crate::analysis::communication_paths::PathRow;
 use crate::analysis::elapsed::Elapsed;
+use crate::analysis::matrix::Matrix;
 use crate::analysis::resources::Counts;
 use crate::analysis::timeline::Slice;
 use crate::analysis::views::View;
@@ -23,6 +25,10 @@ pub struct Report<'a> {
     source: &'a [Listing],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     timeline: &'a [Slice],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub communication_paths: &'a [PathRow],
+    #[serde(flatten)]
+    pub matrix: Option<&'a Matrix>,
 }
 
 #[derive(Serialize)]
@@ -78,7 +84,15 @@ impl<'a> Report<'a> {
         let processes = Vec::from_iter(analysis.profile.selected_processes(analysis.selection));
         let processes =
             processes.par_iter().map(|&id| process(analysis, id)).collect::<Result<_>>()?;
-        Ok(Self { summary, processes, view, source, timeline })
+        Ok(Self {
+            summary,
+            processes,
+            view,
+            source,
+            timeline,
+            communication_paths: &[],
+            matrix: None,
+        })
     }
 }
 

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod first_screen;
 pub mod header;
 pub mod json;
+pub mod matrix;
 pub mod page;
 pub mod run;
 pub mod source;

@@ -2,7 +2,8 @@
 
 use super::page::{Page, keep_end};
 use crate::analysis::communication::Site;
-use crate::analysis::phrases::{bytes, count, figure, percent, placed, plural};
+use crate::analysis::communication_paths::PathRow;
+use crate::analysis::phrases::{bytes, count, figure, percent, placed, plural, roughly};
 use crate::analysis::ratio;
 use crate::analysis::resources::Counts;
 use crate::model::*;
@@ -10,6 +11,37 @@ use crate::summary::{RankSummary, Summary};
 
 fn heading<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
+}
+
+fn short_bytes(amount: u64) -> String {
+    bytes(amount).replace(" bytes", " B").replace(" byte", " B")
+}
+
+pub fn communication_paths(page: &mut Page, paths: &[PathRow]) {
+    if paths.is_empty() {
+        return;
+    }
+    let cells = |row: &PathRow| {
+        let waiting = row.waiting_seconds.map_or("?".into(), figure);
+        vec![figure(row.seconds), waiting, roughly(row.calls as f64), short_bytes(row.bytes)]
+    };
+    let mut rows = vec![heading(["seconds", "waiting", "~calls", "~bytes"])];
+    rows.extend(paths.iter().map(cells));
+    page.gap();
+    page.table(&rows, |index, width| {
+        let Some(row) = index.checked_sub(1).map(|index| &paths[index]) else {
+            return "by path (estimated)".into();
+        };
+        let room = width.saturating_sub(2 * row.depth);
+        // The first function is the most nearly the program's own, and the last is the call.
+        let names = match &row.functions[..] {
+            [first, .., last] if row.functions.join(" > ").len() > room => {
+                format!("{first} … {last}")
+            }
+            all => all.join(" > "),
+        };
+        format!("{:1$}{names}", "", 2 * row.depth)
+    });
 }
 
 /// Leaves out the sites that have less than `least` of the seconds, of the calls and of the bytes.
@@ -33,12 +65,10 @@ pub fn communication(page: &mut Page, all: &[Site], least: f64) {
             let mark = if it.estimated { "~" } else { "" };
             [
                 format!("{mark}{}", count(it.calls)),
-                format!("{mark}{}", bytes(it.bytes)),
-                bytes(it.typical_bytes),
+                format!("{mark}{}", short_bytes(it.bytes)),
+                short_bytes(it.typical_bytes),
             ]
         });
-        let counts = counts
-            .map(|cells| cells.map(|cell| cell.replace(" bytes", " B").replace(" byte", " B")));
         let [calls, bytes, typical] = counts.unwrap_or_default();
         vec![
             figure(site.seconds),
@@ -69,7 +99,7 @@ pub fn communication(page: &mut Page, all: &[Site], least: f64) {
     let has_estimates = sites.iter().flat_map(|site| &site.counts).any(|it| it.estimated);
     let exception = if has_estimates { ", unless marked ~" } else { "" };
     let legend = format!(
-        "Calls and bytes are exact{exception}. Seconds come from samples, summed over ranks."
+        "A call site's calls and bytes are exact{exception}. Seconds come from samples, summed over ranks."
     );
     page.paragraph("", &legend);
 }

@@ -2,6 +2,7 @@
 
 use libsampler::cycles;
 use nix::time::ClockId;
+use std::cell::OnceCell;
 
 fn now_ns(clock: ClockId) -> u64 {
     clock.now().map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
@@ -21,12 +22,37 @@ pub struct Clocks {
     start_cycles: u64,
     /// Fixed once, so that a step of the wall clock cannot reorder a node's processes.
     unix_offset_ns: u64,
+    /// Tells this node's clock from the others'.
+    pub id: u64,
+    steady_rate: OnceCell<f64>,
+}
+
+/// The monotonic clock and the counter at one moment, from the least disturbed of a few readings.
+fn both_clocks() -> (u64, u64) {
+    let readings = [(); 3].map(|()| (cycles::now(), monotonic_ns(), cycles::now()));
+    let best = readings.into_iter().min_by_key(|(before, _, after)| after.wrapping_sub(*before));
+    best.map_or((0, 0), |(before, ns, after)| (ns, before.midpoint(after)))
 }
 
 impl Clocks {
     pub fn start() -> Self {
         let unix_offset_ns = now_ns(ClockId::CLOCK_REALTIME).wrapping_sub(monotonic_ns());
-        Self { start_ns: monotonic_ns(), start_cycles: cycles::now(), unix_offset_ns }
+        let ((start_ns, start_cycles), id) = (both_clocks(), fastrand::u64(..));
+        Self { start_ns, start_cycles, unix_offset_ns, id, steady_rate: OnceCell::new() }
+    }
+
+    /// Nanoseconds for each cycle, fixed at first use.
+    pub fn steady_rate(&self) -> f64 {
+        *self.steady_rate.get_or_init(|| {
+            let (now_ns, now) = both_clocks();
+            (now_ns - self.start_ns) as f64 / now.wrapping_sub(self.start_cycles) as f64
+        })
+    }
+
+    /// Close to the monotonic clock, and exactly alike for all processes, whenever they are read.
+    pub fn steady_ns(&self, count: u64) -> u64 {
+        let elapsed = count.wrapping_sub(self.start_cycles) as i64;
+        self.start_ns.saturating_add_signed((elapsed as f64 * self.steady_rate()) as i64)
     }
 
     pub fn unix_ns(&self, monotonic_ns: u64) -> u64 {

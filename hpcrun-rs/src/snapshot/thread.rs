@@ -117,6 +117,12 @@ impl ThreadState {
             affinity,
             sampling: sampling(record, clock, context),
             timeline: self.timeline.moments(span.start_ns, span.end_ns),
+            meetings: super::meetings::read(
+                (region, record),
+                &self.tree,
+                &context.clocks,
+                span.start_ns,
+            ),
             ..Track::default()
         };
         (thread, weights)

@@ -122,6 +122,18 @@ impl Tree {
         self.frames[node as usize] == Frame::Marker(marker).pack()
     }
 
+    /// The offset of the agent's name, if that is what labels the node.
+    pub fn name(&self, node: u32) -> Option<u32> {
+        let Label::Name(offset) = Label::unpack(self.frames[node as usize])? else { return None };
+        Some(offset)
+    }
+
+    /// Whether it ends a path of `[any caller]`, a caller and a function.
+    pub fn is_call_site(&self, node: u32) -> bool {
+        let parent = |node: u32| Some(self.parents[node as usize]).filter(|&it| it != NONE);
+        parent(node).and_then(parent).is_some_and(|root| self.is(root, Marker::AnyCaller))
+    }
+
     /// As a record holds them.
     pub fn nodes(&self) -> Vec<Node> {
         let mut markers = HashMap::new();

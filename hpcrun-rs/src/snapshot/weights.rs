@@ -42,7 +42,7 @@ impl Weights {
     pub fn new(region: Region, tree: &mut Tree, metrics: &mut Metrics) -> Self {
         let mut weights = Self::default();
         let mut overflows = Vec::new();
-        for cell in tree.cells(region) {
+        for cell in super::paths::share_out(tree, tree.cells(region).collect()) {
             if cell.kind == Kind::CONTEXT {
                 overflows.push(cell);
             } else if let Some((metric, combine)) = metrics.of_cells(cell.kind) {

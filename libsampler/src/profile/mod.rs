@@ -7,6 +7,7 @@
 pub mod column;
 mod container;
 mod frame;
+mod meeting;
 mod metric;
 mod module;
 mod process;
@@ -21,6 +22,7 @@ pub use crate::frame::{Marker, Partial};
 pub use crate::metric::{Accuracy, Combine, Role, Unit};
 pub use container::*;
 pub use frame::*;
+pub use meeting::*;
 pub use metric::*;
 pub use module::*;
 pub use process::*;

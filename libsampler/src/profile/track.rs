@@ -1,6 +1,6 @@
 //! The profile of one thread, or of one stream of a device.
 
-use super::{Frame, Moment};
+use super::{Frame, Meetings, Moment};
 use crate::frame::coded_enum;
 use serde::{Deserialize, Serialize};
 use std::{string::String, sync::Arc, vec::Vec};
@@ -32,6 +32,7 @@ pub struct Track {
     pub awake: Option<Awake>,
     /// In order of time.
     pub timeline: Vec<Moment>,
+    pub meetings: Option<Meetings>,
 }
 
 /// The time in which a thread was not blocked, by the scheduler's account.

@@ -13,6 +13,7 @@
 //! bounds every walk. Both ends come from one build, so this layout has no versions.
 
 mod label;
+mod meeting;
 mod metric;
 mod process;
 mod started;
@@ -20,6 +21,7 @@ mod thread;
 mod trace;
 
 pub use label::*;
+pub use meeting::*;
 pub use metric::*;
 pub use process::*;
 pub use started::*;

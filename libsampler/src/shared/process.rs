@@ -87,9 +87,9 @@ coded_enum! {
         Events => "times a thread could not open an event of -e, as when `ulimit -l` or `ulimit -n` is too low",
         Traces => "threads have no timeline or trace because the memory for contexts was full",
         Children => "forked children were not profiled because they could not share memory with the collector",
-        MpiCalls => "MPI calls were not counted because their thread had no memory for counters",
-        MpiRequests => "persistent MPI requests count as 0 bytes because too many existed",
-        FrequentCalls => "of the threads called MPI so often that only some calls were looked at, so the counts marked ~ are estimates",
+        Calls => "calls were not counted because their thread had no memory for counters",
+        MpiRequests => "MPI requests count as 0 bytes because there was no memory to follow them",
+        FrequentCalls => "of the threads made calls so often that only some calls were looked at, so the counts marked ~ are estimates",
     }
 }
 

@@ -30,6 +30,8 @@ pub struct ThreadRecord {
     pub watched: AtomicU32,
     /// The oldest [`Chunk`] of the thread's tree.
     pub tree: AtomicU32,
+    /// Its [`super::MeetingLog`], if it has one.
+    pub meetings: AtomicU32,
     pub start_ns: AtomicU64,
     /// 0 while the thread runs.
     pub end_ns: AtomicU64,

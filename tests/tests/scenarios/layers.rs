@@ -139,7 +139,8 @@ fn no_source_knows_another() {
         |name: &String| sources.iter().any(|it| it.path.len() > 3 && it.path[2] == *name);
     for module in sources.iter().filter(|module| module.path.len() > 2) {
         for used in module.uses().iter().filter(|used| used.starts_with(&module.path[..2])) {
-            let other = used.get(2).filter(|name| **name != module.path[2] && is_source(name));
+            let is_shared = |name: &String| *name == module.path[2] || name == "calls";
+            let other = used.get(2).filter(|name| !is_shared(name) && is_source(name));
             assert_eq!(other, None, "in {}", module.file);
         }
     }

@@ -33,9 +33,22 @@ pub struct Details {
     pub name: String,
     pub job_values: Block,
     pub processes: Table<ProcessId, ProcessIndex>,
+    pub derived: Option<Derived>,
+    pub sites_by_leaf: std::sync::OnceLock<FxHashMap<ContextId, CallSiteId>>,
     pub sources: Table<FileId, Option<Block>>,
     /// Sources that the store lacks, and that were found since.
     pub added_sources: FxHashMap<FileId, Vec<u8>>,
+}
+
+/// The index to the last metrics, which were worked out once all processes had been merged.
+#[derive(Message)]
+pub struct Derived {
+    #[prost(uint32, tag = 1)]
+    pub first_metric: u32,
+    #[prost(message, required, tag = 2)]
+    pub job_values: Block,
+    #[prost(message, repeated, tag = 3)]
+    pub processes: Vec<ProcessIndex>,
 }
 
 /// Offsets count from `start`.
@@ -75,12 +88,24 @@ fn check(tree: &Tree, mut contexts: impl Iterator<Item = ContextId>) -> Result<(
 }
 
 impl Details {
-    pub(super) fn process_block(&self, id: ProcessId) -> Block {
-        self.processes[id].locate(self.processes[id].values)
+    /// The job's block of a metric, and each process's.
+    fn index_of(&self, metric: MetricId) -> (Block, &[ProcessIndex]) {
+        let derived = self.derived.as_ref().filter(|it| metric.0 >= it.first_metric);
+        derived.map_or((self.job_values, &self.processes), |it| (it.job_values, &it.processes))
     }
 
-    pub(super) fn thread_block(&self, id: ThreadId) -> Block {
-        self.processes[id.process].locate(self.thread(id).values)
+    pub(super) fn job_block(&self, metric: MetricId) -> Block {
+        self.index_of(metric).0
+    }
+
+    pub(super) fn process_block(&self, id: ProcessId, metric: MetricId) -> Block {
+        let process = &self.index_of(metric).1[id.index()];
+        process.locate(process.values)
+    }
+
+    pub(super) fn thread_block(&self, id: ThreadId, metric: MetricId) -> Block {
+        let process = &self.index_of(metric).1[id.process.index()];
+        process.locate(process.threads[id.position].values)
     }
 
     pub(super) fn costs(
@@ -101,8 +126,9 @@ impl Details {
         metric: MetricId,
         tree: &Tree,
     ) -> Result<Vec<KeyedCost>> {
-        let Some(block) = self.thread(id).keys else { return Ok(Vec::new()) };
-        self.read(self.processes[id.process].locate(block), |bytes| {
+        let process = &self.index_of(metric).1[id.process.index()];
+        let Some(block) = process.threads[id.position].keys else { return Ok(Vec::new()) };
+        self.read(process.locate(block), |bytes| {
             let costs = self.encoding.keyed_costs(bytes, metric)?;
             check(tree, costs.iter().map(|it| it.context)).map(|()| costs)
         })
@@ -133,12 +159,14 @@ impl Details {
 
     /// Tests the checksum of every block that is read on demand.
     pub fn verify(&self) -> Result<()> {
-        let of_processes = self.processes.iter().flat_map(|process| {
+        let derived = self.derived.iter().flat_map(|it| &it.processes);
+        let of_processes = self.processes.iter().chain(derived).flat_map(|process| {
             let threads = process.threads.iter();
             let blocks = threads.flat_map(|it| [Some(it.values), it.keys, it.trace]).flatten();
             blocks.chain([process.values]).map(|block| process.locate(block))
         });
         (of_processes.chain(self.sources.iter().flatten().copied()).chain([self.job_values]))
+            .chain(self.derived.iter().map(|it| it.job_values))
             .try_for_each(|block| self.read(block, |_| Ok(())))
     }
 

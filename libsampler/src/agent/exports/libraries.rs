@@ -9,14 +9,17 @@ use super::{export_observed, process_life};
 use crate::agent::loader::elf::Image;
 use crate::agent::loader::handler::code_map::{self, Removed};
 use crate::agent::loader::libc_originals::next;
-use crate::agent::loader::{modules, redirect};
+use crate::agent::loader::modules;
+use crate::agent::loader::redirect::{self, Definition};
 use crate::agent::record::{self, start_stop, store, threads};
 use crate::agent::sources::{All, Source};
 use crate::agent::system::handler::local;
+use crate::agent::system::machine::export_with_hook;
+use crate::agent::system::recovery::guarded;
 use crate::agent::system::{self, process, signals};
 use crate::agent::unwind::handler::rule_cache;
 use crate::shared::Limit;
-use core::ffi::c_void;
+use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::Ordering::SeqCst;
 
 /// For a program whose start files keep `__gmon_start__` to themselves.
@@ -82,10 +85,42 @@ fn about_to_load() {
     local().expects_new_code.set(true);
 }
 
-// A library without start files is noticed when the program first looks for a symbol. The loader's
-// lock is not held then, so another thread's objects may be listed but not yet relocated.
 export_observed!(|_| about_to_load() => dlopen, dlmopen);
-export_observed!(|_| if local().load_pending.get() { objects_loaded() } => dlsym);
+export_with_hook!(dlsym, before_lookup);
+
+/// A library without start files is noticed when the program first looks for a symbol. The loader's
+/// lock is not held then, so another thread's objects may be listed but not yet relocated.
+extern "C" fn before_lookup(handle: *mut c_void, name: *const c_char) -> usize {
+    let is_ours = guarded(|| {
+        if local().load_pending.get() {
+            objects_loaded();
+        }
+        // SAFETY: `dlsym` is about to read it too.
+        let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+        let wanted = name.filter(|name| All::wants_symbol(name) && process::owns_state());
+        // What these two find depends on who asks. The first is for tools, which pass calls on.
+        match handle {
+            libc::RTLD_NEXT => None,
+            libc::RTLD_DEFAULT => wanted.map(All::on_unseen_symbol).and(None),
+            _ => wanted,
+        }
+    });
+    if is_ours.flatten().is_some() { look_up as *const () as usize } else { next!(dlsym) }
+}
+
+unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> usize {
+    // SAFETY: that is its type, and the arguments are the program's.
+    let (address, name) = unsafe {
+        (next!(dlsym: fn(*mut c_void, *const c_char) -> usize)(handle, name), CStr::from_ptr(name))
+    };
+    let mut instead = None;
+    guarded(|| {
+        modules::with_list_locked(|_| {
+            instead = Definition::at(address, name).and_then(|it| All::on_symbol(name, it));
+        })
+    });
+    instead.unwrap_or(address)
+}
 
 fn before_protecting(start: usize, len: usize, protection: usize) {
     if protection as i32 & libc::PROT_READ == 0 {

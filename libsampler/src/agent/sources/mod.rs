@@ -1,14 +1,27 @@
 //! A source is one folder here, and one name in [`All`]. It declares its metrics, and records values
-//! from the signal handler or from the wrappers that it installs. No source knows another.
+//! from the signal handler or from the wrappers that it installs. No source knows another, but for
+//! `calls`, which serves those that count calls.
 
+mod calls;
 mod clock;
 pub mod handler;
 mod mpi;
 mod openmp;
 mod perf;
+mod shmem;
 mod source;
 
 pub use source::{Change, Source};
 
+use crate::agent::record::{Recorder, Site};
+use crate::unwind::Registers;
+
 /// Perf events come before the clock, so that they do not count the work of its sample.
-pub type All = (perf::Perf, (clock::Clock, (openmp::OpenMp, mpi::Mpi)));
+pub type All = (perf::Perf, (clock::Clock, (openmp::OpenMp, Counting)));
+type Counting = (calls::Calls, (mpi::Mpi, shmem::Shmem));
+
+/// The path of a wrapper's caller, as a sample would find it.
+#[inline(never)]
+fn capture(recorder: &mut Recorder, caller: &Registers) -> Site {
+    recorder.capture::<All>(caller).0
+}

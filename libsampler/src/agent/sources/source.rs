@@ -2,8 +2,9 @@
 
 use super::handler::Sampler;
 use crate::agent::loader::elf::Image;
-use crate::agent::loader::redirect::Object;
+use crate::agent::loader::redirect::{Definition, Object};
 use crate::agent::record::Thread;
+use core::ffi::CStr;
 
 /// What happens to a thread. The first three are told in that thread itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,19 @@ pub trait Source: Sampler {
 
     /// After objects were loaded or unloaded, with the loader's list lock held.
     fn on_objects_changed() {}
+
+    /// Whether it would like to see what `dlsym` finds for this name.
+    fn wants_symbol(_name: &CStr) -> bool {
+        false
+    }
+
+    /// What the program is to get in place of a symbol that it has looked up. The list lock is held.
+    fn on_symbol(_name: &CStr, _found: Definition) -> Option<usize> {
+        None
+    }
+
+    /// The program has looked up a wanted symbol, and what it got could not be seen.
+    fn on_unseen_symbol(_name: &CStr) {}
 }
 
 impl<First: Source, Rest: Source> Source for (First, Rest) {
@@ -52,5 +66,18 @@ impl<First: Source, Rest: Source> Source for (First, Rest) {
     fn on_objects_changed() {
         First::on_objects_changed();
         Rest::on_objects_changed();
+    }
+
+    fn wants_symbol(name: &CStr) -> bool {
+        First::wants_symbol(name) || Rest::wants_symbol(name)
+    }
+
+    fn on_symbol(name: &CStr, found: Definition) -> Option<usize> {
+        First::on_symbol(name, found).or_else(|| Rest::on_symbol(name, found))
+    }
+
+    fn on_unseen_symbol(name: &CStr) {
+        First::on_unseen_symbol(name);
+        Rest::on_unseen_symbol(name);
     }
 }

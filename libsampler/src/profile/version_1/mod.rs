@@ -90,7 +90,7 @@ impl From<Metric> for new::Metric {
             old::Unit::Count => new::Unit::Count,
             old::Unit::Bytes => new::Unit::Bytes,
         };
-        let known = metric::BUILT_IN.into_iter().find(|it| it.name == name && it.unit == unit);
+        let known = metric::BUILT_IN.iter().copied().find(|it| it.name == name && it.unit == unit);
         Self { name, unit, source, period, caveat, ..known.unwrap_or(metric::EVENT).into() }
     }
 }

@@ -3,6 +3,7 @@
 //! A new field takes a new tag, and needs no new version. Never reuse a tag, or change its type.
 
 mod facts;
+mod meetings;
 mod metric;
 mod process;
 mod tables;

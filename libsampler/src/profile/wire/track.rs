@@ -1,6 +1,7 @@
 //! A track, with its nodes and values in columns.
 
 use super::facts::{Awake, Tally, Usage, flattened, pairs};
+use super::meetings::Meetings;
 use super::tables::{Tables, TablesWriter};
 use super::timeline::Timeline;
 use crate::profile::column::{Column, pack, steps};
@@ -42,6 +43,8 @@ pub struct Track {
     awake: Option<Awake>,
     #[prost(message, optional, tag = 14)]
     timeline: Option<Timeline>,
+    #[prost(message, optional, tag = 15)]
+    meetings: Option<Meetings>,
 }
 
 #[derive(Message)]
@@ -127,6 +130,7 @@ impl Track {
             values: Values::new(&it.values, tables),
             awake: it.awake.map(Awake::from),
             timeline: Timeline::new(&it.timeline),
+            meetings: it.meetings.as_ref().map(Meetings::new),
         }
     }
 
@@ -158,6 +162,7 @@ impl Track {
             values: self.values.read(tables)?,
             awake: self.awake.map(Awake::into),
             timeline: self.timeline.unwrap_or_default().read()?,
+            meetings: self.meetings.map(|it| it.read()).transpose()?,
         })
     }
 }

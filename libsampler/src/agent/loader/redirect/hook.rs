@@ -2,6 +2,7 @@
 
 use crate::agent::system::machine::HOOKS;
 use crate::agent::system::machine::stubs::{self, HOOK_BYTES, STUB_BYTES, STUB_COUNT};
+use crate::unwind::{Registers, arch};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Runs on the caller's thread ahead of each call, and returns the address to jump to with the
@@ -10,27 +11,40 @@ pub type Observer<T> = extern "C" fn(&'static Hook<T>, Call) -> usize;
 
 #[repr(C)]
 pub struct Hook<T: 'static> {
-    /// The observer in force. The stub finds the first three fields by their places.
-    entry: AtomicUsize,
+    /// The stub finds the first three fields by their places.
+    observer: Observer<T>,
     /// The function that the caller would have reached.
     pub target: usize,
     honours_passes: AtomicUsize,
-    /// The one that it began with.
-    observer: Observer<T>,
     pub data: T,
 }
 
 impl<T> Hook<T> {
-    /// From now on, every thread's calls go to an observer that may give out a `machine::Pass`. The
-    /// target must not be variadic.
-    pub fn thin_with(&self, observer: Observer<T>) {
+    pub fn number(&self) -> usize {
+        (core::ptr::from_ref(self).addr() - HOOKS.0.get().addr()) / HOOK_BYTES
+    }
+
+    /// # Safety
+    /// It must be the [number](Self::number) of a hook with such data.
+    pub unsafe fn numbered(number: usize) -> &'static Self {
+        // SAFETY: the caller's promise.
+        unsafe { &*HOOKS.0.get().wrapping_byte_add(number % STUB_COUNT * HOOK_BYTES).cast() }
+    }
+
+    /// From now on, a call that has a `machine::Pass` goes by the observer. The target must not be
+    /// variadic.
+    pub fn honour_passes(&self) {
         self.honours_passes.store(1, Relaxed);
-        self.entry.store(observer as usize, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn honours_passes(&self) -> bool {
+        self.honours_passes.load(Relaxed) != 0
     }
 }
 
 /// The most arguments that [`Call::make`] passes on.
-const MOST_ARGUMENTS: usize = 14;
+pub const MOST_ARGUMENTS: usize = 14;
 
 /// A call in progress, of a function whose arguments are all integers or pointers.
 #[repr(transparent)]
@@ -56,6 +70,15 @@ impl Call {
         unsafe { (*self.0).return_address() }
     }
 
+    /// The caller's, as far as they are known.
+    pub fn registers(&self) -> Registers {
+        let mut registers =
+            Registers::at(self.return_address() as u64, self.0.wrapping_add(1) as u64);
+        // SAFETY: the stub's frame outlives the observer.
+        registers.set(arch::FP, unsafe { (*self.0).frame_pointer } as u64);
+        registers
+    }
+
     /// Calls `target` with the first `count` arguments, for an observer that needs the outcome.
     ///
     /// # Safety
@@ -64,11 +87,17 @@ impl Call {
     #[inline(always)]
     pub unsafe fn make(&self, target: usize, count: usize) -> usize {
         type W = usize;
+        type ShortFunction = unsafe extern "C" fn(W, W, W, W, W, W, W, W) -> W;
         type Function = unsafe extern "C" fn(W, W, W, W, W, W, W, W, W, W, W, W, W, W) -> W;
         let [a, b, c, d, e, f, g, h, i, j, k, l, m, n]: [W; MOST_ARGUMENTS] =
             core::array::from_fn(|index| if index < count { self.argument(index) } else { 0 });
         // SAFETY: the caller's promise. C functions ignore surplus arguments.
         unsafe {
+            if count <= 8 {
+                return core::mem::transmute::<usize, ShortFunction>(target)(
+                    a, b, c, d, e, f, g, h,
+                );
+            }
             core::mem::transmute::<usize, Function>(target)(
                 a, b, c, d, e, f, g, h, i, j, k, l, m, n,
             )
@@ -84,18 +113,14 @@ impl Call {
 
 static USED: AtomicUsize = AtomicUsize::new(0);
 
-/// The address of a stub for this hook, unless all are taken. Equal hooks share a stub, so that
+/// The address of a stub for this hook, unless all are taken. Hold the loader's lock. Equal hooks share a stub, so that
 /// pointers to one function stay equal between objects.
-pub(super) fn stub_for<T: PartialEq>(
-    observer: Observer<T>,
-    target: usize,
-    data: T,
-) -> Option<usize> {
+pub fn stub_for<T: PartialEq>(observer: Observer<T>, target: usize, data: T) -> Option<usize> {
     const { assert!(size_of::<Hook<T>>() <= HOOK_BYTES) };
     let place =
         |index: usize| HOOKS.0.get().wrapping_byte_add(index * HOOK_BYTES).cast::<Hook<T>>();
     let used = USED.load(Relaxed);
-    // SAFETY: every hook starts with the same four fields, and one observer implies one type of data.
+    // SAFETY: every hook starts with the same three fields, and one observer implies one type of data.
     let known = (0..used).find(|&index| unsafe {
         let hook = place(index);
         (*hook).target == target
@@ -106,9 +131,8 @@ pub(super) fn stub_for<T: PartialEq>(
         if used == STUB_COUNT {
             return None;
         }
-        let (entry, honours_passes) = ((observer as usize).into(), 0.into());
         // SAFETY: in bounds, and no slot leads to this hook's stub yet.
-        unsafe { place(used).write(Hook { entry, target, honours_passes, observer, data }) };
+        unsafe { place(used).write(Hook { observer, target, honours_passes: 0.into(), data }) };
         USED.store(used + 1, Relaxed);
     }
     Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)

@@ -9,7 +9,7 @@ mod hook;
 mod imports;
 mod objects;
 
-pub use hook::{Call, Hook, Observer};
+pub use hook::{Call, Hook, MOST_ARGUMENTS, Observer, stub_for};
 pub use imports::Import;
 pub use objects::{Definition, Object, Scope};
 
@@ -69,6 +69,10 @@ pub struct Presence {
 impl Presence {
     pub const fn of(symbol: &'static CStr) -> Self {
         Self { symbol, searched_loads: AtomicU64::new(0), found: AtomicBool::new(false) }
+    }
+
+    pub fn was_found(&self) -> bool {
+        self.found.load(Relaxed)
     }
 
     /// It searches the objects that arrive with `image`, once.

@@ -109,6 +109,11 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// That which `dlsym` has found.
+    pub fn at(address: usize, name: &CStr) -> Option<Self> {
+        Object::all().filter_map(|it| Self::within(it, name)).find(|it| it.address == address)
+    }
+
     pub(super) fn within(object: Object, name: &CStr) -> Option<Self> {
         Some(Self { object, address: object.lookup(name)? })
     }

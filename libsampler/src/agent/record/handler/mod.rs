@@ -8,6 +8,7 @@ pub mod memory;
 mod pace;
 pub(super) mod path;
 mod recorder;
+pub mod table;
 pub(super) mod thread;
 pub(super) mod tree;
 

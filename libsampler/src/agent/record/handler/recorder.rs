@@ -129,6 +129,11 @@ impl Recorder {
         Some(Site { context: site.exact.then(add)??, frame: leaf.pack(), exact: true })
     }
 
+    /// Another key under the site that a keyed counter belongs to.
+    pub fn beside(&self, counter: Counter, key: Label) -> Option<Site> {
+        Some(Site { context: counter.0.link()?.0, frame: key.pack(), exact: true })
+    }
+
     /// `None` if the tree has no room for it.
     #[inline(always)]
     pub fn counter(&mut self, site: Site, metric: &Metric) -> Option<Counter> {

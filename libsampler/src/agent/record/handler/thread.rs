@@ -1,13 +1,13 @@
 //! The private state of a sampled thread: the recorder's, and each source's.
 
-use super::Recorder;
+use super::{RING_ENTRIES, Recorder, memory};
 use crate::agent::system::handler::local;
-use crate::shared::{ThreadRecord, TraceRing};
+use crate::shared::{ThreadRecord, TraceEntry, TraceRing, TraceSlot};
 use core::cell::{Cell, UnsafeCell};
 use core::marker::PhantomData;
 use core::mem::{MaybeUninit, offset_of};
 use core::sync::atomic::Ordering::{Acquire, Relaxed};
-use core::sync::atomic::{AtomicBool, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 /// Threads alive at one time.
 pub const MOST_THREADS: usize = 4096;
@@ -54,6 +54,27 @@ impl Thread {
     /// Differs between the threads that are alive, and is below [`MOST_THREADS`].
     pub fn slot(&self) -> usize {
         self.slot.get() % MOST_THREADS
+    }
+
+    /// Where its record has the offset of its log of meetings.
+    pub fn meetings(&self) -> Option<&'static AtomicU32> {
+        self.record.get().map(|record| &record.meetings)
+    }
+
+    /// How many samples have gone to its timeline.
+    #[inline(always)]
+    pub fn samples_noted(&self) -> u64 {
+        self.trace.get().map_or(0, |ring| ring.written.load(Relaxed))
+    }
+
+    /// That of this number, or the oldest that is left.
+    pub fn noted_sample(&self, number: u64) -> Option<TraceEntry> {
+        let (ring, entries) = (self.trace.get()?, RING_ENTRIES.load(Relaxed) as u64);
+        let number = number.max((self.samples_noted() + 1).saturating_sub(entries));
+        let first = memory::region().offset_of(ring) + size_of::<TraceRing>() as u32;
+        let slots = memory::region().slice::<TraceSlot>(first, entries as usize)?;
+        let slot = slots.get(number.checked_rem(entries)? as usize)?;
+        Some(TraceEntry::unpack(slot.each_ref().map(|word| word.load(Relaxed))))
     }
 
     /// With the state of all sources.

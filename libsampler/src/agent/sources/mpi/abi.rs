@@ -15,13 +15,26 @@ pub enum Kind {
     Communicator,
     Datatype,
     Request,
+    Window,
 }
+
+/// What a status says of a message that has arrived.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    pub source: i32,
+    pub tag: i32,
+    pub bytes: u64,
+}
+
+/// Room for either family's status, which is laid out alike in every binding.
+pub type Status = [u64; 3];
 
 pub enum Abi {
     /// Handles are pointers, and Fortran's are indices. Both arrays go by [`Kind`].
     OpenMpi {
-        null_handles: [usize; 3],
-        from_fortran: [extern "C" fn(i32) -> usize; 3],
+        null_handles: [usize; 4],
+        from_fortran: [extern "C" fn(i32) -> usize; 4],
+        world: usize,
         /// The variables of the executable and of the library, among which are the predefined objects.
         static_data: [Range<u64>; 2],
     },
@@ -34,7 +47,8 @@ pub enum Abi {
 const MPICH_STORAGE_SHIFT: u32 = 30;
 const MPICH_BUILT_IN: usize = 1;
 const MPICH_KIND_SHIFT: u32 = 26;
-const MPICH_KINDS: [u32; 3] = [0x1, 0x3, 0xb];
+const MPICH_KINDS: [u32; 4] = [0x1, 0x3, 0xb, 0x8];
+const MPICH_WORLD: usize = 0x4400_0000;
 
 /// A function of the MPI library itself, so that no tool sees it called.
 ///
@@ -82,12 +96,15 @@ impl Abi {
                 address_of(scope, c"ompi_mpi_comm_null")?,
                 address_of(scope, c"ompi_mpi_datatype_null")?,
                 address_of(scope, c"ompi_request_null")?,
+                address_of(scope, c"ompi_mpi_win_null")?,
             ],
             from_fortran: [
                 convert(c"PMPI_Comm_f2c")?,
                 convert(c"PMPI_Type_f2c")?,
                 convert(c"PMPI_Request_f2c")?,
+                convert(c"PMPI_Win_f2c")?,
             ],
+            world: address_of(scope, c"ompi_mpi_comm_world")?,
         })
     }
 
@@ -100,6 +117,57 @@ impl Abi {
     #[inline(always)]
     pub fn no_process(&self) -> i32 {
         if self.has_pointer_handles() { -2 } else { -1 }
+    }
+
+    pub fn world(&self) -> Option<Handle> {
+        Handle::new(if let Self::OpenMpi { world, .. } = *self { world } else { MPICH_WORLD })
+    }
+
+    #[inline(always)]
+    pub fn status_bytes(&self) -> usize {
+        if self.has_pointer_handles() { 24 } else { 20 }
+    }
+
+    /// `None` if the receive was cancelled, or was from `MPI_PROC_NULL`.
+    ///
+    /// # Safety
+    /// MPI must have filled in the status.
+    #[inline(always)]
+    pub unsafe fn arrival(&self, status: usize) -> Option<Arrival> {
+        // SAFETY: the caller's promise.
+        let word = |index| unsafe { (status as *const u32).add(index).read_unaligned() };
+        let (source, tag, is_cancelled, [low, high]) = match self {
+            Self::OpenMpi { .. } => (word(0), word(1), word(3), [word(4), word(5)]),
+            Self::Mpich => (word(2), word(3), word(1) & 1, [word(0), word(1) >> 1]),
+        };
+        let bytes = u64::from(high) << u32::BITS | u64::from(low);
+        (is_cancelled == 0 && source as i32 >= 0).then_some(Arrival {
+            source: source as i32,
+            tag: tag as i32,
+            bytes,
+        })
+    }
+
+    /// What stands for `MPI_STATUS_IGNORE` and `MPI_STATUSES_IGNORE`, in any form of a binding. In
+    /// Fortran those are the addresses of variables.
+    pub fn ignored_statuses(&self, binding: Binding, scope: Scope) -> [usize; 4] {
+        let at = |name, words: usize| address_of(scope, name).map_or(0, |it| it + 4 * words);
+        match (self, binding) {
+            (Self::OpenMpi { .. }, Binding::C) => [0; 4],
+            (Self::Mpich, Binding::C) => [1; 4],
+            (Self::OpenMpi { .. }, _) => [
+                at(c"mpi_fortran_status_ignore_", 0),
+                at(c"mpi_fortran_statuses_ignore_", 0),
+                at(c"mpi_fortran_status_ignore", 0),
+                at(c"mpi_fortran_statuses_ignore", 0),
+            ],
+            (Self::Mpich, _) => [
+                at(c"mpipriv1_", 2),
+                at(c"mpipriv2_", 0),
+                at(c"MPIR_F08_MPI_STATUS_IGNORE_OBJ", 0),
+                at(c"MPIR_F08_MPI_STATUSES_IGNORE_OBJ", 0),
+            ],
+        }
     }
 
     /// Whether the datatype can never be freed, so that its handle keeps its meaning.

@@ -16,17 +16,17 @@ pub struct Arguments<'a> {
 
 impl Arguments<'_> {
     #[inline(always)]
-    fn word(self, position: u8) -> usize {
+    pub fn word(self, position: u8) -> usize {
         self.call.argument(position.into())
     }
 
     #[inline(always)]
-    fn by_value(self) -> bool {
+    pub fn by_value(self) -> bool {
         self.wrapper.function.binding == Binding::C
     }
 
     #[inline(always)]
-    fn element<T>(self, position: u8, index: usize) -> Option<T> {
+    pub fn element<T>(self, position: u8, index: usize) -> Option<T> {
         let array = self.word(position) as *const T;
         // SAFETY: the table says that MPI reads this element.
         (!array.is_null()).then(|| unsafe { array.add(index).read_unaligned() })
@@ -74,6 +74,7 @@ impl Arguments<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn handle_in(self, kind: Kind, position: u8, index: usize) -> Option<Handle> {
         match self.by_value() && self.wrapper.library.abi.has_pointer_handles() {
             true => self.wrapper.library.abi.c_handle(kind, self.element(position, index)?),
@@ -90,8 +91,28 @@ impl Arguments<'_> {
         self.wrapper.in_place.is_some_and(|in_place| buffer == Some(in_place.get()))
     }
 
+    /// Where MPI will put a status, or several. If the program wants none, it gets `spare`.
+    #[inline(always)]
+    pub fn statuses(self, position: u8, spare: usize) -> usize {
+        let given = self.word(position);
+        let is_ignored = match self.by_value() {
+            true => given == self.wrapper.ignored_statuses[0],
+            false => {
+                self.wrapper.ignored_statuses.contains(&given)
+                    || self.wrapper.library.is_fortrans_ignored_status(given)
+            }
+        };
+        if !is_ignored {
+            return given;
+        }
+        // SAFETY: the argument is the callee's own copy.
+        unsafe { *self.call.argument_place(position.into()) = spare };
+        spare
+    }
+
     /// Whether a call that returned `result` succeeded. Fortran says so in its last argument,
     /// which `mpi_f08` lets the caller omit.
+    #[inline(always)]
     pub fn succeeded(self, result: usize, error_position: u8) -> bool {
         let code = if self.by_value() { Some(result as i32) } else { self.integer(error_position) };
         code.unwrap_or(0) == 0

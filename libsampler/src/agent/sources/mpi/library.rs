@@ -1,16 +1,19 @@
 //! A recognised MPI library, and the local questions that sizing a call asks of it.
 //!
-//! No answer is kept here, so none goes stale when the program frees a handle and MPI reuses it.
+//! Only the sizes of predefined datatypes are kept here, so no answer goes stale when the program
+//! frees a handle and MPI reuses it.
 
 use super::abi::{Abi, Handle, function};
+use super::groups::Groups;
 use crate::agent::loader::redirect::{Object, Scope};
 use crate::agent::record::handler::memory::allocate_bytes;
 use crate::agent::record::store;
+use crate::agent::system::handler::hash;
 use crate::agent::system::process;
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
-use core::sync::atomic::AtomicU8;
 use core::sync::atomic::Ordering::{Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 /// Every MPI since version 3 has this, and tools have no reason to define it.
 pub const MARK: &CStr = c"PMPI_Type_size_x";
@@ -22,6 +25,11 @@ type Flag = extern "C" fn(&mut i32) -> i32;
 pub struct Library {
     pub abi: Abi,
     phase: AtomicU8,
+    /// Each is a handle, and its size in the low bits.
+    predefined_sizes: [AtomicU64; 1 << PREDEFINED_BITS],
+    pub groups: Groups,
+    /// The standard's variables that hold Fortran's `MPI_STATUS_IGNORE` and its kin.
+    ignored_statuses: [Option<&'static AtomicUsize>; 4],
     type_size: extern "C" fn(Handle, &mut i64) -> i32,
     version: Option<extern "C" fn(*const AtomicU8, &mut i32) -> i32>,
     initialized: Flag,
@@ -42,6 +50,9 @@ const NOT_SEEN_RUNNING: u8 = 0;
 const RUNNING: u8 = 1;
 const ENDING: u8 = 2;
 
+const PREDEFINED_BITS: u32 = 5;
+const SIZE_BITS: u32 = 8;
+
 const MOST_LIBRARIES: usize = 4;
 
 struct Libraries([UnsafeCell<Option<Library>>; MOST_LIBRARIES]);
@@ -51,10 +62,16 @@ unsafe impl Sync for Libraries {}
 
 static LIBRARIES: Libraries = Libraries([const { UnsafeCell::new(None) }; MOST_LIBRARIES]);
 
+/// Its frame tells a sample in the agent's own call from one in a call that the agent passes on.
+#[inline(never)]
+pub fn own_question(ask: impl FnOnce() -> i32) -> i32 {
+    core::hint::black_box(ask())
+}
+
 /// What a call stores in its last argument, if it succeeds.
-fn answer(ask: impl FnOnce(&mut i32) -> i32) -> Option<usize> {
+pub fn answer(ask: impl FnOnce(&mut i32) -> i32) -> Option<usize> {
     let mut value = 0;
-    (ask(&mut value) == 0).then_some(value)?.try_into().ok()
+    (own_question(|| ask(&mut value)) == 0).then_some(value)?.try_into().ok()
 }
 
 impl Library {
@@ -79,6 +96,15 @@ impl Library {
             Some(Self {
                 abi: Abi::of(object, scope)?,
                 phase: AtomicU8::new(NOT_SEEN_RUNNING),
+                predefined_sizes: [const { AtomicU64::new(0) }; _],
+                groups: Groups::load(object)?,
+                ignored_statuses: [
+                    c"MPI_F_STATUS_IGNORE",
+                    c"MPI_F_STATUSES_IGNORE",
+                    c"MPI_F08_STATUS_IGNORE",
+                    c"MPI_F08_STATUSES_IGNORE",
+                ]
+                .map(|name| (scope.find(name)?.address as *const AtomicUsize).as_ref()),
                 type_size: function(object, MARK)?,
                 version: function(object, c"PMPI_Get_library_version"),
                 initialized: function(object, c"PMPI_Initialized")?,
@@ -105,8 +131,7 @@ impl Library {
 
     #[cold]
     fn says_it_is_running(&self) -> bool {
-        let flag = |ask: Flag| answer(|value| ask(value)) != Some(0);
-        let running = flag(self.initialized) && !flag(self.finalized);
+        let running = self.has_world();
         if running {
             // Callbacks may still communicate while it is ending.
             let _ = self.phase.compare_exchange(NOT_SEEN_RUNNING, RUNNING, Relaxed, Relaxed);
@@ -141,9 +166,37 @@ impl Library {
 
     #[inline(always)]
     pub fn size_of(&self, datatype: Handle) -> Option<u64> {
+        let place =
+            &self.predefined_sizes[hash(datatype.get(), PREDEFINED_BITS) % (1 << PREDEFINED_BITS)];
+        match place.load(Relaxed) {
+            known if known >> SIZE_BITS == datatype.get() as u64 => Some(known % (1 << SIZE_BITS)),
+            _ => self.ask_size(datatype, place),
+        }
+    }
+
+    #[inline(never)]
+    fn ask_size(&self, datatype: Handle, place: &AtomicU64) -> Option<u64> {
         let mut size = -1;
-        (self.type_size)(datatype, &mut size);
-        size.try_into().ok()
+        own_question(|| (self.type_size)(datatype, &mut size));
+        let size = u64::try_from(size).ok()?;
+        if self.abi.is_predefined(datatype) && size < 1 << SIZE_BITS {
+            place.store((datatype.get() as u64) << SIZE_BITS | size, Relaxed);
+        }
+        Some(size)
+    }
+
+    pub fn is_fortrans_ignored_status(&self, address: usize) -> bool {
+        self.ignored_statuses.iter().flatten().any(|it| it.load(Relaxed) == address)
+    }
+
+    pub fn is_inter(&self, communicator: Handle) -> bool {
+        answer(|inter| (self.is_inter)(communicator, inter)) != Some(0)
+    }
+
+    /// False in a program that has only sessions.
+    pub fn has_world(&self) -> bool {
+        let flag = |ask: Flag| answer(|value| ask(value)) != Some(0);
+        flag(self.initialized) && !flag(self.finalized)
     }
 
     pub fn rank(&self, communicator: Handle) -> Option<usize> {
@@ -155,9 +208,9 @@ impl Library {
     }
 
     pub fn peer_count(&self, communicator: Handle) -> Option<usize> {
-        match answer(|inter| (self.is_inter)(communicator, inter))? {
-            0 => self.group_size(communicator),
-            _ => answer(|size| (self.remote_size)(communicator, size)),
+        match self.is_inter(communicator) {
+            false => self.group_size(communicator),
+            true => answer(|size| (self.remote_size)(communicator, size)),
         }
     }
 

@@ -1,105 +1,214 @@
-//! A shortcut for sends, receives, puts and gets, whose whole latency may be 150 ns.
-//!
-//! A call that repeats its site's last count and predefined datatype needs neither the table nor a
-//! question to MPI.
+//! Sends and receives. Their whole latency may be 150 ns, so where calls come fast, a send is counted
+//! after it has left, and a receive mostly before its message comes.
 
-use super::abi::Kind;
+use super::abi::{Arrival, Kind, Status};
 use super::arguments::Arguments;
+use super::meetings::{Attendance, Part};
 use super::payload;
-use super::sites::{SITES, Tally};
-use super::spelling::{Binding, Function};
-use super::table::Payload;
-use super::wrapper::{self, Wrapper};
-use crate::agent::loader::redirect::{Call, Hook, Observer};
-use crate::agent::record::start_stop;
-use core::cell::Cell;
+use super::requests::{Receipt, Request};
+use super::row::{Ending, Exchange, Receive, Role};
+use super::sequences::Turn;
+use super::wrapper::{Visit, Wrapper, observe_plain_call};
+use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
+use crate::agent::sources::calls::{self, Direction};
+use crate::shared::{GIVES, NEEDS};
+use core::mem::MaybeUninit;
 
 const COUNT: u8 = 1;
 const DATATYPE: u8 = 2;
-const PEER: u8 = 3;
+pub const PEER: u8 = 3;
+pub const TAG: u8 = 4;
+pub const COMMUNICATOR: u8 = 5;
+/// A request or a status.
+const OUTCOME: u8 = 6;
 
-/// The last call at each of a thread's recent sites. It starts as zeroes.
-pub struct RecentCalls([Cell<Option<Recent>>; 64]);
-
-#[derive(Clone, Copy)]
-#[repr(align(64))]
-struct Recent {
-    return_address: usize,
-    hook: &'static Hook<Wrapper>,
-    epoch: u32,
-    count: u32,
-    datatype: u64,
-    tally: Tally,
+/// A message that has been counted.
+pub struct Sent {
+    pub turn: Option<Turn>,
+    pub cell: u32,
+    pub bytes: u64,
 }
 
-impl RecentCalls {
-    /// Sites that lie close together never share an entry.
-    #[inline(always)]
-    fn at(&self, call: &Call) -> &Cell<Option<Recent>> {
-        const CLOSEST_CALLS: usize = 4;
-        &self.0[call.return_address() / CLOSEST_CALLS % self.0.len()]
-    }
-
-    pub fn clear(&self) {
-        self.0.iter().for_each(|recent| recent.set(None));
+impl Sent {
+    pub fn part(&self) -> Part {
+        Part { flags: GIVES, bytes: self.bytes, posted: 0 }
     }
 }
 
-pub fn observer(function: &Function) -> Option<Observer<Wrapper>> {
-    let Payload::Message { count: COUNT, datatype: DATATYPE, peer: PEER } = function.row.payload
-    else {
-        return None;
-    };
-    let by_value = function.binding == Binding::C;
-    (!function.large).then_some(if by_value { observe::<true> } else { observe::<false> })
-}
-
-/// A Fortran caller always passes these three.
 #[inline(always)]
-fn argument<const BY_VALUE: bool>(call: &Call, position: u8) -> u64 {
-    let word = call.argument(position.into());
-    // SAFETY: the binding is about to read the same integer.
-    if BY_VALUE { word as u64 } else { unsafe { *(word as *const u32) }.into() }
+fn size(arguments: Arguments) -> u64 {
+    let count = arguments.count(COUNT);
+    count.and_then(|count| payload::message(arguments, count, DATATYPE, PEER)).unwrap_or(0)
 }
 
-extern "C" fn observe<const BY_VALUE: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let argument = |position| argument::<BY_VALUE>(&call, position);
-    if let Some(sites) = SITES.current()
-        && let Some(recent) = sites.recent.at(&call).get()
-        && recent.return_address == call.return_address()
-        && core::ptr::eq(recent.hook, hook)
-        && recent.epoch == start_stop::epoch()
-        && recent.datatype == argument(DATATYPE)
-        && recent.count == argument(COUNT) as u32
-        && hook.data.no_process != argument(PEER) as i32
-    {
-        return wrapper::go_on(hook, recent.tally.add());
+impl Visit<'_> {
+    #[inline(always)]
+    fn send(&self, [peer, tag, communicator]: [u8; 3]) -> Sent {
+        let (arguments, bytes) = (self.arguments, size(self.arguments));
+        let cell = calls::count(self.hook, arguments.call, bytes).map_or(0, |it| it.calls.offset());
+        let route =
+            arguments.integer(peer).and_then(|it| self.route(Kind::Communicator, communicator, it));
+        if let Some(traffic) = route.and_then(|route| route.traffic.get()) {
+            traffic.add(Direction::Sent, 1, bytes);
+        }
+        let link = route.and_then(|route| route.link.get());
+        Sent {
+            turn: link.zip(arguments.integer(tag)).map(|(it, tag)| it.outgoing(tag)),
+            cell,
+            bytes,
+        }
     }
-    observe_and_remember::<BY_VALUE>(hook, call)
+
+    #[inline(always)]
+    fn take_in(&self, communicator: u8, arrival: Option<Arrival>, attendance: Option<&Attendance>) {
+        if let Some(Arrival { source, tag, bytes }) = arrival
+            && let Some(route) = self.route(Kind::Communicator, communicator, source)
+            && let Some(link) = route.link.get()
+        {
+            let turn = link.incoming(tag);
+            attendance.map(|it| it.meet(turn, Part { flags: NEEDS, bytes, posted: 0 }));
+        }
+    }
+
+    /// What the status says, if the call succeeded.
+    #[inline(always)]
+    fn arrival(&self, result: usize, last: u8, status: usize) -> Option<Arrival> {
+        let is_filled = self.arguments.succeeded(result, last + 1) && status != 0;
+        // SAFETY: the call has just filled it in.
+        is_filled.then(|| unsafe { self.hook.data.library.abi.arrival(status) })?
+    }
 }
 
-#[cold]
-#[inline(never)]
-extern "C" fn observe_and_remember<const BY_VALUE: bool>(
+/// Blocking or not.
+pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    const PLACES: [u8; 3] = [PEER, TAG, COMMUNICATOR];
+    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
+    let start = visit.start();
+    let before = (start.0 != 0).then(|| visit.send(PLACES));
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 8) };
+    let has_succeeded = visit.arguments.succeeded(result, OUTCOME + u8::from(POSTS));
+    if let Some(sent) = before.or_else(|| has_succeeded.then(|| visit.send(PLACES)))
+        && let Some((attendance, turn)) = visit.stop(start, sent.cell).zip(sent.turn)
+        && let Some(chosen) = attendance.meet(turn, sent.part())
+        && POSTS
+        && has_succeeded
+        && let Some(request) = visit.request(OUTCOME)
+    {
+        request.await_again(visit.state, chosen, Part { flags: 0, ..sent.part() });
+    }
+    call.return_with(result)
+}
+
+/// `MPI_Recv`.
+pub extern "C" fn receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
+    let (receipt, start) = (Receipt::count(hook, &call, 0, true), visit.start());
+    let mut spare = MaybeUninit::<Status>::uninit();
+    let status = visit.arguments.statuses(OUTCOME, spare.as_mut_ptr() as usize);
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 8) };
+    let arrival = visit.arrival(result, OUTCOME, status);
+    receipt.add(arrival.map_or(0, |it| it.bytes));
+    visit.take_in(COMMUNICATOR, arrival, visit.complete(start, receipt.cell).as_ref());
+    call.return_with(result)
+}
+
+/// `MPI_Irecv`, and the receives of a message that a probe has matched.
+pub extern "C" fn other_receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let (Some(visit), Role::Receive(Receive { is_matched, ending })) =
+        (Visit::new(hook, &call), hook.data.function.row.role)
+    else {
+        return observe_plain_call(hook, call);
+    };
+    let (arguments, most_bytes) = (visit.arguments, payload::bytes(visit.arguments).unwrap_or(0));
+    let (receipt, start) = (Receipt::count(hook, &call, 0, true), visit.start());
+    let mut spare = MaybeUninit::<Status>::uninit();
+    let status = ending.status(arguments, &mut spare);
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 8) };
+    let peer = if is_matched { 0 } else { arguments.integer(PEER).unwrap_or(hook.data.no_process) };
+    match ending {
+        Ending::Status(last) => {
+            receipt.add(visit.arrival(result, last, status).map_or(0, |it| it.bytes))
+        }
+        Ending::Request(last)
+            if arguments.succeeded(result, last + 1) && peer != hook.data.no_process =>
+        {
+            let communicator =
+                (!is_matched).then(|| arguments.handle(Kind::Communicator, COMMUNICATOR));
+            if let Some(request) = visit.request(last) {
+                let ends = request.receive(visit.state, receipt, most_bytes, start.0);
+                ends.set(visit.state, &hook.data, communicator.flatten(), peer);
+            }
+        }
+        Ending::Request(_) => receipt.add(0),
+    }
+    call.return_with(result)
+}
+
+/// `MPI_Sendrecv` and its kin. Their bytes are those that they send.
+pub extern "C" fn exchange(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let (Some(visit), Role::Exchange(Exchange { source, ending })) =
+        (Visit::new(hook, &call), hook.data.function.row.role)
+    else {
+        return observe_plain_call(hook, call);
+    };
+    let (arguments, communicator, start) = (visit.arguments, source + 2, visit.start());
+    let sent = visit.send([PEER, TAG, communicator]);
+    let mut spare = MaybeUninit::<Status>::uninit();
+    let status = ending.status(arguments, &mut spare);
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
+    let attendance = visit.complete(start, sent.cell);
+    attendance.as_ref().zip(sent.turn).map(|(it, turn)| it.meet(turn, sent.part()));
+    match ending {
+        Ending::Status(last) => {
+            visit.take_in(communicator, visit.arrival(result, last, status), attendance.as_ref());
+        }
+        // Its status is not to be relied on, so the message only takes its place in the sequence.
+        Ending::Request(_) => {
+            let named = arguments.integer(source).zip(arguments.integer(source + 1));
+            let arrival = named.map(|(source, tag)| Arrival { source, tag, bytes: 0 });
+            visit.take_in(communicator, arrival, None);
+        }
+    }
+    call.return_with(result)
+}
+
+/// `MPI_Mprobe` and `MPI_Improbe`, which take the message from the queue.
+pub extern "C" fn matching_probe<const POLLS: bool>(
     hook: &'static Hook<Wrapper>,
     call: Call,
 ) -> usize {
-    let arguments = Arguments { call: &call, wrapper: &hook.data };
-    let bytes = payload::bytes(arguments);
-    let Some((tally, calls)) = wrapper::count(arguments, bytes) else { return hook.target };
-    if bytes.is_some()
-        && let Some(datatype) = arguments.handle(Kind::Datatype, DATATYPE)
-        && hook.data.library.abi.is_predefined(datatype)
-        && let Some(sites) = SITES.current()
-    {
-        sites.recent.at(&call).set(Some(Recent {
-            return_address: call.return_address(),
-            hook,
-            epoch: start_stop::epoch(),
-            datatype: argument::<BY_VALUE>(&call, DATATYPE),
-            count: argument::<BY_VALUE>(&call, COUNT) as u32,
-            tally,
-        }));
+    const PROBED: u8 = 2;
+    const FLAG: u8 = 3;
+    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
+    let cell = calls::count(hook, &call, 0).map_or(0, |it| it.calls.offset());
+    let (last, start) = (4 + u8::from(POLLS), visit.begin_wait(POLLS));
+    let mut spare = MaybeUninit::<Status>::uninit();
+    let status = visit.arguments.statuses(last, spare.as_mut_ptr() as usize);
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 8) };
+    if !POLLS || visit.arguments.element::<i32>(FLAG, 0).is_some_and(|flag| flag != 0) {
+        let arrival = visit.arrival(result, last, status);
+        visit.take_in(PROBED, arrival, visit.complete(start, cell).as_ref());
     }
-    wrapper::go_on(hook, calls)
+    call.return_with(result)
+}
+
+impl Ending {
+    /// 0 for a request.
+    fn status(self, arguments: Arguments, spare: &mut MaybeUninit<Status>) -> usize {
+        let Self::Status(position) = self else { return 0 };
+        arguments.statuses(position, spare.as_mut_ptr() as usize)
+    }
+}
+
+impl Visit<'_> {
+    /// That which the call has stored in this argument.
+    #[inline(always)]
+    pub fn request(&self, position: u8) -> Option<&'static Request> {
+        Request::of(self.arguments.handle_in(Kind::Request, position, 0)?)
+    }
 }

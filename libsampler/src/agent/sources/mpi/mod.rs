@@ -2,29 +2,43 @@
 
 mod abi;
 mod arguments;
+mod collectives;
+mod completion;
+mod groups;
 mod library;
+mod meetings;
 mod messages;
 mod payload;
+mod peers;
+mod persistent;
 mod requests;
-mod sites;
+mod row;
+mod sequences;
 mod spelling;
+mod state;
+mod stopwatch;
 mod table;
-mod thinning;
 mod wrapper;
 
+use super::calls::Metrics;
 use super::handler::{Links, Sampler};
 use super::{Change, Source};
 use crate::agent::loader::elf::Image;
-use crate::agent::loader::redirect::{Caller, Import, Object, Presence, Unresolved};
-use crate::agent::record::{self, Thread, note_about};
-use crate::agent::system::handler::hash;
+use crate::agent::loader::redirect::{
+    self, Caller, Definition, Import, Object, Presence, Unresolved,
+};
+use crate::agent::record::{self, Thread, note_about, store};
 use crate::metric;
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use library::{Library, MARK};
-use sites::{BYTES, CALLS, SITES};
+use row::Role;
 use spelling::{Function, without_profiling_prefix};
+use state::{STATE, State, has_several_threads};
 use wrapper::{Route, Wrapper};
 
 static ANY_MPI: Presence = Presence::of(MARK);
+static METRICS: Metrics = Metrics::new();
 
 pub struct Mpi;
 
@@ -33,21 +47,45 @@ impl Sampler for Mpi {}
 
 impl Source for Mpi {
     fn start() {
-        SITES.reserve();
-        record::declare(&CALLS, &metric::MPI_CALLS);
-        record::declare(&BYTES, &metric::MPI_BYTES);
+        state::start();
+        record::declare(&METRICS.calls, &metric::MPI_CALLS);
+        record::declare(&METRICS.bytes, &metric::MPI_BYTES);
     }
 
     fn on_thread(thread: &'static Thread, change: Change) {
-        match (SITES.of(thread), change) {
-            (Some(sites), Change::Began) => sites.reset(),
-            (Some(sites), Change::Ending) => sites.thinning.settle(),
-            _ => {}
+        if change == Change::Began {
+            STATE.of(thread).inspect(|state| state.reset());
         }
     }
 
     fn on_object(image: Image, object: Object) {
         adopt(image, object);
+    }
+
+    fn wants_symbol(name: &CStr) -> bool {
+        Function::named(name).is_some()
+    }
+
+    fn on_symbol(name: &CStr, found: Definition) -> Option<usize> {
+        let (function, scope) = (Function::named(name)?, found.object.scope()?);
+        let library_object = scope.find(MARK)?.object;
+        let is_real = found.object == library_object || forwards(found.object);
+        let library =
+            recognise(library_object).filter(|_| is_real && !found.object.is_executable())?;
+        let wrapper = Wrapper::new(function, library, scope, Route::Direct);
+        redirect::stub_for(wrapper.observer(), found.address, wrapper)
+    }
+
+    /// A program that only wants to know whether there is an MPI asks for `MPI_Init`.
+    fn on_unseen_symbol(name: &CStr) {
+        static IS_NOTED: AtomicBool = AtomicBool::new(false);
+        let is_probe = |it: Function| matches!(it.row.role, Role::Initializes | Role::Finalizes);
+        if Function::named(name).is_some_and(|it| !is_probe(it))
+            && ANY_MPI.was_found()
+            && !IS_NOTED.swap(true, Relaxed)
+        {
+            store::note(b"MPI calls through a pointer from dlsym(RTLD_DEFAULT) are not counted");
+        }
     }
 }
 
@@ -125,14 +163,7 @@ impl<'a> Importer<'a> {
             }
         };
         let Some(route) = self.route(import, definition.object) else { return Some(()) };
-        let in_place = self.library.abi.in_place(function.binding, self.caller.scope);
-        let wrapper = Wrapper {
-            function,
-            library: self.library,
-            in_place,
-            no_process: self.library.abi.no_process(),
-            route,
-        };
+        let wrapper = Wrapper::new(function, self.library, self.caller.scope, route);
         self.caller.redirect(import, definition.address, wrapper.observer(), wrapper)
     }
 

@@ -5,13 +5,9 @@
 
 use super::abi::{Handle, Kind};
 use super::arguments::Arguments;
-use super::requests;
-use super::table::{Amount, Buffer, Collective, Datatypes, Payload, Ranks};
+use super::row::{Amount, Buffer, Collective, Datatypes, Payload, Ranks};
 
 pub fn bytes(arguments: Arguments) -> Option<u64> {
-    let request = |position, index| {
-        arguments.handle_in(Kind::Request, position, index).map_or(0, requests::bytes)
-    };
     match arguments.wrapper.function.row.payload {
         Payload::Nothing => None,
         _ if !arguments.wrapper.library.is_running() => None,
@@ -28,14 +24,11 @@ pub fn bytes(arguments: Arguments) -> Option<u64> {
         }
         Payload::Collective(ref call) => collective(arguments, call),
         Payload::Memory { size } => arguments.size(size),
-        Payload::Request { request: position } => Some(request(position, 0)),
-        Payload::Requests { count, array } => (0..arguments.count(count)? as usize)
-            .try_fold(0, |sum: u64, index| sum.checked_add(request(array, index))),
     }
 }
 
 #[inline(always)]
-fn message(arguments: Arguments, count: u64, datatype: u8, peer: u8) -> Option<u64> {
+pub fn message(arguments: Arguments, count: u64, datatype: u8, peer: u8) -> Option<u64> {
     if arguments.integer(peer)? == arguments.wrapper.no_process {
         return None;
     }

@@ -1,6 +1,7 @@
 //! Reads a symbol's name as one of the table's functions in one language's binding.
 
-use super::table::{Row, TABLE};
+use super::row::Row;
+use super::table::TABLE;
 use core::ffi::CStr;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,33 +1,47 @@
-//! What happens ahead of each call. One observer serves every row of the table.
+//! Chooses the observer of each function, and gives the observers what they have in common.
 
 use super::abi::{Handle, Kind};
 use super::arguments::Arguments;
 use super::library::Library;
-use super::sites::{SITES, Tally};
-use super::spelling::Function;
-use super::table::Effect;
-use super::thinning::{self, MILESTONE};
-use super::{messages, payload, requests};
-use crate::agent::loader::redirect::{Call, Hook, Observer};
-use crate::agent::record::{start_stop, store};
+use super::meetings::Attendance;
+use super::peers::{Context, Route as PeerRoute};
+use super::requests::Request;
+use super::row::{Ending, Payload, Receive, Role};
+use super::spelling::{Binding, Function};
+use super::stopwatch::Start;
+use super::{METRICS, STATE, State, collectives, completion, messages, payload, persistent};
+use crate::agent::loader::redirect::{Call, Hook, Observer, Scope};
+use crate::agent::record::{Thread, store};
+use crate::agent::sources::calls::{self, Direction, Metrics, Operation};
 use crate::agent::system::process;
 use crate::shared::Limit;
+use core::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy)]
 pub struct Wrapper {
     pub function: Function,
     pub library: &'static Library,
-    pub in_place: Option<Handle>,
     /// `MPI_PROC_NULL`.
     pub no_process: i32,
     pub route: Route,
+    /// From which the binding counts the requests of an array.
+    pub first_index: u8,
+    pub ignored_statuses: [usize; 4],
+    pub in_place: Option<Handle>,
 }
 
 impl PartialEq for Wrapper {
     fn eq(&self, other: &Self) -> bool {
-        core::ptr::eq(self.library, other.library)
-            && (self.function, self.in_place, self.route)
-                == (other.function, other.in_place, other.route)
+        let fields = |it: &Self| (it.function, it.in_place, it.ignored_statuses, it.route);
+        core::ptr::eq(self.library, other.library) && fields(self) == fields(other)
+    }
+}
+
+impl Operation for Wrapper {
+    const METRICS: &'static Metrics = &METRICS;
+
+    fn name(&self) -> impl Iterator<Item = u8> + Clone {
+        "MPI_".bytes().chain(self.function.name.bytes())
     }
 }
 
@@ -44,94 +58,211 @@ pub enum Route {
 }
 
 impl Wrapper {
+    pub fn new(function: Function, library: &'static Library, scope: Scope, route: Route) -> Self {
+        Self {
+            function,
+            library,
+            no_process: library.abi.no_process(),
+            route,
+            first_index: u8::from(function.binding != Binding::C),
+            ignored_statuses: library.abi.ignored_statuses(function.binding, scope),
+            in_place: library.abi.in_place(function.binding, scope),
+        }
+    }
+
     pub fn observer(&self) -> Observer<Self> {
-        match (self.route, self.function.row.effect) {
-            (Route::Direct, Effect::None) => {
-                messages::observer(&self.function).unwrap_or(observe_plain_call)
+        if self.route == Route::Direct { self.observer_of_role() } else { observe_first_sight }
+    }
+
+    fn observer_of_role(&self) -> Observer<Self> {
+        match self.function.row.role {
+            Role::Plain => observe_plain_call,
+            Role::Send { posts: false } => messages::send::<false>,
+            Role::Send { posts: true } => messages::send::<true>,
+            Role::Receive(Receive { is_matched: false, ending: Ending::Status(_) }) => {
+                messages::receive
             }
-            _ => observe_any_call,
+            Role::Receive(_) => messages::other_receive,
+            Role::Exchange(_) => messages::exchange,
+            Role::Probe => probe,
+            Role::MatchingProbe { polls: false } => messages::matching_probe::<false>,
+            Role::MatchingProbe { polls: true } => messages::matching_probe::<true>,
+            Role::Completion(_) => completion::observe,
+            Role::Collective(_) => collectives::observe,
+            Role::Prepares(_) => persistent::prepare,
+            Role::Starts { many: false } => persistent::start::<false>,
+            Role::Starts { many: true } => persistent::start::<true>,
+            Role::Remote { .. } => remote_access,
+            Role::Frees(_) => free,
+            Role::Initializes | Role::StartsSession | Role::EndsSession | Role::Finalizes => {
+                change_phase
+            }
         }
     }
 }
 
-extern "C" fn observe_plain_call(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let arguments = Arguments { call: &call, wrapper: &hook.data };
-    count(arguments, payload::bytes(arguments)).map_or(hook.target, |(_, calls)| go_on(hook, calls))
+/// A call of a sampled thread, while MPI is running.
+pub struct Visit<'a> {
+    pub hook: &'static Hook<Wrapper>,
+    pub arguments: Arguments<'a>,
+    pub thread: &'static Thread,
+    pub state: &'static State,
 }
 
-/// Ends an observer whose call has brought its site's count to `calls`.
-#[inline(always)]
-pub fn go_on(hook: &'static Hook<Wrapper>, calls: u64) -> usize {
-    if calls.is_multiple_of(MILESTONE) { thinning::at_milestone(hook) } else { hook.target }
+impl<'a> Visit<'a> {
+    #[inline(always)]
+    pub fn new(hook: &'static Hook<Wrapper>, call: &'a Call) -> Option<Self> {
+        let thread = Thread::current().filter(|_| hook.data.library.is_running())?;
+        let state = STATE.of(thread)?;
+        state.enrol();
+        Some(Self { hook, arguments: Arguments { call, wrapper: &hook.data }, thread, state })
+    }
+
+    /// To a rank of the communicator or window in this argument.
+    #[inline(always)]
+    pub fn route(&self, kind: Kind, position: u8, rank: i32) -> Option<&'static PeerRoute> {
+        self.state.route(
+            self.hook.data.library,
+            (kind, self.arguments.handle(kind, position)?),
+            rank,
+        )
+    }
+
+    #[inline(always)]
+    pub fn start(&self) -> Start {
+        self.state.stopwatch.start(self.thread)
+    }
+
+    /// The same for a call that may be one of many polls, which read no clock.
+    #[inline(always)]
+    pub fn begin_wait(&self, polls: bool) -> Start {
+        if !polls {
+            return self.start();
+        }
+        self.state.stopwatch.poll(self.thread);
+        Start(0)
+    }
+
+    /// `None` if the call was not timed. `cell` is at its site.
+    #[inline(always)]
+    pub fn stop(&self, start: Start, cell: u32) -> Option<Attendance<'static>> {
+        Attendance::new(
+            self.state,
+            self.thread,
+            self.state.stopwatch.stop(self.thread, start, cell),
+        )
+    }
+
+    /// The same for a call that ends any polling before it.
+    #[inline(always)]
+    pub fn complete(&self, start: Start, cell: u32) -> Option<Attendance<'static>> {
+        let span = self.state.stopwatch.complete(self.thread, start, cell);
+        Attendance::new(self.state, self.thread, span)
+    }
 }
 
-extern "C" fn observe_any_call(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let wrapper = &hook.data;
-    if !is_first_sight(wrapper) {
-        return hook.target;
+/// Counts a call, and no more.
+pub extern "C" fn observe_plain_call(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let bytes = payload::bytes(Arguments { call: &call, wrapper: &hook.data }).unwrap_or(0);
+    match hook.data.route {
+        Route::Direct => drop(calls::count_or_estimate(hook, &call, bytes)),
+        _ => drop(calls::count(hook, &call, bytes)),
     }
-    match wrapper.function.row.effect {
-        Effect::None => {}
-        Effect::Initializes => wrapper.library.record_version(),
-        Effect::StartsSession => {
-            wrapper.library.record_version();
-            wrapper.library.starts_session();
+    hook.target
+}
+
+extern "C" fn observe_first_sight(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let (wrapper, name) = (&hook.data, hook.data.function.name);
+    let is_first = STATE.current().is_none_or(|state| match wrapper.route {
+        Route::OutOfTool => state.inside_tool.take() != Some(name),
+        route => {
+            state.inside_tool.set(Some(name));
+            route == Route::IntoTool
         }
-        Effect::Finalizes => {
-            SITES.current().inspect(|sites| sites.thinning.settle());
-            wrapper.library.finalizes();
-        }
-        Effect::Prepares(position) => return prepare_request(hook, call, position),
-    }
+    });
+    if is_first { wrapper.observer_of_role()(hook, call) } else { hook.target }
+}
+
+extern "C" fn probe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    Visit::new(hook, &call).map(|visit| visit.begin_wait(true));
     observe_plain_call(hook, call)
 }
 
-fn is_first_sight(wrapper: &Wrapper) -> bool {
-    let Some(sites) = SITES.current() else { return true };
-    let name = wrapper.function.name;
-    match wrapper.route {
-        Route::Direct => true,
-        Route::OutOfTool => sites.inside_tool.take() != Some(name),
-        Route::IntoTool | Route::IntoToolUncounted => {
-            sites.inside_tool.set(Some(name));
-            wrapper.route == Route::IntoTool
+extern "C" fn remote_access(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let row = hook.data.function.row;
+    let (
+        Some(visit),
+        Role::Remote { window, fetches },
+        Payload::Message { peer, .. } | Payload::Atomic { peer, .. },
+    ) = (Visit::new(hook, &call), row.role, row.payload)
+    else {
+        return observe_plain_call(hook, call);
+    };
+    let bytes = payload::bytes(visit.arguments).unwrap_or(0);
+    let messages = match hook.data.route {
+        Route::Direct => calls::count_or_estimate(hook, &call, bytes),
+        _ => calls::count(hook, &call, bytes).is_some().into(),
+    };
+    let route = visit.arguments.integer(peer).and_then(|it| visit.route(Kind::Window, window, it));
+    if let Some(traffic) = route.and_then(|route| route.traffic.get()) {
+        traffic.add(if fetches { Direction::Fetched } else { Direction::Sent }, messages, bytes);
+    }
+    hook.target
+}
+
+/// Of these, only `MPI_Win_free` waits for others, and is counted.
+extern "C" fn free(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let Role::Frees(kind) = hook.data.function.row.role else { return hook.target };
+    if let Some(visit) = Visit::new(hook, &call)
+        && let Some(handle) = visit.arguments.handle_in(kind, 0, 0)
+    {
+        match kind {
+            Kind::Request => drop(Request::find(handle).map(|it| it.free(visit.state))),
+            _ => Context::forget(kind, handle),
         }
     }
+    if matches!(kind, Kind::Window) {
+        calls::count(hook, &call, 0);
+    }
+    hook.target
 }
 
-/// The request's handle exists only after the call, so this wrapper alone keeps a frame.
-fn prepare_request(hook: &Hook<Wrapper>, call: Call, position: u8) -> usize {
-    let arguments = Arguments { call: &call, wrapper: &hook.data };
-    let error_position = position + 1;
-    count(arguments, None);
-    // SAFETY: the request is the last argument but for Fortran's error code.
-    let result = unsafe { call.make(hook.target, usize::from(error_position) + 1) };
-    if arguments.succeeded(result, error_position)
-        && let Some(request) = arguments.handle_in(Kind::Request, position, 0)
-        && !requests::remember(request, payload::bytes(arguments).unwrap_or(0))
-    {
-        reached(Limit::MpiRequests);
+extern "C" fn change_phase(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    const SESSION: u8 = 2;
+    let (library, arguments) = (hook.data.library, Arguments { call: &call, wrapper: &hook.data });
+    calls::count(hook, &call, 0);
+    match hook.data.function.row.role {
+        Role::Finalizes => {
+            calls::settle();
+            library.finalizes();
+        }
+        Role::EndsSession => {
+            calls::settle();
+            library.groups.session.store(0, Relaxed);
+        }
+        Role::StartsSession => {
+            library.record_version();
+            // SAFETY: no binding has more arguments.
+            let result = unsafe { call.make(hook.target, 4) };
+            if arguments.succeeded(result, SESSION + 1) {
+                library.starts_session();
+                let session = match (library.abi.has_pointer_handles(), arguments.by_value()) {
+                    (true, true) => arguments.element(SESSION, 0),
+                    (true, false) => None,
+                    (false, _) => arguments.element::<u32>(SESSION, 0).map(|it| it as usize),
+                };
+                library.groups.session.store(session.unwrap_or(0), Relaxed);
+            }
+            return call.return_with(result);
+        }
+        _ => library.record_version(),
     }
-    call.return_with(result)
-}
-
-/// Returns where the call was counted, and the count there.
-#[inline(always)]
-pub fn count(arguments: Arguments, bytes: Option<u64>) -> Option<(Tally, u64)> {
-    if start_stop::is_stopped() {
-        return None;
-    }
-    let (function, caller) = (arguments.wrapper.function.name, arguments.call.return_address());
-    let tally = SITES.current().and_then(|sites| sites.tally(function, caller, bytes.unwrap_or(0)));
-    if tally.is_none() {
-        reached(Limit::MpiCalls);
-    }
-    tally.map(|tally| (tally, tally.add()))
+    hook.target
 }
 
 /// A forked child keeps its parent's redirections even if it could not be profiled.
 #[cold]
-fn reached(limit: Limit) {
+pub fn reached(limit: Limit) {
     if process::is_profiled() {
         store::reached(limit);
     }

@@ -76,7 +76,7 @@ fn llvm(name: &str) -> Option<Entry> {
     Some(match name {
         "fork_call_if" => Entry::Unsupported,
         "fork_call" | "fork_teams" => Entry::Region(RegionCall::Llvm),
-        "omp_task_alloc" => Entry::Task(TaskCall::Llvm),
+        "omp_task_alloc" | "omp_target_task_alloc" => Entry::Task(TaskCall::Llvm),
         "barrier" | "cancel_barrier" | "barrier_master" | "barrier_master_nowait" => Entry::Wait,
         "reduce" | "reduce_nowait" | "end_reduce" | "copyprivate" | "ordered" => Entry::Wait,
         "omp_taskwait" | "omp_taskwait_51" | "end_taskgroup" => Entry::Wait,

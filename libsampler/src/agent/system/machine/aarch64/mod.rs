@@ -76,12 +76,13 @@ pub(crate) use export_with_hook;
 /// Pushes `x0` to `x8` and the return address.
 macro_rules! save_arguments {
     () => {
-        "stp x0, x1, [sp, #-80]!
-        .cfi_adjust_cfa_offset 80
+        "stp x0, x1, [sp, #-96]!
+        .cfi_adjust_cfa_offset 96
         stp x2, x3, [sp, #16]
         stp x4, x5, [sp, #32]
         stp x6, x7, [sp, #48]
-        stp x8, x30, [sp, #64]
+        str x8, [sp, #64]
+        stp x29, x30, [sp, #80]
         .cfi_offset x30, -8"
     };
 }
@@ -91,13 +92,14 @@ pub(crate) use save_arguments;
 macro_rules! restore_arguments_and_jump {
     () => {
         "mov x16, x0
-        ldp x8, x30, [sp, #64]
+        ldr x8, [sp, #64]
+        ldr x30, [sp, #88]
         .cfi_restore x30
         ldp x6, x7, [sp, #48]
         ldp x4, x5, [sp, #32]
         ldp x2, x3, [sp, #16]
-        ldp x0, x1, [sp], #80
-        .cfi_adjust_cfa_offset -80
+        ldp x0, x1, [sp], #96
+        .cfi_adjust_cfa_offset -96
         br x16"
     };
 }

@@ -21,6 +21,8 @@ pub struct Call {
     registers: [usize; ARGUMENT_REGISTERS],
     /// `x8`: where a large result goes.
     _result_place: usize,
+    _padding: usize,
+    pub frame_pointer: usize,
     return_address: usize,
 }
 
@@ -97,3 +99,26 @@ pub extern "C" fn stubs() {
         hooks = sym crate::agent::system::machine::HOOKS,
     )
 }
+
+/// The body of a naked observer that calls `$observer`, and keeps the first floating-point arguments.
+macro_rules! observe_keeping_floats {
+    ($observer:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "bti c",
+            "stp q0, q1, [sp, #-48]!",
+            ".cfi_adjust_cfa_offset 48",
+            "str x30, [sp, #32]",
+            ".cfi_offset x30, -16",
+            "bl {observer}",
+            "ldr x30, [sp, #32]",
+            ".cfi_restore x30",
+            "ldp q0, q1, [sp], #48",
+            ".cfi_adjust_cfa_offset -48",
+            "ret",
+            ".cfi_endproc",
+            observer = sym $observer,
+        )
+    };
+}
+pub(crate) use observe_keeping_floats;

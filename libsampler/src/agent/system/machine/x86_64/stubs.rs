@@ -20,6 +20,8 @@ pub struct Call {
     registers: [usize; ARGUMENT_REGISTERS],
     /// `rax`: a variadic call's vector count on the way in, and the result on the way out.
     result: usize,
+    _padding: usize,
+    pub frame_pointer: usize,
     return_address: usize,
 }
 
@@ -69,7 +71,7 @@ pub extern "C" fn stubs() {
         "cmpq $0, 16(%r11)",
         "jne 4f",
         "3:",
-        ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+        ".irp register, rbp, rbp, rax, r9, r8, rcx, rdx, rsi, rdi",
         "pushq %\\register",
         ".cfi_adjust_cfa_offset 8",
         ".endr",
@@ -81,6 +83,8 @@ pub extern "C" fn stubs() {
         "popq %\\register",
         ".cfi_adjust_cfa_offset -8",
         ".endr",
+        "addq $16, %rsp",
+        ".cfi_adjust_cfa_offset -16",
         "jmpq *%r11",
         "4:",
         "movl (%rsp), %r10d",
@@ -104,3 +108,26 @@ pub extern "C" fn stubs() {
         options(att_syntax),
     )
 }
+
+/// The body of a naked observer that calls `$observer`, and keeps the first floating-point arguments.
+macro_rules! observe_keeping_floats {
+    ($observer:path) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "endbr64",
+            "sub rsp, 40",
+            ".cfi_adjust_cfa_offset 40",
+            "movups [rsp], xmm0",
+            "movups [rsp + 16], xmm1",
+            "call {observer}",
+            "movups xmm0, [rsp]",
+            "movups xmm1, [rsp + 16]",
+            "add rsp, 40",
+            ".cfi_adjust_cfa_offset -40",
+            "ret",
+            ".cfi_endproc",
+            observer = sym $observer,
+        )
+    };
+}
+pub(crate) use observe_keeping_floats;

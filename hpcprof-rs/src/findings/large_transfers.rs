@@ -1,0 +1,45 @@
+//! Time goes to moving much data between ranks that come on time.
+
+use super::evidence::MOST_SMALL_BYTES;
+use super::{Evidence, Finding};
+use crate::analysis::calls::CallId;
+use crate::analysis::phrases::{bytes, duration};
+use crate::analysis::seconds;
+use crate::model::{Role, Table};
+use anyhow::Result;
+
+pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
+    let (analysis, tree) = (evidence.analysis, &evidence.analysis.tree);
+    if analysis.teams.iter().any(|team| team.waiting.is_none()) {
+        return Ok(Vec::new());
+    }
+    let of = |role| evidence.communication(role);
+    let (time, waiting) = (of(Role::ElapsedTime)?, of(Role::RankWait)?);
+    let (calls, volume) = (of(Role::CommunicationCalls)?, of(Role::CommunicationBytes)?);
+    let transfer =
+        |call| seconds(time.inclusive(call).amount.saturating_sub(waiting.inclusive(call).amount));
+    // One function often posts what another waits for, so a place is the innermost that has both.
+    let (mut findings, mut is_told) =
+        (Vec::new(), Table::<CallId, bool>::from(vec![false; tree.calls.len()]));
+    for (id, call) in tree.calls.entries().rev() {
+        let Some(parent) = call.parent else { continue };
+        let (moved, stake) = (volume.inclusive(id).amount, transfer(id));
+        let is_large = moved / calls.inclusive(id).amount.max(1) > MOST_SMALL_BYTES;
+        if !is_told[id]
+            && is_large
+            && evidence.matters(stake)
+            && evidence.bytes_explain(moved, stake)
+        {
+            let sentence = format!(
+                "{} moves {}, and that transfer takes {} with no rank late",
+                analysis.describe(id),
+                bytes(moved),
+                duration(stake),
+            );
+            findings.push(evidence.finding("large-transfers", stake, id, sentence));
+            is_told[id] = true;
+        }
+        is_told[parent] |= is_told[id];
+    }
+    Ok(findings)
+}

@@ -1,0 +1,110 @@
+//! Chooses the calls of a site whose whole paths are captured.
+//!
+//! The calls are cut into blocks, and one call at a random place in each stands for its block. A fixed
+//! stride would fall in step with the program. Blocks grow with the count, so draws grow with its
+//! logarithm.
+
+use super::sites::key_of;
+use super::{Operation, Site};
+use crate::agent::loader::redirect::Call;
+use crate::agent::record::handler::table::mix;
+use crate::agent::record::{self, Counter};
+use crate::agent::sources::capture;
+use crate::cycles;
+use crate::shared::Label;
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+/// A block is this part of the calls so far, at a site whose draws keep finding one path.
+const FEWEST_BLOCKS: u32 = 12;
+/// So many more are granted when a draw finds another path than the last. They fade by this part of
+/// them at each draw that does not.
+const MORE_BLOCKS: u32 = 116;
+const FADING_DIVISOR: u32 = 12;
+const LARGEST_BLOCK: u64 = 1 << 30;
+
+#[repr(C)]
+pub struct Draws {
+    /// The calls before the next draw, and those of its block that follow it.
+    before: AtomicU32,
+    after: AtomicU32,
+    block: AtomicU32,
+    more_blocks: AtomicU32,
+    calls: AtomicU64,
+    last_path: AtomicU32,
+}
+
+/// A call whose path is known, and for how many calls it stands.
+#[derive(Clone, Copy)]
+pub struct Drawn {
+    /// Any keyed counter at the end of the path.
+    pub path: Counter,
+    pub calls: u32,
+}
+
+impl Draws {
+    pub fn reset(&self) {
+        let words = [&self.before, &self.after, &self.block, &self.more_blocks, &self.last_path];
+        words.into_iter().for_each(|word| word.store(0, Relaxed));
+        self.calls.store(0, Relaxed);
+    }
+
+    /// Returns the length of the block that ends.
+    fn next_block(&self, path: u32) -> u32 {
+        let ended = self.block.load(Relaxed).max(1);
+        let calls = self.calls.load(Relaxed).wrapping_add(ended.into());
+        let more = match (self.last_path.swap(path, Relaxed), self.more_blocks.load(Relaxed)) {
+            (last, more) if last == path || last == 0 => more - more.div_ceil(FADING_DIVISOR),
+            _ => MORE_BLOCKS,
+        };
+        let block = (calls / (u64::from(FEWEST_BLOCKS) + u64::from(more))).clamp(1, LARGEST_BLOCK);
+        let place = (mix([cycles::now(), calls]) % block) as u32;
+        self.before.store(self.after.load(Relaxed).wrapping_add(place), Relaxed);
+        self.after.store(block as u32 - 1 - place, Relaxed);
+        self.block.store(block as u32, Relaxed);
+        self.more_blocks.store(more, Relaxed);
+        self.calls.store(calls, Relaxed);
+        ended
+    }
+}
+
+impl Site {
+    /// Call it once for each call.
+    #[inline(always)]
+    pub fn draw<T: Operation>(&self, call: &Call) -> Option<Drawn> {
+        let before = &self.draws.before;
+        match before.load(Relaxed).checked_sub(1) {
+            Some(fewer) => {
+                before.store(fewer, Relaxed);
+                None
+            }
+            None => self.draw_now::<T>(call),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn draw_now<T: Operation>(&self, call: &Call) -> Option<Drawn> {
+        let path = record::with_recorder(|recorder| {
+            let mut caller = capture(recorder, &call.registers());
+            caller.frame = self.caller.load(Relaxed);
+            let operation = recorder.below(caller, Label::Name(self.name.load(Relaxed)))?;
+            let class = recorder.below(operation, key_of(0))?;
+            recorder.counter(class, &T::METRICS.calls)
+        });
+        let calls = self.draws.next_block(path.map_or(0, Counter::offset));
+        Some(Drawn { path: path?, calls })
+    }
+}
+
+impl Drawn {
+    /// Once its size is known. `calls` is 0 for further bytes of a call that has been weighed.
+    #[cold]
+    #[inline(never)]
+    pub fn weigh<T: Operation>(self, calls: u64, bytes: u64) {
+        record::with_recorder(|recorder| {
+            let class = recorder.beside(self.path, key_of(bytes))?;
+            recorder.add(class, &T::METRICS.calls, calls * u64::from(self.calls))?;
+            recorder.add(class, &T::METRICS.bytes, bytes.saturating_mul(self.calls.into()))
+        });
+    }
+}

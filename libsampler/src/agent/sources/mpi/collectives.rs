@@ -1,0 +1,68 @@
+//! Calls that all ranks of a group make in the same order.
+
+use super::meetings::Part;
+use super::payload;
+use super::peers::Context;
+use super::row::{Needs, Payload, Role, Together};
+use super::sequences::Link;
+use super::wrapper::{Visit, Wrapper, observe_plain_call};
+use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
+use crate::agent::sources::calls;
+use crate::shared::{GIVES, NEEDS};
+use core::sync::atomic::Ordering::Relaxed;
+
+impl Visit<'_> {
+    /// The group's link, and what this rank does in a call of so many bytes.
+    #[inline(always)]
+    pub fn join(&self, together: Together, bytes: u64) -> Option<(&'static Link, Part)> {
+        let (arguments, Together { kind, position, needs, .. }) = (self.arguments, together);
+        let library = self.hook.data.library;
+        let context = Context::for_collective(library, kind, arguments.handle(kind, position)?)?;
+        let (payload, link) = (self.hook.data.function.row.payload, context.link.get()?);
+        let is_root = || match payload {
+            Payload::Collective(call) => {
+                call.root.and_then(|it| arguments.integer(it))
+                    == Some(context.own_rank.load(Relaxed) as i32)
+            }
+            _ => false,
+        };
+        let flags = match needs {
+            // A call that moves nothing may return at once.
+            _ if bytes == 0 && matches!(payload, Payload::Collective(_)) => 0,
+            Needs::Unknown => 0,
+            Needs::AllOfAll => GIVES | NEEDS,
+            Needs::AllOfRoot if is_root() => GIVES,
+            Needs::RootOfAll if !is_root() => GIVES,
+            Needs::AllOfRoot | Needs::RootOfAll => NEEDS,
+        };
+        Some((link, Part { flags, bytes, posted: 0 }))
+    }
+}
+
+pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let (Some(visit), Role::Collective(together)) =
+        (Visit::new(hook, &call), hook.data.function.row.role)
+    else {
+        return observe_plain_call(hook, call);
+    };
+    let bytes = payload::bytes(visit.arguments).unwrap_or(0);
+    let cell = calls::count(hook, &call, bytes).map_or(0, |it| it.calls.offset());
+    let Some((link, part)) = visit.join(together, bytes) else { return hook.target };
+    let (turn, start) = (link.outgoing(0), visit.start());
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
+    if let Some(attendance) = visit.stop(start, cell) {
+        let last = together.position + 1;
+        if !together.posts {
+            attendance.meet(turn, part);
+            attendance.synchronise(part);
+        } else if let Some(chosen) =
+            attendance.meet(turn, Part { flags: part.flags & GIVES, ..part })
+            && visit.arguments.succeeded(result, last + 1)
+            && let Some(request) = visit.request(last)
+        {
+            request.await_again(visit.state, chosen, Part { flags: part.flags & NEEDS, ..part });
+        }
+    }
+    call.return_with(result)
+}

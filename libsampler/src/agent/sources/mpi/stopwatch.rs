@@ -1,0 +1,123 @@
+//! Times the calls in which a thread may wait for another rank, unless they come too fast.
+
+use crate::agent::record::Thread;
+use crate::agent::system::machine::cycles_per_microsecond;
+use crate::cycles;
+use core::cell::Cell;
+
+/// Timing a call takes about 1% of this. Calls that follow faster for longer than the lead have no
+/// room for waits, and go untimed until the next sample.
+const INTERVAL_US: u64 = 4;
+const LEAD_US: u64 = 2048 * INTERVAL_US;
+/// Calls are one stall if the gap between them is less than this part of the longer.
+const STALL_DIVISOR: u64 = 4;
+
+/// One thread's. It starts as zeros.
+pub struct Stopwatch {
+    /// One more than the thread's count of samples when it stopped timing.
+    hurried_at: Cell<u64>,
+    /// When it will have earned the timing that it has had.
+    earned_at: Cell<u64>,
+    polling_since: Cell<u64>,
+    stall: Cell<Stall>,
+    /// When its first timed call began, and its last collective that all had to come to ended.
+    pub first: Cell<u64>,
+    pub synchronised: Cell<u64>,
+}
+
+/// The thread's latest stay in MPI that was long for its distance.
+#[derive(Clone, Copy, Default)]
+pub struct Stall {
+    pub end: u64,
+    pub length: u64,
+    /// The offset of a cell at the longest call's site.
+    pub site: u32,
+}
+
+/// When a call began, or 0 if that was not read.
+#[derive(Clone, Copy)]
+pub struct Start(pub u64);
+
+/// A timed call.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub entered: u64,
+    pub left: u64,
+    pub is_polled: bool,
+    pub site: u32,
+    pub stall_before: Stall,
+}
+
+impl Stopwatch {
+    pub fn reset(&self) {
+        let times = [&self.earned_at, &self.polling_since, &self.first, &self.synchronised];
+        times.into_iter().chain([&self.hurried_at]).for_each(|it| it.set(0));
+        self.stall.take();
+    }
+
+    #[inline(always)]
+    pub fn is_hurried(&self, thread: &Thread) -> bool {
+        self.hurried_at.get() == thread.samples_noted() + 1
+    }
+
+    #[inline(always)]
+    pub fn start(&self, thread: &Thread) -> Start {
+        Start(if self.is_hurried(thread) { 0 } else { cycles::now() })
+    }
+
+    /// For a test or a probe. The wait, if it is one, ends with the call that completes something.
+    #[inline(always)]
+    pub fn poll(&self, thread: &Thread) {
+        if self.polling_since.get() == 0 {
+            self.polling_since.set(self.start(thread).0);
+        }
+    }
+
+    /// For a call that has received or completed something.
+    #[inline(always)]
+    pub fn complete(&self, thread: &Thread, start: Start, site: u32) -> Option<Span> {
+        match self.polling_since.get() {
+            0 => self.stop(thread, start, site),
+            since => {
+                self.polling_since.set(0);
+                Some(self.span(thread, since, site, true))
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn stop(&self, thread: &Thread, start: Start, site: u32) -> Option<Span> {
+        let entered = match start.0 {
+            0 if self.is_hurried(thread) => return None,
+            0 => self.first_sample_within(thread)?,
+            entered => entered,
+        };
+        Some(self.span(thread, entered, site, false))
+    }
+
+    /// Of an untimed call that turned out to be long. A single sample may have met a short one.
+    #[cold]
+    fn first_sample_within(&self, thread: &Thread) -> Option<u64> {
+        let first = self.hurried_at.take().checked_sub(1)?;
+        (thread.samples_noted() > first + 1).then(|| Some(thread.noted_sample(first)?.cycles))?
+    }
+
+    #[inline(never)]
+    fn span(&self, thread: &Thread, entered: u64, site: u32, is_polled: bool) -> Span {
+        let (left, stall) = (cycles::now().max(entered), self.stall.get());
+        let earned_at = self.earned_at.get().max(left) + INTERVAL_US * cycles_per_microsecond();
+        let is_hurried = earned_at - left > LEAD_US * cycles_per_microsecond();
+        self.earned_at.set(earned_at);
+        self.hurried_at.set(if is_hurried { thread.samples_noted() + 1 } else { 0 });
+        self.first.update(|first| if first == 0 { entered } else { first });
+        let (length, gap) = (left - entered, entered.saturating_sub(stall.end));
+        if gap <= stall.length.max(length) / STALL_DIVISOR {
+            let site = if length > stall.length / STALL_DIVISOR { site } else { stall.site };
+            let added = left.saturating_sub(stall.end.max(entered));
+            self.stall.set(Stall { end: left, length: stall.length.wrapping_add(added), site });
+        } else if length >= gap / STALL_DIVISOR || length > stall.length {
+            self.stall.set(Stall { end: left, length, site });
+        }
+        Span { entered, left, is_polled, site, stall_before: stall }
+    }
+}
