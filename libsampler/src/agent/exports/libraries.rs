@@ -22,10 +22,18 @@ use crate::shared::Limit;
 use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::Ordering::SeqCst;
 
-/// For a program whose start files keep `__gmon_start__` to themselves.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static CONSTRUCTOR: extern "C" fn() = objects_relocated;
+static CONSTRUCTOR: extern "C" fn() = construct;
+
+/// A program that was built with `-pg` defines `__gmon_start__` itself. It needs only the first call,
+/// which its own start files make.
+extern "C" fn construct() {
+    announce();
+    if process::is_profiled() {
+        guarded(|| redirect::hide_executables_symbol(c"__gmon_start__"));
+    }
+}
 
 struct EveryLayer;
 
@@ -57,6 +65,11 @@ pub fn refresh() {
 
 #[unsafe(export_name = "__gmon_start__")]
 extern "C" fn objects_relocated() {
+    announce();
+}
+
+#[inline(never)]
+fn announce() {
     objects_loaded();
     if process::owns_state() {
         redirect::announce_new_objects(|image, object| {

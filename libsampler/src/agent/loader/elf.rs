@@ -214,6 +214,12 @@ impl Symbols {
         }
     }
 
+    /// Where the value of a symbol that it defines is stored.
+    pub fn place_of_value(&self, name: &CStr) -> Option<u64> {
+        // SAFETY: it is in the table.
+        Some(unsafe { &raw const (*self.table.add(self.find(name)?)).st_value } as u64)
+    }
+
     fn find(&self, name: &CStr) -> Option<usize> {
         // SAFETY: the loader relies on the same tables.
         unsafe {

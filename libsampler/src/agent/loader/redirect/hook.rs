@@ -55,7 +55,9 @@ impl Call {
     #[inline(always)]
     pub fn argument(&self, index: usize) -> usize {
         // SAFETY: only stubs make a `Call`, and so few words lie within the callers' frames.
-        unsafe { self.argument_place(index.min(MOST_ARGUMENTS - 1)).read() }
+        // One load of two words that were just stored would wait for every store before them, and
+        // MPI's last store may be on its way to another core.
+        unsafe { self.argument_place(index.min(MOST_ARGUMENTS - 1)).read_volatile() }
     }
 
     /// The target gets what is written here.

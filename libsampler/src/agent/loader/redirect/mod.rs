@@ -58,6 +58,30 @@ pub fn announce_new_objects(announce: impl Fn(Image, Object)) {
     });
 }
 
+/// Makes the loader pass over the executable's definition of a symbol, if it has one, for the objects
+/// that are yet to be loaded. It takes a value of 0 for no definition.
+pub fn hide_executables_symbol(name: &CStr) {
+    elf::each_image(|image| {
+        let place = image.dynamic().and_then(|it| it.symbols()?.place_of_value(name));
+        let mut segments = image.segments(libc::PT_LOAD);
+        if let Some(place) = place
+            && let Some(segment) = segments.find(|it| image.range(it).contains(&place))
+            && segment.p_flags & libc::PF_W == 0
+        {
+            let runs = if segment.p_flags & libc::PF_X != 0 { libc::PROT_EXEC } else { 0 };
+            let (page, usual) = (place & !(system::page_size() as u64 - 1), libc::PROT_READ | runs);
+            // SAFETY: the page keeps its rights meanwhile, and only the loader reads the value.
+            unsafe {
+                if syscall!(SYS_mprotect, page, 1, usual | libc::PROT_WRITE).is_ok() {
+                    (place as *mut u64).write_volatile(0);
+                    let _ = syscall!(SYS_mprotect, page, 1, usual);
+                }
+            }
+        }
+        ControlFlow::Break(())
+    });
+}
+
 /// Whether any object has defined a symbol. Without a runtime, no one's imports need be read.
 pub struct Presence {
     symbol: &'static CStr,

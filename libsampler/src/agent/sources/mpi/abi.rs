@@ -128,6 +128,19 @@ impl Abi {
         if self.has_pointer_handles() { 24 } else { 20 }
     }
 
+    /// # Safety
+    /// Both must be statuses.
+    #[inline(always)]
+    pub unsafe fn copy_status(&self, from: *const u8, to: *mut Status) {
+        // SAFETY: the caller's promise. Fixed lengths need no call.
+        unsafe {
+            match self.has_pointer_handles() {
+                true => to.cast::<[u8; 24]>().write(from.cast::<[u8; 24]>().read()),
+                false => to.cast::<[u8; 20]>().write(from.cast::<[u8; 20]>().read()),
+            }
+        }
+    }
+
     /// `None` if the receive was cancelled, or was from `MPI_PROC_NULL`.
     ///
     /// # Safety

@@ -1,7 +1,11 @@
 //! Sends and receives. Their whole latency may be 150 ns, so where calls come fast, a send is counted
-//! after it has left, and a receive mostly before its message comes.
+//! after it has left, and a receive before its message comes and at the thread's next call.
 
-use super::abi::{Arrival, Kind, Status};
+use super::abi::{Arrival, Handle, Kind, Status};
+use super::stopwatch::Start;
+use super::{STATE, State, has_several_threads};
+use crate::agent::record::Thread;
+use core::cell::Cell;
 use super::arguments::Arguments;
 use super::meetings::{Attendance, Part};
 use super::payload;
@@ -23,6 +27,7 @@ pub const COMMUNICATOR: u8 = 5;
 const OUTCOME: u8 = 6;
 
 /// A message that has been counted.
+#[derive(Clone, Copy)]
 pub struct Sent {
     pub turn: Option<Turn>,
     pub cell: u32,
@@ -79,16 +84,42 @@ impl Visit<'_> {
     }
 }
 
-/// Blocking or not.
+const PLACES: [u8; 3] = [PEER, TAG, COMMUNICATOR];
+
+/// Blocking or not. Between the program and MPI stands as little as can be.
 pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    const PLACES: [u8; 3] = [PEER, TAG, COMMUNICATOR];
-    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
-    let start = visit.start();
-    let before = (start.0 != 0).then(|| visit.send(PLACES));
+    if !is_hurried() {
+        return timed_send::<POSTS>(hook, call);
+    }
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, 8) };
-    let has_succeeded = visit.arguments.succeeded(result, OUTCOME + u8::from(POSTS));
-    if let Some(sent) = before.or_else(|| has_succeeded.then(|| visit.send(PLACES)))
+    after_send::<POSTS>(hook, call, result, None)
+}
+
+#[inline(always)]
+fn is_hurried() -> bool {
+    Thread::current().is_some_and(|it| STATE.of(it).is_some_and(|state| state.stopwatch.is_hurried(it)))
+}
+
+#[inline(never)]
+extern "C" fn timed_send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
+    let before = (visit.send(PLACES), visit.start());
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 8) };
+    after_send::<POSTS>(hook, call, result, Some(&before))
+}
+
+#[inline(never)]
+fn after_send<const POSTS: bool>(
+    hook: &'static Hook<Wrapper>,
+    call: Call,
+    result: usize,
+    before: Option<&(Sent, Start)>,
+) -> usize {
+    let has_succeeded = Arguments { call: &call, wrapper: &hook.data }.succeeded(result, OUTCOME + u8::from(POSTS));
+    if let Some(visit) = Visit::new(hook, &call)
+        && let Some((sent, start)) = before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
         && let Some((attendance, turn)) = visit.stop(start, sent.cell).zip(sent.turn)
         && let Some(chosen) = attendance.meet(turn, sent.part())
         && POSTS
@@ -100,18 +131,88 @@ pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Ca
     call.return_with(result)
 }
 
+/// A thread's last `MPI_Recv`, whose bytes and turn may be left for its next call to note.
+pub struct Reception {
+    is_owed: Cell<bool>,
+    receipt: Cell<Option<Receipt>>,
+    communicator: Cell<Option<Handle>>,
+    start: Cell<Start>,
+    status: Cell<Status>,
+}
+
+impl Reception {
+    pub fn forget(&self) {
+        self.is_owed.set(false);
+    }
+}
+
+impl State {
+    #[inline(always)]
+    pub fn settle(&self) {
+        if self.reception.is_owed.get() {
+            self.stopwatch.skip();
+            self.note_reception(None);
+        }
+    }
+
+    /// MPI may have ended too, so it is asked nothing.
+    pub fn settle_at_end(&self) {
+        self.reception.communicator.set(None);
+        self.settle();
+    }
+
+    #[inline(never)]
+    fn note_reception(&self, attendance: Option<&Attendance>) -> Option<()> {
+        let reception = &self.reception;
+        reception.is_owed.set(false);
+        let receipt = reception.receipt.get()?;
+        let library = receipt.hook.data.library;
+        // SAFETY: it is only owed once the call has succeeded.
+        let arrival = unsafe { library.abi.arrival(reception.status.as_ptr() as usize) };
+        receipt.add(arrival.map_or(0, |it| it.bytes));
+        let Arrival { source, tag, bytes } = arrival?;
+        let route = self.route(library, (Kind::Communicator, reception.communicator.get()?), source)?;
+        let turn = route.link.get()?.incoming(tag);
+        attendance?.meet(turn, Part { flags: NEEDS, bytes, posted: 0 }).map(drop)
+    }
+}
+
 /// `MPI_Recv`.
 pub extern "C" fn receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
-    let (receipt, start) = (Receipt::count(hook, &call, 0, true), visit.start());
-    let mut spare = MaybeUninit::<Status>::uninit();
-    let status = visit.arguments.statuses(OUTCOME, spare.as_mut_ptr() as usize);
+    let Some(state) = before_receive(hook, &call) else { return observe_plain_call(hook, call) };
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, 8) };
-    let arrival = visit.arrival(result, OUTCOME, status);
-    receipt.add(arrival.map_or(0, |it| it.bytes));
-    visit.take_in(COMMUNICATOR, arrival, visit.complete(start, receipt.cell).as_ref());
+    let (arguments, reception) = (Arguments { call: &call, wrapper: &hook.data }, &state.reception);
+    let (own, given) = (reception.status.as_ptr(), arguments.word(OUTCOME) as *const u8);
+    if arguments.succeeded(result, OUTCOME + 1) && !given.is_null() {
+        if given != own.cast() {
+            // SAFETY: the call has filled it in, and ours has room for it.
+            unsafe { hook.data.library.abi.copy_status(given, own) };
+        }
+        reception.is_owed.set(true);
+        if reception.start.get().0 != 0 || !is_hurried() || state.stopwatch.is_polling() || has_several_threads() {
+            after_receive(state);
+        }
+    }
     call.return_with(result)
+}
+
+#[inline(never)]
+fn before_receive(hook: &'static Hook<Wrapper>, call: &Call) -> Option<&'static State> {
+    let visit = Visit::new(hook, call)?;
+    let reception = &visit.state.reception;
+    reception.receipt.set(Some(Receipt::count(hook, call, 0, true)));
+    reception.communicator.set(visit.arguments.handle(Kind::Communicator, COMMUNICATOR));
+    visit.arguments.statuses(OUTCOME, reception.status.as_ptr() as usize);
+    reception.start.set(visit.start());
+    Some(visit.state)
+}
+
+#[inline(never)]
+fn after_receive(state: &'static State) -> Option<()> {
+    let (thread, reception) = (Thread::current()?, &state.reception);
+    let span = state.stopwatch.complete(thread, reception.start.get(), reception.receipt.get()?.cell);
+    state.note_reception(Attendance::new(state, thread, span).as_ref())
 }
 
 /// `MPI_Irecv`, and the receives of a message that a probe has matched.

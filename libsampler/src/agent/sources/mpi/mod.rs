@@ -53,8 +53,10 @@ impl Source for Mpi {
     }
 
     fn on_thread(thread: &'static Thread, change: Change) {
-        if change == Change::Began {
-            STATE.of(thread).inspect(|state| state.reset());
+        match (STATE.of(thread), change) {
+            (Some(state), Change::Began) => state.reset(),
+            (Some(state), Change::Ending) => state.settle_at_end(),
+            _ => {}
         }
     }
 

@@ -87,7 +87,7 @@ const CHOSEN: u32 = 2;
 /// Where a receive was counted, before its size was known.
 #[derive(Clone, Copy)]
 pub struct Receipt {
-    hook: &'static Hook<Wrapper>,
+    pub hook: &'static Hook<Wrapper>,
     address: usize,
     site: Option<&'static Site>,
     drawn: Option<Drawn>,

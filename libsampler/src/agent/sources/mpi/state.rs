@@ -1,6 +1,7 @@
 //! What each thread keeps between its MPI calls.
 
 use super::completion::Scratch;
+use super::messages::Reception;
 use super::peers::{CONTEXTS, Route};
 use super::stopwatch::Stopwatch;
 use super::{meetings::LOGS, requests::REQUESTS, sequences::LINKS};
@@ -21,6 +22,7 @@ pub struct State {
     /// The requests that it follows. It means nothing once several threads have called.
     pub pending: Cell<u32>,
     pub stopwatch: Stopwatch,
+    pub reception: Reception,
     /// The function whose call has gone into the executable's PMPI tool and not yet come out.
     pub inside_tool: Cell<Option<&'static str>>,
     /// It passes to the slot's next thread.
@@ -59,6 +61,7 @@ impl State {
             self.number.set(0);
             self.pending.set(0);
             self.stopwatch.reset();
+            self.reception.forget();
             self.inside_tool.set(None);
             self.routes.clear();
         }

@@ -6,9 +6,10 @@ use crate::cycles;
 use core::cell::Cell;
 
 /// Timing a call takes about 1% of this. Calls that follow faster for longer than the lead have no
-/// room for waits, and go untimed until the next sample.
+/// room for waits, and go untimed until the next sample. A few after that are always timed.
 const INTERVAL_US: u64 = 4;
 const LEAD_US: u64 = 2048 * INTERVAL_US;
+const AFTER_SAMPLE_US: u64 = 16 * INTERVAL_US;
 /// Calls are one stall if the gap between them is less than this part of the longer.
 const STALL_DIVISOR: u64 = 4;
 
@@ -18,6 +19,8 @@ pub struct Stopwatch {
     hurried_at: Cell<u64>,
     /// When it will have earned the timing that it has had.
     earned_at: Cell<u64>,
+    /// The calls that have gone untimed since.
+    skipped: Cell<u64>,
     polling_since: Cell<u64>,
     stall: Cell<Stall>,
     /// When its first timed call began, and its last collective that all had to come to ended.
@@ -51,7 +54,7 @@ pub struct Span {
 impl Stopwatch {
     pub fn reset(&self) {
         let times = [&self.earned_at, &self.polling_since, &self.first, &self.synchronised];
-        times.into_iter().chain([&self.hurried_at]).for_each(|it| it.set(0));
+        times.into_iter().chain([&self.hurried_at, &self.skipped]).for_each(|it| it.set(0));
         self.stall.take();
     }
 
@@ -63,6 +66,11 @@ impl Stopwatch {
     #[inline(always)]
     pub fn start(&self, thread: &Thread) -> Start {
         Start(if self.is_hurried(thread) { 0 } else { cycles::now() })
+    }
+
+    #[inline(always)]
+    pub fn is_polling(&self) -> bool {
+        self.polling_since.get() != 0
     }
 
     /// For a test or a probe. The wait, if it is one, ends with the call that completes something.
@@ -88,11 +96,19 @@ impl Stopwatch {
     #[inline(always)]
     pub fn stop(&self, thread: &Thread, start: Start, site: u32) -> Option<Span> {
         let entered = match start.0 {
-            0 if self.is_hurried(thread) => return None,
+            0 if self.is_hurried(thread) => {
+                self.skip();
+                return None;
+            }
             0 => self.first_sample_within(thread)?,
             entered => entered,
         };
         Some(self.span(thread, entered, site, false))
+    }
+
+    #[inline(always)]
+    pub fn skip(&self) {
+        self.skipped.update(|calls| calls.wrapping_add(1));
     }
 
     /// Of an untimed call that turned out to be long. A single sample may have met a short one.
@@ -105,8 +121,14 @@ impl Stopwatch {
     #[inline(never)]
     fn span(&self, thread: &Thread, entered: u64, site: u32, is_polled: bool) -> Span {
         let (left, stall) = (cycles::now().max(entered), self.stall.get());
-        let earned_at = self.earned_at.get().max(left) + INTERVAL_US * cycles_per_microsecond();
-        let is_hurried = earned_at - left > LEAD_US * cycles_per_microsecond();
+        let [interval, lead, after_sample] =
+            [INTERVAL_US, LEAD_US, AFTER_SAMPLE_US].map(|it| it * cycles_per_microsecond());
+        let owed_at = match self.skipped.take() {
+            0 => self.earned_at.get(),
+            calls => (self.earned_at.get() + calls * interval).min(left + lead - after_sample),
+        };
+        let earned_at = owed_at.max(left) + interval;
+        let is_hurried = earned_at - left > lead;
         self.earned_at.set(earned_at);
         self.hurried_at.set(if is_hurried { thread.samples_noted() + 1 } else { 0 });
         self.first.update(|first| if first == 0 { entered } else { first });

@@ -115,6 +115,7 @@ impl<'a> Visit<'a> {
         let thread = Thread::current().filter(|_| hook.data.library.is_running())?;
         let state = STATE.of(thread)?;
         state.enrol();
+        state.settle();
         Some(Self { hook, arguments: Arguments { call, wrapper: &hook.data }, thread, state })
     }
 
@@ -230,6 +231,7 @@ extern "C" fn free(hook: &'static Hook<Wrapper>, call: Call) -> usize {
 extern "C" fn change_phase(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     const SESSION: u8 = 2;
     let (library, arguments) = (hook.data.library, Arguments { call: &call, wrapper: &hook.data });
+    STATE.current().inspect(|state| state.settle());
     calls::count(hook, &call, 0);
     match hook.data.function.row.role {
         Role::Finalizes => {
