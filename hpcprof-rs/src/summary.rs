@@ -1,5 +1,6 @@
 //! Everything that heads a report: can the run be trusted, where did the time go, what to look at.
 
+use crate::analysis::account::Account;
 use crate::analysis::communication::{self, Site};
 use crate::analysis::efficiency::Efficiency;
 use crate::analysis::elapsed::Elapsed;
@@ -25,7 +26,10 @@ pub struct Summary {
     pub trust: Trust,
     /// Over all ranks, without their helper processes.
     pub time: TimeSplit,
+    /// The same without sleep, and with the helpers: the split of the tree of `cpu`.
+    pub cpu_time: TimeSplit,
     pub elapsed: Option<Elapsed>,
+    pub account: Option<Account>,
     /// Where working threads were blocked most.
     #[serde(skip)]
     pub longest_wait: Option<String>,
@@ -48,6 +52,11 @@ pub struct RankSummary {
 }
 
 impl Summary {
+    /// Sleeping OpenMP threads belong to the account, unless the run has none.
+    pub fn shown_time(&self) -> &TimeSplit {
+        if self.account.is_some() { &self.cpu_time } else { &self.time }
+    }
+
     pub fn new(analysis: &Analysis) -> Result<Self> {
         let profile = analysis.profile;
         let processes =
@@ -71,6 +80,8 @@ impl Summary {
             program: busiest.map_or("", |process| file_name(&process.executable)).into(),
             run: RunFacts::new(profile),
             elapsed: Elapsed::of_selection(analysis)?,
+            account: Account::new(analysis)?,
+            cpu_time: analysis.cpu_time()?,
             longest_wait: analysis.longest_wait()?,
             wall_seconds: seconds(end - start),
             cpu_seconds: seconds(analysis.cpu.total().amount),

@@ -74,6 +74,8 @@ coded_enum! {
         NewLibrary => "library being loaded",
         /// A root: holds counts that are exact for a call site, by whatever path it was reached.
         AnyCaller => "any caller",
+        /// A leaf that the analyser adds: the instruction is in a loop that only waits.
+        Spinning => "spinning",
     }
 }
 

@@ -44,6 +44,7 @@ coded_enum! {
         RankWait => "wait for a rank",
         /// That time, charged to the code that made the other rank late.
         WaitBlame => "wait blame",
+        SharedFaults => "page faults on shared mappings",
     }
 }
 
@@ -131,6 +132,14 @@ pub const FAULTS: Descriptor = Descriptor {
     caveat: Some("exact per thread, estimated per context"),
     description: "Page faults",
     ..CPU
+};
+
+pub const SHARED_FAULTS: Descriptor = Descriptor {
+    name: "shared-faults",
+    role: Role::SharedFaults,
+    caveat: None,
+    description: "Page faults that were seen to be on shared mappings",
+    ..FAULTS
 };
 
 pub const WALL: Descriptor = Descriptor {

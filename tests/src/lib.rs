@@ -101,6 +101,12 @@ impl Mpi {
     }
 }
 
+/// Launchers for the nodes of `run/cluster.sh`.
+pub const OPEN_MPI_ON_NODES: &str = "mpirun.openmpi --mca plm_rsh_agent $PWD/remote-shell \
+    --mca plm_rsh_no_tree_spawn 1 --mca btl self,tcp --host 10.77.0.2,10.77.0.3";
+pub const MPICH_ON_NODES: &str = "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote-shell \
+    -iface fabric -genv UCX_TLS self,tcp -hosts 10.77.0.2,10.77.0.3";
+
 /// A scenario's own folder, in which all its commands run.
 pub struct Scratch {
     folder: tempfile::TempDir,

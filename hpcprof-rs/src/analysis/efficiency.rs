@@ -23,11 +23,13 @@ pub struct Efficiency {
 
 impl Efficiency {
     pub fn new(teams: &[Team]) -> Self {
-        let lanes = teams.iter().map(|team| team.lanes.len() as f64).sum::<f64>();
+        let teams = Vec::from_iter(teams.iter().filter(|team| team.known_lanes().next().is_some()));
+        let lanes = teams.iter().map(|team| team.known_lanes().count() as f64).sum::<f64>();
         let useful: f64 =
-            teams.iter().flat_map(|team| &team.lanes).map(|it| it.time.useful()).sum();
-        let if_even: f64 = teams.iter().map(|it| it.most_useful() * it.lanes.len() as f64).sum();
-        let most = teams.iter().map(Team::most_useful).fold(0.0, f64::max);
+            teams.iter().flat_map(|team| team.known_lanes()).map(|it| it.time.useful()).sum();
+        let if_even: f64 =
+            teams.iter().map(|it| it.most_useful() * it.known_lanes().count() as f64).sum();
+        let most = teams.iter().map(|team| team.most_useful()).fold(0.0, f64::max);
         let elapsed = teams.iter().map(|team| team.elapsed).fold(0.0, f64::max);
         // Where nothing was measured, nothing was lost.
         let share = |part: f64, whole: f64| if whole > 0.0 { (part / whole).min(1.0) } else { 1.0 };

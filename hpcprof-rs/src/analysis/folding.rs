@@ -19,10 +19,12 @@ pub enum Activity {
     OpenMpRuntime,
     /// Taking, awaiting or releasing a lock.
     Lock,
-    /// Joining a thread, or at a condition variable or barrier.
+    /// Joining a thread, at a condition variable or barrier, or spinning.
     Wait,
     /// Loading the program, and starting or ending a runtime.
     StartUp,
+    /// No sample saw it.
+    Unknown,
 }
 
 impl Activity {
@@ -60,8 +62,11 @@ struct Inherited {
     /// The innermost function of the program, and the runtime function that it called.
     caller: Option<FunctionId>,
     entry: Option<FunctionId>,
+    /// The loader is above, with none of the program's code in between.
+    is_loading: bool,
 }
 
+const LOADERS: [&str; 2] = ["ld-linux", "ld-2"];
 const OPENMP_RUNTIME: &str = "[OpenMP runtime]";
 
 impl Folding {
@@ -77,7 +82,9 @@ impl Folding {
                 system: false,
             };
             trails.push(match context.parent {
-                None => Inherited { fold, opaque: false, caller: None, entry: None },
+                None => {
+                    Inherited { fold, opaque: false, caller: None, entry: None, is_loading: false }
+                }
                 Some(parent) => folder.step(trails[parent], id),
             });
         }
@@ -138,7 +145,9 @@ fn leads_to(tree: &Tree, is_wanted: impl Fn(FunctionId) -> bool) -> Table<Contex
     let mut leads = Table::from(vec![false; tree.len()]);
     for (id, context) in tree.entries().rev() {
         let wanted = context.scope.function().is_some_and(&is_wanted);
-        let found = wanted || matches!(context.scope, Scope::Marker(_)) || leads[id];
+        let found = wanted
+            || matches!(context.scope, Scope::Marker(it) if it != Marker::Spinning)
+            || leads[id];
         if let Some(parent) = context.parent {
             leads[parent] |= found;
         }
@@ -200,12 +209,19 @@ impl<'a> Folder<'a> {
                 Inherited { fold: Fold { openmp_lock: true, ..trail.fold }, ..trail }
             }
             Scope::Marker(Marker::StartUp) => shown(Activity::StartUp),
+            Scope::Marker(Marker::Unsampled) => shown(Activity::Unknown),
+            Scope::Marker(Marker::Spinning) if above.fold.activity != Activity::Compute => above,
+            Scope::Marker(Marker::Spinning) => shown(Activity::Wait),
             Scope::Marker(_) if above.entry.is_some() => above,
             _ => shown(above.fold.activity),
         }
     }
 
     fn call(&mut self, above: Inherited, id: ContextId, function: FunctionId) -> Inherited {
+        let is_loader = |it: &Module| LOADERS.iter().any(|name| it.name().starts_with(name));
+        let is_loading =
+            above.is_loading || self.profile.module_of(function).is_some_and(is_loader);
+        let above = Inherited { is_loading, ..above };
         let hidden =
             |activity| Inherited { fold: Fold { activity, ..above.fold }, opaque: true, ..above };
         if above.entry.is_some_and(|entry| !self.calls_back(above, entry, function)) {
@@ -241,7 +257,9 @@ impl<'a> Folder<'a> {
                 opaque: false,
                 caller: Some(function),
                 entry: None,
+                is_loading: false,
             },
+            Role::Mpi | Role::Communication if above.is_loading => entered(Activity::StartUp),
             Role::Mpi => entered(Activity::Mpi),
             Role::Communication => entered(Activity::Communication),
             Role::StartUp => entered(Activity::StartUp),

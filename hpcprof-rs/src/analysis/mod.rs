@@ -1,5 +1,6 @@
 //! Turns a profile into the plain data that the text, JSON and HTML reports start from.
 
+pub mod account;
 pub mod annotated;
 pub mod calls;
 pub mod communication;
@@ -10,6 +11,7 @@ pub mod elapsed;
 pub mod folding;
 pub mod idle;
 pub mod keys;
+pub mod kinship;
 pub mod matrix;
 pub mod patterns;
 pub mod phrases;
@@ -92,14 +94,19 @@ impl<'a> Analysis<'a> {
         location.map(|location| self.profile.place(location))
     }
 
-    /// Where the program's innermost frame around a context is in its source.
-    pub fn line_of_program(&self, context: ContextId) -> Option<Location> {
-        let tree = &self.profile.tree;
-        let own = tree.ancestry(context).find(|&id| {
+    /// The innermost of the program's own contexts around one.
+    pub fn context_of_program(&self, context: ContextId) -> Option<ContextId> {
+        self.profile.tree.ancestry(context).find(|&id| {
             let fold = self.folding.contexts[id];
             fold.shown == id && !fold.system
-        })?;
-        matches!(tree[own].scope, Scope::Line(_)).then(|| self.profile.location(own))?
+        })
+    }
+
+    /// Where that is in its source.
+    pub fn line_of_program(&self, context: ContextId) -> Option<Location> {
+        let own = self.context_of_program(context)?;
+        matches!(self.profile.tree[own].scope, Scope::Line(_))
+            .then(|| self.profile.location(own))?
     }
 
     /// The seconds for which a team's working threads slept, exactly but at no known place.

@@ -1,6 +1,7 @@
 //! Which threads do the program's work, and which only help.
 
 use super::folding::{Activity, Folding};
+use super::kinship::Job;
 use super::resources::descheduled;
 use super::time_split::TimeSplit;
 use super::{ratio, seconds};
@@ -10,6 +11,9 @@ use rayon::prelude::*;
 
 /// A thread that computes less than this share of what the busiest does is a helper.
 const LEAST_WORK: f64 = 0.02;
+/// A library's thread with a job of its own is a helper too, unless it is busy for this share of what
+/// the busiest is. Nobody sets a processor aside for one that mostly sleeps.
+const LEAST_SERVICE: f64 = 0.5;
 
 /// The threads of one rank, or of a whole run that has no ranks.
 pub struct Team {
@@ -33,19 +37,30 @@ pub struct Lane {
     pub threads: Vec<ThreadId>,
     pub time: TimeSplit,
     pub openmp: bool,
+    /// Whether it runs the code that its team's busiest thread does.
+    pub shares_work: bool,
+    /// The seconds for which it slept in a communication library.
+    asleep_in_communication: f64,
 }
 
 impl Team {
+    /// Those of which enough is known to judge them by.
+    pub fn known_lanes(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes.iter().filter(|lane| !lane.time.is_mostly_unknown())
+    }
+
     pub fn most_useful(&self) -> f64 {
-        self.lanes.iter().map(|lane| lane.time.useful()).fold(0.0, f64::max)
+        self.known_lanes().map(|lane| lane.time.useful()).fold(0.0, f64::max)
     }
 
     /// The seconds by which an ideal network would shorten it.
     pub fn transfer(&self) -> Option<f64> {
         let (own, all) = (self.time.mpi, self.time.communication());
-        let most = self.lanes.iter().map(|lane| lane.time.communication()).fold(0.0, f64::max);
+        let within = |lane: &Lane| lane.time.communication() + lane.asleep_in_communication;
+        let most = self.lanes.iter().map(within).fold(0.0, f64::max);
+        let asleep: f64 = self.lanes.iter().map(|lane| lane.asleep_in_communication).sum();
         let waiting = self.waiting.filter(|_| own >= all / 2.0).or((all == 0.0).then_some(0.0))?;
-        Some(most * (1.0 - ratio(waiting, all)).max(0.0))
+        Some(most * (1.0 - ratio(waiting, all + asleep)).max(0.0))
     }
 
     pub fn threads(&self) -> impl Iterator<Item = ThreadId> {
@@ -86,13 +101,27 @@ fn team(
     rank: Option<u32>,
     processes: &[ProcessId],
 ) -> Result<Team> {
-    let mut threads = Vec::new();
+    let (mut threads, mut jobs) = (Vec::new(), Vec::new());
     for id in processes.iter().flat_map(|&process| profile.cpu_threads_in(process, selection)) {
         let cpu = profile.thread_values(id, MetricId::CPU)?;
         let mut folds = cpu.iter().map(|(context, _)| folding.contexts[context]);
         let openmp = folds.any(|fold| fold.parallel || fold.activity == Activity::OpenMpIdle);
-        threads.push(Lane { threads: vec![id], time: TimeSplit::of_cpu(&cpu, folding), openmp });
+        let time = TimeSplit::of_cpu(&cpu, folding);
+        let blocked =
+            profile.metric_for(Role::BlockedTime).filter(|_| profile.thread(id).number == 0);
+        let blocked = blocked.map(|metric| profile.thread_values(id, metric)).transpose()?;
+        let asleep_in_communication =
+            TimeSplit::of_cpu(&blocked.unwrap_or_default(), folding).communication();
+        threads.push(Lane {
+            threads: vec![id],
+            time,
+            openmp,
+            shares_work: true,
+            asleep_in_communication,
+        });
+        jobs.push(Job::new(profile, folding, &cpu));
     }
+    let threads = without_services(profile, threads, &jobs);
     let values = |role| match profile.metric_for(role) {
         Some(metric) => profile.group_values(processes, metric, selection),
         None => Ok(Values::default()),
@@ -111,6 +140,25 @@ fn team(
     Ok(team)
 }
 
+fn without_services(profile: &Profile, threads: Vec<Lane>, jobs: &[Job]) -> Vec<Lane> {
+    let busy = |lane: &Lane| lane.time.total() - lane.time.start_up;
+    let busiest =
+        threads.iter().zip(jobs).max_by(|a, b| a.0.time.useful().total_cmp(&b.0.time.useful()));
+    let Some((most, its_job)) = busiest.map(|(lane, job)| (busy(lane), job)) else {
+        return threads;
+    };
+    let judged = threads.into_iter().zip(jobs).filter_map(|(lane, job)| {
+        let shares_work = lane.openmp || job.is_like(its_job);
+        let is_own = job.runs_own_code || profile.thread(lane.threads[0]).number == 0;
+        (shares_work
+            || is_own
+            || lane.time.is_mostly_unknown()
+            || busy(&lane) >= LEAST_SERVICE * most)
+            .then_some(Lane { shares_work, ..lane })
+    });
+    judged.collect()
+}
+
 impl Team {
     fn form_lanes(&mut self, profile: &Profile, mut threads: Vec<Lane>) {
         let facts = |lane: &Lane| profile.thread(lane.threads[lane.threads.len() - 1]);
@@ -120,6 +168,8 @@ impl Team {
             let is_main = facts(lane).number == 0;
             lane.time.useful()
                 + lane.time.locks
+                + lane.time.thread_waits
+                + if lane.time.is_mostly_unknown() { lane.time.unknown } else { 0.0 }
                 + if is_main { lane.time.communication() } else { 0.0 }
         };
         let most = threads.iter().map(work).fold(0.0, f64::max);
@@ -164,7 +214,8 @@ impl Team {
         let wall = seconds(processes().map(Process::end_ns).max().unwrap_or(0) - first);
         let wall = wall - seconds(processes().map(|process| process.stopped_ns).max().unwrap_or(0));
         let busy = |time: &TimeSplit| time.total() - time.start_up;
-        self.elapsed = self.lanes.iter().map(|lane| busy(&lane.time)).fold(0.0, f64::max);
+        let engaged = |lane: &Lane| busy(&lane.time) + lane.asleep_in_communication;
+        self.elapsed = self.lanes.iter().map(engaged).fold(0.0, f64::max);
         let estimate = if self.lanes.iter().any(|lane| lane.openmp) {
             let awake: TimeSplit = self.lanes.iter().map(|lane| lane.time).sum();
             let waits = |time: &TimeSplit| time.openmp_idle + time.locks;
@@ -195,6 +246,8 @@ impl Lane {
         self.threads.extend(other.threads);
         self.time = [self.time, other.time].into_iter().sum();
         self.openmp |= other.openmp;
+        self.shares_work |= other.shares_work;
+        self.asleep_in_communication += other.asleep_in_communication;
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where the time went, by activity.
 
 use super::folding::{Activity, Folding};
-use super::seconds;
+use super::{ratio, seconds};
 use crate::model::Values;
 use serde::Serialize;
 
@@ -20,6 +20,7 @@ pub struct TimeSplit {
     pub locks: f64,
     pub thread_waits: f64,
     pub start_up: f64,
+    pub unknown: f64,
 }
 
 impl TimeSplit {
@@ -36,15 +37,25 @@ impl TimeSplit {
                 Activity::Lock => &mut split.locks,
                 Activity::Wait => &mut split.thread_waits,
                 Activity::StartUp => &mut split.start_up,
+                Activity::Unknown => &mut split.unknown,
             } += seconds(cost.amount);
         }
         split
     }
 
+    /// With no sleep counted.
+    pub fn with_kernel(cpu: &Values, kernel: &Values, folding: &Folding) -> Self {
+        let (mut split, kernel) = (Self::of_cpu(cpu, folding), Self::of_cpu(kernel, folding));
+        let [placed, unplaced] =
+            [kernel.compute.min(split.compute), kernel.unknown.min(split.unknown)];
+        split.kernel = placed + unplaced;
+        split.compute -= placed;
+        split.unknown -= unplaced;
+        split
+    }
+
     pub fn new(cpu: &Values, kernel: &Values, idle_blame: &Values, folding: &Folding) -> Self {
-        let mut split = Self::of_cpu(cpu, folding);
-        split.kernel = Self::of_cpu(kernel, folding).compute.min(split.compute);
-        split.compute -= split.kernel;
+        let mut split = Self::with_kernel(cpu, kernel, folding);
         // A sleeping thread takes no samples, but whoever keeps it waiting is blamed all the same.
         let [at_locks, idle_blame] = folding.split_openmp_locks(idle_blame);
         let [spun, _] = folding.split_openmp_locks(cpu);
@@ -55,7 +66,7 @@ impl TimeSplit {
     }
 
     /// Each part under the name that reports use.
-    pub fn parts(&self) -> [(&'static str, f64); 9] {
+    pub fn parts(&self) -> [(&'static str, f64); 10] {
         [
             ("compute", self.compute),
             ("MPI", self.mpi),
@@ -66,6 +77,7 @@ impl TimeSplit {
             ("thread waits", self.thread_waits),
             ("kernel", self.kernel),
             ("start-up", self.start_up),
+            ("unknown", self.unknown),
         ]
     }
 
@@ -73,8 +85,15 @@ impl TimeSplit {
         self.parts().iter().map(|(_, seconds)| seconds).sum()
     }
 
+    /// Unknown time is taken to be like the rest, as long as it is the lesser part.
     pub fn useful(&self) -> f64 {
-        self.compute + self.kernel
+        let known = self.total() - self.start_up - self.unknown;
+        let scale = if self.is_mostly_unknown() { 1.0 } else { 1.0 + ratio(self.unknown, known) };
+        (self.compute + self.kernel) * scale
+    }
+
+    pub fn is_mostly_unknown(&self) -> bool {
+        2.0 * self.unknown > self.total() - self.start_up
     }
 
     pub fn communication(&self) -> f64 {
@@ -94,6 +113,7 @@ impl std::iter::Sum for TimeSplit {
             locks: a.locks + b.locks,
             thread_waits: a.thread_waits + b.thread_waits,
             start_up: a.start_up + b.start_up,
+            unknown: a.unknown + b.unknown,
         })
     }
 }

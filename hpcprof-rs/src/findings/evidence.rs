@@ -5,12 +5,14 @@ use crate::analysis::calls::{CallId, Costs};
 use crate::analysis::communication::{Counted, Site};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{bytes, count, placed};
+use crate::analysis::teams::Team;
 use crate::analysis::{Analysis, seconds};
 use crate::model::*;
 use anyhow::Result;
 use std::collections::BTreeMap;
 
-/// A finding needs this share of all working threads' time, and enough samples to be sure of it.
+/// A finding needs this share of all working threads' time: a cure for less is lost in the difference
+/// between two runs. It also needs ten samples at the first rate.
 const LEAST_SHARE: f64 = 0.08;
 const LEAST_SECONDS: f64 = 0.08;
 /// A callee with this share of its caller's excess is where the excess is.
@@ -35,6 +37,8 @@ pub struct Evidence<'a> {
     pub lock_blame: Values,
     /// The seconds that all working threads had between them.
     capacity: f64,
+    /// The same with start-up, and with the time in which all of them slept.
+    lives: f64,
 }
 
 /// The counted calls that one function makes.
@@ -53,18 +57,33 @@ impl<'a> Evidence<'a> {
         let [lock_blame, blame] =
             analysis.folding.split_openmp_locks(&analysis.values_for(Role::IdleBlame)?);
         let counts = |&(context, _): &_| analysis.folding.activity(context) != Activity::StartUp;
+        let life = |team: &Team| {
+            let processes = team.processes.iter().map(|&id| &analysis.profile.processes[id]);
+            let longest = processes.map(|it| it.wall_ns.saturating_sub(it.stopped_ns)).max();
+            seconds(longest.unwrap_or(0)) * team.lanes.len() as f64
+        };
         Ok(Self {
             analysis,
             sites,
             kernel: analysis.values_for(Role::KernelTime)?,
             idle_blame: blame.iter().filter(counts).collect::<Vec<_>>().into(),
             lock_blame,
+            lives: analysis.teams.iter().map(life).sum(),
             capacity: analysis.teams.iter().map(|it| it.elapsed * it.lanes.len() as f64).sum(),
         })
     }
 
     pub fn matters(&self, seconds: f64) -> bool {
         seconds >= LEAST_SECONDS.max(LEAST_SHARE * self.capacity)
+    }
+
+    pub fn share_of_run(&self, seconds: f64) -> f64 {
+        crate::analysis::ratio(seconds, self.capacity)
+    }
+
+    /// The same, of the time in which threads were blocked too.
+    pub fn matters_in_elapsed_time(&self, seconds: f64) -> bool {
+        self.matters(seconds) && seconds >= LEAST_SHARE * self.lives
     }
 
     pub fn costs_of(&self, values: &Values, activity: Activity) -> Costs<'a> {
@@ -109,7 +128,15 @@ impl<'a> Evidence<'a> {
         call: CallId,
         sentence: String,
     ) -> Finding {
-        let context = Some(self.analysis.tree.calls[call].context);
+        let context = self.analysis.tree.calls[call].context;
+        let context = match self.analysis.is_system(call) {
+            true => self
+                .analysis
+                .context_of_program(context)
+                .filter(|&it| it != ContextId::ROOT)
+                .or(Some(context)),
+            false => Some(context),
+        };
         Finding { kind, seconds, sentence, place: self.analysis.place(call), context }
     }
 

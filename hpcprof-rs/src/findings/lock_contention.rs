@@ -9,7 +9,7 @@ use crate::model::Role;
 use anyhow::Result;
 use std::collections::BTreeMap;
 
-const KIND: &str = "lock-contention";
+pub const KIND: &str = "lock-contention";
 /// A free lock is taken without the kernel, so this share of kernel time shows that it was not free.
 const LEAST_KERNEL_SHARE: f64 = 0.1;
 /// A brief sleep is over before its path is read, but the thread is caught on its way to sleep and

@@ -1,5 +1,6 @@
 //! The few sentences that head a report. Each kind comes from one rule in a file of its own.
 
+mod communication_bound;
 mod evidence;
 mod large_transfers;
 mod late_ranks;
@@ -10,7 +11,11 @@ mod page_faults;
 mod rank_imbalance;
 mod serial_section;
 mod small_messages;
+mod spinning;
+mod system_calls;
 mod thread_imbalance;
+
+pub use system_calls::BLOCKED;
 
 use crate::analysis::Analysis;
 use crate::analysis::communication::Site;
@@ -48,6 +53,10 @@ const RULES: &[Rule] = &[
     lock_contention::find,
 ];
 
+/// These say only where time goes, so each speaks of what the findings before it have left unexplained.
+const LAST_RULES: &[fn(&Evidence, &[Finding]) -> Result<Vec<Finding>>] =
+    &[spinning::find, system_calls::find, communication_bound::find];
+
 const MOST_OF_A_KIND: usize = 2;
 
 /// The most seconds first.
@@ -64,6 +73,11 @@ pub fn find(analysis: &Analysis, sites: &[Site]) -> Result<Vec<Finding>> {
         found.sort_by(by_stake);
         findings.extend(found.into_iter().take(MOST_OF_A_KIND));
     }
+    for rule in LAST_RULES {
+        let mut found = rule(&evidence, &findings)?;
+        found.sort_by(by_stake);
+        findings.extend(found.into_iter().take(MOST_OF_A_KIND));
+    }
     findings.sort_by(by_stake);
     Ok(findings)
 }
@@ -75,4 +89,13 @@ fn says_the_same(analysis: &Analysis, old: &Finding, new: &Finding) -> bool {
         old.context.zip(new.context).map(|(old, new)| [old, new].map(|it| tree.of_context[it]));
     (old.kind, new.kind) == (rank_imbalance::KIND, late_ranks::KIND)
         && calls.is_some_and(|[old, new]| tree.encloses(old, new) || tree.encloses(new, old))
+}
+
+/// Those that give a reason why threads wait for one another.
+const OF_THREADS: [&str; 4] =
+    [thread_imbalance::KIND, serial_section::KIND, lock_contention::KIND, oversubscription::KIND];
+
+/// Whether such findings account for most of these seconds.
+fn explain<'a>(findings: impl Iterator<Item = &'a Finding>, seconds: f64) -> bool {
+    2.0 * findings.map(|it| it.seconds).sum::<f64>() >= seconds
 }

@@ -8,6 +8,7 @@ use crate::model::{Thread, describe_ranges};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
+pub const KIND: &str = "oversubscription";
 /// A thread is busy if it runs, or wants to, for this share of its life.
 const BUSY: f64 = 0.5;
 
@@ -66,7 +67,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
             crowd.host,
             duration(stake),
         );
-        Finding { kind: "oversubscription", seconds: stake, sentence, place: None, context: None }
+        Finding { kind: KIND, seconds: stake, sentence, place: None, context: None }
     });
     Ok(finding.into_iter().collect())
 }

@@ -36,13 +36,15 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let lost = |spread: &Spread| (spread.max - spread.mean) * threads;
     let (whole, waiting) = (spreads[0], evidence.waiting());
 
+    let unknown: f64 = teams.iter().map(|team| team.time.unknown).sum();
     let (mut findings, mut reported) = (Vec::new(), None);
     for (&call, spread) in calls.iter().zip(&spreads) {
         // A rank that catches up elsewhere loses nothing, unless the others wait in between. Ranks
         // that never run the call have other work by design.
         let by_the_end = if spread.max_at == whole.max_at { lost(&whole) } else { 0.0 };
         let in_between = if spread.min > 0.0 { waiting } else { 0.0 };
-        let stake = lost(spread).min(by_the_end.max(in_between));
+        // The others may have done as much in the time that no sample saw.
+        let stake = (lost(spread) - unknown).min(by_the_end.max(in_between));
         if reported.is_none_or(|outer| !tree.encloses(outer, call))
             && spread.max >= LEAST_OVER_MEAN * spread.mean
             && spread.max - spread.mean >= LEAST_ERRORS * (spread.mean * period).sqrt()

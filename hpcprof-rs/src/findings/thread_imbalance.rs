@@ -12,7 +12,7 @@ use crate::model::{MetricId, Role};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
-const KIND: &str = "thread-imbalance";
+pub const KIND: &str = "thread-imbalance";
 /// A thread with this share of the blame is the late one. Below it, they take turns.
 const MOSTLY: f64 = 0.6;
 /// Threads with equal work are a little late in turn on any machine, so only this much counts.
@@ -106,10 +106,14 @@ fn among_plain_threads(evidence: &Evidence) -> Result<Option<Finding>> {
         let solo = team.solo.filter(|(main, _)| lane.threads.contains(main));
         lane.time.useful() - solo.map_or(0.0, |(_, seconds)| seconds)
     };
+    // Threads that each have a job of their own are not meant to be even.
+    fn pool(team: &Team) -> impl Iterator<Item = &Lane> {
+        team.known_lanes().filter(|lane| lane.shares_work)
+    }
     let lost = |team: &Team| {
-        let most = team.lanes.iter().map(|lane| shared(team, lane)).fold(0.0, f64::max);
-        let sum: f64 = team.lanes.iter().map(|lane| shared(team, lane)).sum();
-        let even = most * team.lanes.len() as f64;
+        let most = pool(team).map(|lane| shared(team, lane)).fold(0.0, f64::max);
+        let sum: f64 = pool(team).map(|lane| shared(team, lane)).sum();
+        let even = most * pool(team).count() as f64;
         if even >= LEAST_OVER_MEAN * sum { even - sum } else { 0.0 }
     };
     let plain = || analysis.teams.iter().filter(|team| !team.lanes.iter().any(|lane| lane.openmp));
@@ -117,13 +121,14 @@ fn among_plain_threads(evidence: &Evidence) -> Result<Option<Finding>> {
     let worst =
         plain().max_by(|a, b| lost(a).total_cmp(&lost(b))).filter(|_| evidence.matters(stake));
     let Some(team) = worst else { return Ok(None) };
-    let late = team.lanes.iter().max_by(|a, b| shared(team, a).total_cmp(&shared(team, b)));
+    let late = pool(team).max_by(|a, b| shared(team, a).total_cmp(&shared(team, b)));
     let accompanied = |&id: &_| team.solo.is_none_or(|(main, _)| id != main);
     let own: Vec<_> =
         late.into_iter().flat_map(|lane| lane.threads.clone()).filter(accompanied).collect();
-    let all: Vec<_> = team.accompanied().collect();
+    let all: Vec<_> =
+        pool(team).flat_map(|lane| lane.threads.clone()).filter(accompanied).collect();
     let [own_cpu, all_cpu] = [&own, &all].map(|ids| analysis.thread_values(ids, MetricId::CPU));
-    let (call, times) = evidence.excess(CallId::ROOT, &own_cpu?, &all_cpu?, team.lanes.len());
+    let (call, times) = evidence.excess(CallId::ROOT, &own_cpu?, &all_cpu?, pool(team).count());
     let (kind, number) = analysis.peer_name(team, own[0]);
     let who = if kind == PeerKind::Pid { "Process" } else { "Thread" };
     let rank = team.rank.map_or(String::new(), |rank| format!(" of rank {rank}"));

@@ -101,7 +101,7 @@ impl Activity {
             Compute => Self::Compute,
             Mpi | Communication => Self::Communication,
             OpenMpIdle | Lock | Wait => Self::Idle,
-            OpenMpRuntime | StartUp => Self::Other,
+            OpenMpRuntime | StartUp | Unknown => Self::Other,
         }
     }
 }

@@ -37,6 +37,7 @@ fn can_fill_its_role(metric: &Metric) -> bool {
         Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
         Role::IdleBlame | Role::Blame | Role::BlockedTime | Role::CpuWait => Unit::Nanoseconds,
         Role::Faults | Role::CommunicationCalls => Unit::Count,
+        Role::SharedFaults => Unit::Count,
         Role::RankWait | Role::WaitBlame => Unit::Nanoseconds,
         Role::SentMessages | Role::FetchedMessages => Unit::Count,
         Role::CommunicationBytes | Role::SentBytes | Role::FetchedBytes => Unit::Bytes,

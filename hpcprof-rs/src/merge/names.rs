@@ -117,6 +117,7 @@ impl Tables<'_> {
             Level::Inlined(routine) => Scope::Inlined(self.function(routine, module)),
             Level::LoopAt(line) => Scope::Loop(Loop::At(self.location(line))),
             Level::LoopAtOffset(offset) => Scope::Loop(Loop::Offset(*offset)),
+            Level::Spinning => Scope::Marker(Marker::Spinning),
             Level::Line(line) => Scope::Line(self.location(line)),
         }
     }

@@ -14,16 +14,18 @@ pub enum Marker {
     OpenMpRegion,
     Other(LabelId),
     OpenMpTask,
+    Spinning,
 }
 
 impl Marker {
-    pub const KNOWN: [(Self, recorded::Marker); 6] = [
+    pub const KNOWN: [(Self, recorded::Marker); 7] = [
         (Self::StartUp, recorded::Marker::StartUp),
         (Self::Unsampled, recorded::Marker::Unsampled),
         (Self::OpenMpIdle, recorded::Marker::OpenMpIdle),
         (Self::OpenMpLockWait, recorded::Marker::OpenMpLockWait),
         (Self::OpenMpRegion, recorded::Marker::OpenMpRegion),
         (Self::OpenMpTask, recorded::Marker::OpenMpTask),
+        (Self::Spinning, recorded::Marker::Spinning),
     ];
 
     pub fn known_as(words: &str) -> Option<Self> {

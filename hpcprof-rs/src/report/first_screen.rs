@@ -22,7 +22,7 @@ pub fn write(page: &mut Page, summary: &Summary, view: &View) {
     tree::caption(page, view);
     let room = height.saturating_sub(page.height() + FIXED_ROWS).max(LEAST_TREE_ROWS);
     tree::draw(page, view, &fit(&view.rows, room));
-    let communication = if summary.communication.is_empty() { "" } else { "|communication" };
+    let communication = if summary.communication.is_empty() { "" } else { "|communication|matrix" };
     page.line(&format!(
         "More: --view top-down|bottom-up|flat|ranks|timeline{communication} --source NAME"
     ));

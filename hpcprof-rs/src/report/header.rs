@@ -4,6 +4,7 @@ use super::page::Page;
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, plural};
 use crate::analysis::ratio;
 use crate::analysis::trust::{Source, Trust};
+use crate::findings;
 use crate::model::{Role, Selection};
 use crate::summary::{RankSummary, Summary};
 
@@ -61,9 +62,9 @@ pub fn overview(page: &mut Page, summary: &Summary) {
     if let more @ 1.. = cautions.len().saturating_sub(MOST_CAUTIONS) {
         page.paragraph(CAUTION, &format!("and {more} more, in --json"));
     }
-    let share = |seconds| ratio(seconds, summary.time.total());
-    let parts =
-        summary.time.parts().into_iter().filter(|&(_, seconds)| share(seconds) >= LEAST_SHARE);
+    let time = summary.shown_time();
+    let share = |seconds| ratio(seconds, time.total());
+    let parts = time.parts().into_iter().filter(|&(_, seconds)| share(seconds) >= LEAST_SHARE);
     let part = |(name, seconds)| {
         format!(
             "{name} {}{}",
@@ -71,7 +72,7 @@ pub fn overview(page: &mut Page, summary: &Summary) {
             if name == "kernel" { " (estimated)" } else { "" }
         )
     };
-    if summary.time.total() > 0.0 {
+    if time.total() > 0.0 {
         page.facts("Time    ", parts.map(part));
     }
     if let Some(facts) = elapsed_facts(summary) {
@@ -87,14 +88,15 @@ pub fn overview(page: &mut Page, summary: &Summary) {
     efficiency(page, summary);
 }
 
-/// `None` if the threads ran nearly all the time.
+/// `None` if it would say no more than the split of CPU time.
 pub fn elapsed_facts(summary: &Summary) -> Option<Vec<String>> {
-    const LEAST_OFF_CPU: f64 = 0.05;
-    let elapsed = summary.elapsed?;
-    let share = |seconds| ratio(seconds, elapsed.total());
-    let parts = elapsed.parts().into_iter().filter(|it| share(it.1) >= LEAST_SHARE);
+    const LEAST_NEW: f64 = 0.05;
+    let (account, elapsed) = summary.account.zip(summary.elapsed)?;
+    let share = |seconds| ratio(seconds, account.total());
+    let parts = account.parts().into_iter().filter(|it| share(it.1) >= LEAST_SHARE);
     let facts = parts.map(|(name, seconds)| format!("{name} {}", percent(share(seconds))));
-    (share(elapsed.blocked + elapsed.waiting_for_cpu) >= LEAST_OFF_CPU).then(|| facts.collect())
+    let off_cpu = elapsed.total() - elapsed.running - elapsed.kernel;
+    (share(off_cpu + account.waiting_for_ranks) >= LEAST_NEW).then(|| facts.collect())
 }
 
 pub fn trust_facts(trust: &Trust) -> Vec<String> {
@@ -130,6 +132,7 @@ pub fn cautions(summary: &Summary) -> Vec<String> {
     let blocked = resources.blocked_share;
     if blocked - asleep_in_openmp >= NOTABLE_OFF_CPU
         && blocked * summary.wall_seconds > USUAL_BLOCKED_SECONDS
+        && summary.findings.iter().all(|finding| finding.kind != findings::BLOCKED)
     {
         let place =
             summary.longest_wait.as_ref().map_or(String::new(), |it| format!(", chiefly in {it}"));

@@ -19,6 +19,8 @@ pub enum Level {
     LoopAt(SourceLine),
     LoopAtOffset(u64),
     Line(SourceLine),
+    /// Only ever the last.
+    Spinning,
 }
 
 /// For an outlined function, the names are its host's, and empty where the symbol does not tell.

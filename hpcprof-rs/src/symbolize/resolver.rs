@@ -66,7 +66,9 @@ impl<'a> Resolver<'a> {
             nest: self.code.map(|code| code.loops(span.range.clone())).unwrap_or_default(),
             ..Visited::default()
         });
-        let levels = self.levels(address, &span, &mut visited);
+        let mut levels = self.levels(address, &span, &mut visited);
+        let is_spinning = self.code.is_some_and(|code| code.is_spinning(&visited.nest, address));
+        levels.extend(is_spinning.then_some(Level::Spinning));
         self.latest = Some(visited);
         Place {
             levels,

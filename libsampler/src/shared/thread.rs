@@ -45,6 +45,7 @@ pub struct ThreadRecord {
     /// The thread's name and CPU affinity at that time.
     pub name: [AtomicU64; 2],
     pub affinity: [AtomicU64; 16],
+    pub faults: LatestFaults,
 }
 plain!(ThreadRecord, older);
 
@@ -60,6 +61,13 @@ pub struct Pacing {
     pub clock_signals: AtomicU32,
     /// The time that those signals stand for.
     pub user_ns: AtomicU64,
+}
+
+/// A ring of the samples that landed in a page fault: the offset of each one's cell, and the address.
+#[repr(C)]
+pub struct LatestFaults {
+    pub written: AtomicU64,
+    pub entries: [[AtomicU64; 2]; 8],
 }
 
 #[repr(C)]

@@ -18,7 +18,7 @@ program bindings
 #if !defined(USE_F08) && !defined(USE_MPI)
   include 'mpif.h'
 #endif
-  integer :: rank, other, error, unit, out(64) = 0, in(64) = 0
+  integer :: rank, other, error, tag, which, unit, out(64) = 0, in(64) = 0
   integer :: counts(2) = [1, 2], places(2) = [0, 16], owns(2)
   character(16) :: name
   HANDLE(MPI_Datatype) :: strided, types(2), own_types(2)
@@ -54,11 +54,23 @@ program bindings
   call MPI_Send_init(out, 3, MPI_INTEGER, other, 0, MPI_COMM_WORLD, pair(2) ERROR)
   call expect('Send_init', 0)
   call MPI_Startall(2, pair ERROR)
-  call expect('Startall', 32)
+  call expect('Startall', 12)
+  write (unit, '(a)') 'MPI_Startall +12'
   call MPI_Waitall(2, pair, MPI_STATUSES_IGNORE ERROR)
   call expect('Waitall', 0)
   call MPI_Request_free(pair(1) ERROR)
   call MPI_Request_free(pair(2) ERROR)
+
+  do tag = 1, 2
+    call MPI_Irecv(in(20 * tag), 16, MPI_INTEGER, other, tag, MPI_COMM_WORLD, pair(tag) ERROR)
+    call expect('Irecv', 4 * tag)
+  end do
+  do tag = 2, 1, -1
+    call MPI_Send(out, tag, MPI_INTEGER, other, tag, MPI_COMM_WORLD ERROR)
+    call expect('Send', 4 * tag)
+    call MPI_Waitany(2, pair, which, MPI_STATUS_IGNORE ERROR)
+    call expect('Waitany', 0)
+  end do
 
   call MPI_Barrier(MPI_COMM_WORLD ERROR)
   call expect('Barrier', 0)

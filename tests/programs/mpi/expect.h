@@ -7,6 +7,8 @@ static FILE *expected;
 
 #define EXPECT_AS(name, bytes, call) (fprintf(expected, "MPI_%s %ld\n", name, (long)(bytes)), call)
 #define EXPECT(bytes, name, ...) EXPECT_AS(#name, bytes, MPI_##name(__VA_ARGS__))
+// Bytes that arrive for a call which also sent some.
+#define EXPECT_MORE(bytes, name) fprintf(expected, "MPI_" #name " +%ld\n", (long)(bytes))
 #define WORLD MPI_COMM_WORLD
 
 static int start(int threading) {

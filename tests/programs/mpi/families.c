@@ -21,7 +21,7 @@ static void wait(void) { EXPECT(0, Wait, &request, MPI_STATUS_IGNORE); }
 
 static void point_to_point(void) {
   MPI_Message message;
-  EXPECT(400, Irecv, in, 100, INT, previous, 0, WORLD, &request);
+  EXPECT(12, Irecv, in, 100, INT, previous, 0, WORLD, &request);
   EXPECT(12, Ssend, out, 3, INT, next, 0, WORLD);
   wait();
   EXPECT(0, Send, out, 3, INT, MPI_PROC_NULL, 0, WORLD);
@@ -45,9 +45,10 @@ static void reused_handles(void) {
     EXPECT(0, Recv_init, in, 2, strided, previous, 0, WORLD, &pair[0]);
     EXPECT(0, Send_init, out, 1, strided, next, 0, WORLD, &pair[1]);
     MPI_Type_free(&strided);
-    EXPECT(blocks * 24, Startall, 2, pair);
+    EXPECT(blocks * 8, Startall, 2, pair);
+    EXPECT_MORE(blocks * 8, Startall);
     EXPECT(0, Waitall, 2, pair, MPI_STATUSES_IGNORE);
-    EXPECT(blocks * 16, Start, &pair[0]);
+    EXPECT(blocks * 8, Start, &pair[0]);
     EXPECT(blocks * 8, Start, &pair[1]);
     EXPECT(0, Waitall, 2, pair, MPI_STATUSES_IGNORE);
     MPI_Request_free(&pair[0]);
@@ -168,7 +169,7 @@ static void version_4(void) {
   MPI_Aint far[] = {0, 16, 32};
   MPI_Request pair[2];
   EXPECT_AS("Alltoallv", 24, MPI_Alltoallv_c(out, large, far, INT, in, owns, far, INT, WORLD));
-  EXPECT_AS("Irecv", 5L << 30, MPI_Irecv_c(in, 5L << 30, MPI_CHAR, previous, 0, WORLD, &request));
+  EXPECT_AS("Irecv", 3, MPI_Irecv_c(in, 5L << 30, MPI_CHAR, previous, 0, WORLD, &request));
   EXPECT_AS("Send", 3, MPI_Send_c(out, 3, MPI_CHAR, next, 0, WORLD));
   wait();
   EXPECT(0, Precv_init, in, 2, 5, INT, previous, 0, WORLD, MPI_INFO_NULL, &pair[0]);

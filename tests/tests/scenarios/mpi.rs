@@ -40,7 +40,7 @@ impl Job {
                     };
                     let (bytes, sizes) = tally.entry(function.name.to_string()).or_default();
                     match (metric, &value.key) {
-                        ("mpi-bytes", None) => *bytes += value.amount,
+                        ("mpi-bytes", _) => *bytes += value.amount,
                         ("mpi-calls", &Some(Key::Number(class))) => {
                             *sizes.entry(class as u8).or_default() += value.amount;
                         }
@@ -69,11 +69,13 @@ impl Job {
             let (mut expected, found) = (Tally::new(), self.tally(rank));
             let list = scratch.path().join(format!("expected.{rank}"));
             for line in std::fs::read_to_string(&list).unwrap().lines() {
-                let (function, bytes) = line.split_once(' ').unwrap();
-                let bytes: u64 = bytes.parse().unwrap();
+                let (function, text) = line.split_once(' ').unwrap();
+                let bytes: u64 = text.parse().unwrap();
                 let (total, sizes) = expected.entry(function.into()).or_default();
                 *total += bytes;
-                *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += 1;
+                if !text.starts_with('+') {
+                    *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += 1;
+                }
             }
             // The next job in this folder must write a list of its own.
             std::fs::remove_file(list).unwrap();
@@ -104,6 +106,33 @@ fn every_family_is_counted_exactly() {
         let job = Job::run(&scratch, &mpi.launcher(3), &[options, &[text(&program)]].concat());
         job.assert_exact(&scratch, 3, &format!("{mpi:?} {options:?}"));
         assert_eq!(job.notes(), "");
+    }
+}
+
+#[test]
+fn a_receive_counts_what_arrived_however_it_completes() {
+    for mpi in BOTH {
+        let scratch = Scratch::default();
+        let program = scratch.compile(&mpi.tool("mpicc"), "mpi/arrivals.c", &[]);
+        let job = Job::run(&scratch, &mpi.launcher(2), &[program]);
+        job.assert_exact(&scratch, 2, &format!("{mpi:?}"));
+    }
+}
+
+#[test]
+fn sessions_dlsym_and_builds_for_gprof_are_counted() {
+    for (mpi, flag) in [
+        (Mpi::Mpich, "-DSESSION"),
+        (Mpi::Mpich, r#"-DLIBRARY="libmpich.so.12""#),
+        (Mpi::Open, r#"-DLIBRARY="libmpi.so.40""#),
+        (Mpi::Open, "-pg"),
+        (Mpi::Mpich, "-pg"),
+    ] {
+        let scratch = Scratch::default();
+        let program = scratch.compile(&mpi.tool("mpicc"), "mpi/other_ways.c", &[flag]);
+        let job = Job::run(&scratch, &mpi.launcher(2), &[program]);
+        assert_eq!(job.calls_and_bytes(1, "MPI_Bcast"), (30, 240), "{mpi:?} {flag}");
+        assert_eq!(scratch.path().join("gmon.out").exists(), flag == "-pg");
     }
 }
 

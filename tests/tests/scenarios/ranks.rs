@@ -2,7 +2,7 @@
 
 use crate::launching::{busy, named_profile, script};
 use libsampler::profile::Ending;
-use scenarios::{Mpi, Run, Scratch, hpcrun_path, source};
+use scenarios::{MPICH_ON_NODES, Mpi, OPEN_MPI_ON_NODES, Run, Scratch, hpcrun_path, source};
 use scenarios::{eventually, processes, total};
 use std::path::{Path, PathBuf};
 
@@ -200,11 +200,6 @@ fn without_a_supervisor_a_lost_directory_is_reported_through_a_rank() {
     assert!(!processes(refuge.as_ref()).is_empty());
     std::fs::remove_dir_all(refuge).unwrap();
 }
-
-const OPEN_MPI_ON_NODES: &str = "mpirun.openmpi --mca plm_rsh_agent $PWD/remote-shell \
-    --mca plm_rsh_no_tree_spawn 1 --mca btl self,tcp --host 10.77.0.2,10.77.0.3";
-const MPICH_ON_NODES: &str = "mpirun.mpich -launcher ssh -launcher-exec $PWD/remote-shell \
-    -iface fabric -genv UCX_TLS self,tcp -hosts 10.77.0.2,10.77.0.3";
 
 /// Runs a shell command on the head of a cluster, with hpcrun-rs as `$0`. It must leave the profile
 /// `p`, with a rank on each node. Returns its output.

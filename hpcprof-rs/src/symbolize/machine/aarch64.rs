@@ -1,6 +1,6 @@
 //! Control flow in AArch64 code. The few encodings that branch need no full decoder.
 
-use super::{Flow, Instruction};
+use super::{Effect, Flow, Instruction};
 
 const INSTRUCTION_BYTES: usize = 4;
 const NOP: u32 = 0xd503_201f;
@@ -32,6 +32,25 @@ pub fn decode(bytes: &[u8], start: u64) -> Vec<Instruction> {
         Instruction { address, flow }
     };
     words.enumerate().map(instruction).collect()
+}
+
+/// Registers are not followed, so only a loop with a hint is found to spin.
+pub fn effect(bytes: &[u8]) -> Effect {
+    let word = bytes.first_chunk().map_or(0, |it| u32::from_le_bytes(*it));
+    let is = |mask: u32, pattern: u32| word & mask == pattern;
+    let is_vector = is(0x0e00_0000, 0x0e00_0000)
+        || is(0x1e00_0000, 0x0400_0000)
+        || is(0x0e00_0000, 0x0c00_0000);
+    let is_atomic = is(0x3f00_0000, 0x0800_0000) || is(0x3f20_0c00, 0x3820_0000);
+    let stores =
+        is(0x0a00_0000, 0x0800_0000) && is(0x00c0_0000, 0) && !is(0x3b00_0000, 0x1800_0000);
+    Effect {
+        pauses: matches!(word, 0xd503_203f | 0xd503_205f | 0xd503_3fdf), // yield, wfe, isb
+        calls: is(0xfc00_0000, 0x9400_0000) || is(0xfeff_f000, 0xd63f_0000),
+        works: is_vector || stores && !is_atomic && !is(0x3e0, 0x3e0),
+        is_opaque: true,
+        ..Effect::default()
+    }
 }
 
 /// The signed field of `bits` bits that starts at bit `low`.

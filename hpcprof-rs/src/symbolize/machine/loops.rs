@@ -2,6 +2,7 @@
 
 use super::graph::{self, Block};
 use super::{Flow, Instruction};
+use std::ops::Range;
 
 /// The loops of one function.
 #[derive(Default)]
@@ -11,16 +12,19 @@ pub struct Nest {
     /// Each block's start, and the innermost loop around it.
     blocks: Vec<(u64, Option<usize>)>,
     instructions: Vec<Instruction>,
+    end: u64,
 }
 
 struct Loop {
     head: u64,
     parent: Option<usize>,
     branches: Vec<u64>,
+    /// Its blocks, with those of the loops within it.
+    body: Vec<usize>,
 }
 
 impl Nest {
-    pub(super) fn new(instructions: Vec<Instruction>) -> Self {
+    pub(super) fn new(instructions: Vec<Instruction>, end: u64) -> Self {
         let blocks = &graph::blocks(&instructions)[..];
         let order = reverse_postorder(blocks);
         let mut predecessors = vec![Vec::new(); blocks.len()];
@@ -29,7 +33,7 @@ impl Nest {
         }
         let dominators = Dominators::new(&order, &predecessors);
         let starts = blocks.iter().map(|block| (block.start, None)).collect();
-        let mut nest = Self { loops: vec![], blocks: starts, instructions };
+        let mut nest = Self { loops: vec![], blocks: starts, instructions, end };
         for &head in &order {
             let latches = predecessors[head].iter().filter(|&&it| dominators.dominates(head, it));
             let mut pending: Vec<usize> = latches.copied().collect();
@@ -56,7 +60,7 @@ impl Nest {
             };
             let exits = ends(&leaves);
             let branches = if exits.is_empty() { ends(&repeats) } else { exits };
-            nest.loops.push(Loop { head: blocks[head].start, parent, branches });
+            nest.loops.push(Loop { head: blocks[head].start, parent, branches, body });
         }
         nest
     }
@@ -69,6 +73,34 @@ impl Nest {
             Vec::from_iter(std::iter::successors(innermost, |&id| self.loops[id].parent));
         loops.reverse();
         loops
+    }
+
+    /// The bytes of the instruction with this index.
+    fn extent(&self, index: usize) -> Option<Range<u64>> {
+        let next = self.instructions.get(index + 1).map_or(self.end, |it| it.address);
+        Some(self.instructions.get(index)?.address..next)
+    }
+
+    fn index_from(&self, address: u64) -> usize {
+        self.instructions.partition_point(|it| it.address < address)
+    }
+
+    /// The instruction that covers an address, and the one before that.
+    pub(super) fn at_and_before(&self, address: u64) -> [Option<Range<u64>>; 2] {
+        [1, 2]
+            .map(|back| self.extent(self.index_from(address.saturating_add(1)).checked_sub(back)?))
+    }
+
+    /// The instructions of the innermost loop around an address, from its head on, if they are so few.
+    pub(super) fn innermost_body(&self, address: u64, most: usize) -> Option<Vec<Range<u64>>> {
+        let Loop { head, body, .. } = &self.loops[*self.around(address).last()?];
+        let indices = body.iter().flat_map(|&block| {
+            let end = self.blocks.get(block + 1).map_or(self.end, |next| next.0);
+            self.index_from(self.blocks[block].0)..self.index_from(end)
+        });
+        let mut extents = Vec::from_iter(indices.take(most + 1).filter_map(|it| self.extent(it)));
+        extents.sort_by_key(|it| it.start.wrapping_sub(*head));
+        (extents.len() <= most).then_some(extents)
     }
 
     /// The address of each, and whether it is a conditional branch.

@@ -3,12 +3,14 @@
 mod aarch64;
 mod graph;
 mod loops;
+mod spinning;
 mod x86_64;
 
 pub use loops::Nest;
 
 use super::elf::{Elf, Parsed};
 use object::{Architecture, Object, ObjectSection};
+use spinning::Effect;
 use std::ops::Range;
 
 /// Larger functions are not searched for loops.
@@ -40,21 +42,23 @@ pub struct Code<'a> {
     file: Parsed<'a>,
     /// Takes the bytes and their address.
     decode: fn(&[u8], u64) -> Vec<Instruction>,
+    /// Of the first instruction in the bytes.
+    effect: fn(&[u8]) -> Effect,
 }
 
 impl<'a> Code<'a> {
     pub fn new(image: &'a Elf) -> Option<Self> {
         let file = image.parsed();
-        let decode = match file.architecture() {
-            Architecture::X86_64 => x86_64::decode,
-            Architecture::Aarch64 => aarch64::decode,
+        let (decode, effect): (fn(&[u8], u64) -> _, fn(&[u8]) -> _) = match file.architecture() {
+            Architecture::X86_64 => (x86_64::decode, x86_64::effect),
+            Architecture::Aarch64 => (aarch64::decode, aarch64::effect),
             _ => return None,
         };
-        Some(Self { file, decode })
+        Some(Self { file, decode, effect })
     }
 
     pub fn loops(&self, function: Range<u64>) -> Nest {
-        Nest::new(self.instructions(function))
+        Nest::new(self.instructions(function.clone()), function.end)
     }
 
     /// Where the instruction that covers `address` goes, if it is a direct call.
@@ -65,11 +69,29 @@ impl<'a> Code<'a> {
         }
     }
 
+    /// Whether a thread at this address of the function does nothing but wait. A callee may work.
+    pub fn is_spinning(&self, nest: &Nest, address: u64) -> bool {
+        let [Some(own), before] = nest.at_and_before(address) else { return false };
+        let body = nest.innermost_body(address, spinning::MOST_INSTRUCTIONS);
+        let effect = |range: Range<u64>| (self.effect)(self.bytes(range));
+        let own = effect(own);
+        // An interrupt comes after the instruction that took the time.
+        !own.calls
+            && (own.pauses
+                || before.is_some_and(|it| effect(it).pauses)
+                || body.is_some_and(|it| {
+                    spinning::is_spinning(&Vec::from_iter(it.into_iter().map(effect)))
+                }))
+    }
+
     fn instructions(&self, range: Range<u64>) -> Vec<Instruction> {
+        (self.decode)(self.bytes(range.clone()), range.start)
+    }
+
+    fn bytes(&self, range: Range<u64>) -> &[u8] {
         let size = range.end.saturating_sub(range.start);
-        let bytes =
+        let sections =
             self.file.sections().filter(|it| it.address() != 0 && size <= LARGEST_FUNCTION_BYTES);
-        let bytes = bytes.filter_map(|section| section.data_range(range.start, size).ok()?).next();
-        (self.decode)(bytes.unwrap_or_default(), range.start)
+        sections.filter_map(|it| it.data_range(range.start, size).ok()?).next().unwrap_or_default()
     }
 }

@@ -5,6 +5,7 @@ mod backoff;
 mod code;
 mod elapsed;
 mod events;
+mod faults;
 mod pacing;
 mod thread;
 
@@ -110,6 +111,7 @@ impl Watch {
         {
             self.notes.insert(NO_RING_NOTE);
         }
+        thread.faults.look_up(&record.faults, target.task.pid);
         let opened_clock = thread.pacer.review(record, &target.task, round.rates);
         Some(thread.patience_ns(round.now_ns, opened_clock))
     }
@@ -145,7 +147,8 @@ pub fn weigh(
     let places: Vec<_> = plan.measurements.iter().map(|it| metrics.place(&it.metric)).collect();
     // A reader completes the first from the second.
     let [_, blocked] = [metric::WALL, metric::BLOCKED].map(|it| metrics.place(&it.into()));
-    if let Some(Watched { events, waits, elapsed, .. }) = watched {
+    if let Some(Watched { events, faults, waits, elapsed, .. }) = watched {
+        faults.weigh(weights, tree, metrics);
         events.tally.add_counts_to(&mut track.sampling);
         for value in events.tally.weights.clone().into_values() {
             let nth = usize::from(value.metric);

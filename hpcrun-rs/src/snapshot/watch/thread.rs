@@ -4,6 +4,7 @@ use super::backoff::{Backoff, Care, Verdict};
 use super::code::Code;
 use super::elapsed::{Elapsed, Found, SCHEDULER_LAG_NS};
 use super::events::Events;
+use super::faults::Faults;
 use super::pacing::{self, Pacer};
 use super::{Probing, Round, Target};
 use crate::procfs::Schedule;
@@ -24,6 +25,7 @@ pub struct Watched {
     pub index: u32,
     pub pacer: Pacer,
     pub events: Events,
+    pub faults: Faults,
     pub waits: Tally,
     pub elapsed: Elapsed,
     /// Whether its end has been accounted for.

@@ -15,7 +15,8 @@ pub struct Hook<T: 'static> {
     observer: Observer<T>,
     /// The function that the caller would have reached.
     pub target: usize,
-    honours_passes: AtomicUsize,
+    /// 0, 1 if it honours passes, or an observer that follows the target.
+    shortcut: AtomicUsize,
     pub data: T,
 }
 
@@ -34,12 +35,20 @@ impl<T> Hook<T> {
     /// From now on, a call that has a `machine::Pass` goes by the observer. The target must not be
     /// variadic.
     pub fn honour_passes(&self) {
-        self.honours_passes.store(1, Relaxed);
+        self.shortcut.store(1, Relaxed);
     }
 
     #[inline(always)]
     pub fn honours_passes(&self) -> bool {
-        self.honours_passes.load(Relaxed) != 0
+        self.shortcut.load(Relaxed) == 1
+    }
+
+    /// From now on a hurried thread may skip the observer, and have this one see the call once it has
+    /// its [result](Call::result). The target must take at most six arguments.
+    pub fn observe_afterwards(&self, observer: Observer<T>) {
+        if stubs::CAN_CALL_FIRST {
+            self.shortcut.store(observer as usize, Relaxed);
+        }
     }
 }
 
@@ -70,6 +79,13 @@ impl Call {
     pub fn return_address(&self) -> usize {
         // SAFETY: the stub's frame outlives the observer.
         unsafe { (*self.0).return_address() }
+    }
+
+    /// For an observer that follows the target.
+    #[inline(always)]
+    pub fn result(&self) -> usize {
+        // SAFETY: the stub's frame outlives the observer.
+        unsafe { (*self.0).result() }
     }
 
     /// The caller's, as far as they are known.
@@ -134,7 +150,7 @@ pub fn stub_for<T: PartialEq>(observer: Observer<T>, target: usize, data: T) -> 
             return None;
         }
         // SAFETY: in bounds, and no slot leads to this hook's stub yet.
-        unsafe { place(used).write(Hook { observer, target, honours_passes: 0.into(), data }) };
+        unsafe { place(used).write(Hook { observer, target, shortcut: 0.into(), data }) };
         USED.store(used + 1, Relaxed);
     }
     Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)

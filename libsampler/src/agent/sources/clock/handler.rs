@@ -5,15 +5,20 @@
 //! on the thread, that samples user time, and the timer's signals count only in the kernel.
 
 use crate::agent::loader::handler::code_map;
-use crate::agent::record::handler::{Metric, Pace, PerThread, Recorder, Site, Thread, is_stopped};
+use crate::agent::record::handler::{
+    Counter, Metric, Pace, PerThread, Recorder, Site, Thread, is_stopped,
+};
 use crate::agent::sources::handler::{Links, Sampler, Signal, claim_overflow};
-use crate::agent::system::handler::{syscall, timespec, usage};
+use crate::agent::system::handler::{copy_from, syscall, timespec, usage};
 use crate::agent::system::machine::{self, Activity};
-use crate::shared::count;
+use crate::shared::{LatestFaults, count};
+use crate::unwind::arch;
 use core::cell::Cell;
 use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use libc::{siginfo_t, stack_t, ucontext_t};
+
+const LONGEST_INSTRUCTION: usize = 15;
 
 pub struct Clock;
 
@@ -111,7 +116,7 @@ impl Sampler for Clock {
                 };
                 recorder.note_cpu_time(counter, ns);
                 if let Some(faults) = kernel_faults {
-                    add_kernel_time(recorder, site, ns, faults);
+                    add_kernel_time(recorder, site, context, ns, faults);
                 }
                 Some(())
             },
@@ -120,11 +125,32 @@ impl Sampler for Clock {
 }
 
 #[inline(never)]
-fn add_kernel_time(recorder: &mut Recorder, site: Site, ns: u64, faults: u64) {
-    if faults > 0 {
-        recorder.add(site, &FAULTS, faults);
+fn add_kernel_time(
+    recorder: &mut Recorder,
+    site: Site,
+    context: &ucontext_t,
+    ns: u64,
+    faults: u64,
+) {
+    if faults > 0
+        && let Some(counter) = recorder.add(site, &FAULTS, faults)
+    {
+        note_address(&recorder.record().faults, counter, context);
     }
     recorder.add(site, &KERNEL, ns);
+}
+
+/// The collector finds out what kind of memory it is.
+fn note_address(latest: &LatestFaults, counter: Counter, context: &ucontext_t) -> Option<()> {
+    let mut code = [0; LONGEST_INSTRUCTION];
+    let len = copy_from(arch::context_registers(context).pc, &mut code);
+    let address = arch::accessed_address(code.get(..len)?, context)?;
+    let written = latest.written.load(Relaxed);
+    let [cell, place] = &latest.entries[written as usize % latest.entries.len()];
+    cell.store(counter.offset().into(), Relaxed);
+    place.store(address, Relaxed);
+    latest.written.store(written.wrapping_add(1), Release);
+    Some(())
 }
 
 /// `None` for an event of `-e`, and for a clock that has been closed since.

@@ -2,20 +2,21 @@
 //! after it has left, and a receive before its message comes and at the thread's next call.
 
 use super::abi::{Arrival, Handle, Kind, Status};
-use super::stopwatch::Start;
-use super::{STATE, State, has_several_threads};
-use crate::agent::record::Thread;
-use core::cell::Cell;
 use super::arguments::Arguments;
 use super::meetings::{Attendance, Part};
 use super::payload;
 use super::requests::{Receipt, Request};
 use super::row::{Ending, Exchange, Receive, Role};
 use super::sequences::Turn;
-use super::wrapper::{Visit, Wrapper, observe_plain_call};
+use super::stopwatch::Start;
+use super::wrapper::{Route, Visit, Wrapper, observe_plain_call};
+use super::{State, has_several_threads};
 use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
+use crate::agent::record::Thread;
 use crate::agent::sources::calls::{self, Direction};
+use crate::agent::system::handler::local;
 use crate::shared::{GIVES, NEEDS};
+use core::cell::Cell;
 use core::mem::MaybeUninit;
 
 const COUNT: u8 = 1;
@@ -88,17 +89,21 @@ const PLACES: [u8; 3] = [PEER, TAG, COMMUNICATOR];
 
 /// Blocking or not. Between the program and MPI stands as little as can be.
 pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    if !is_hurried() {
+    if !local().is_hurried.get() {
         return timed_send::<POSTS>(hook, call);
+    }
+    let is_in_c = Arguments { call: &call, wrapper: &hook.data }.by_value();
+    if !POSTS && is_in_c && hook.data.route == Route::Direct {
+        hook.observe_afterwards(after_hurried_send);
     }
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, 8) };
     after_send::<POSTS>(hook, call, result, None)
 }
 
-#[inline(always)]
-fn is_hurried() -> bool {
-    Thread::current().is_some_and(|it| STATE.of(it).is_some_and(|state| state.stopwatch.is_hurried(it)))
+extern "C" fn after_hurried_send(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let result = call.result();
+    after_send::<false>(hook, call, result, None)
 }
 
 #[inline(never)]
@@ -117,9 +122,11 @@ fn after_send<const POSTS: bool>(
     result: usize,
     before: Option<&(Sent, Start)>,
 ) -> usize {
-    let has_succeeded = Arguments { call: &call, wrapper: &hook.data }.succeeded(result, OUTCOME + u8::from(POSTS));
+    let has_succeeded =
+        Arguments { call: &call, wrapper: &hook.data }.succeeded(result, OUTCOME + u8::from(POSTS));
     if let Some(visit) = Visit::new(hook, &call)
-        && let Some((sent, start)) = before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
+        && let Some((sent, start)) =
+            before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
         && let Some((attendance, turn)) = visit.stop(start, sent.cell).zip(sent.turn)
         && let Some(chosen) = attendance.meet(turn, sent.part())
         && POSTS
@@ -148,6 +155,11 @@ impl Reception {
 
 impl State {
     #[inline(always)]
+    fn may_owe_reception(&self) -> bool {
+        self.reception.start.get().0 == 0 && !self.stopwatch.is_polling() && !has_several_threads()
+    }
+
+    #[inline(always)]
     pub fn settle(&self) {
         if self.reception.is_owed.get() {
             self.stopwatch.skip();
@@ -171,7 +183,8 @@ impl State {
         let arrival = unsafe { library.abi.arrival(reception.status.as_ptr() as usize) };
         receipt.add(arrival.map_or(0, |it| it.bytes));
         let Arrival { source, tag, bytes } = arrival?;
-        let route = self.route(library, (Kind::Communicator, reception.communicator.get()?), source)?;
+        let route =
+            self.route(library, (Kind::Communicator, reception.communicator.get()?), source)?;
         let turn = route.link.get()?.incoming(tag);
         attendance?.meet(turn, Part { flags: NEEDS, bytes, posted: 0 }).map(drop)
     }
@@ -180,8 +193,24 @@ impl State {
 /// `MPI_Recv`.
 pub extern "C" fn receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let Some(state) = before_receive(hook, &call) else { return observe_plain_call(hook, call) };
-    // SAFETY: no binding has more arguments.
-    let result = unsafe { call.make(hook.target, 8) };
+    let (arguments, reception) = (Arguments { call: &call, wrapper: &hook.data }, &state.reception);
+    let has_own_status = arguments.word(OUTCOME) == reception.status.as_ptr() as usize;
+    if !(has_own_status && arguments.by_value() && state.may_owe_reception()) {
+        // SAFETY: no binding has more arguments.
+        let result = unsafe { call.make(hook.target, 8) };
+        return end_receive(hook, call, result, state);
+    }
+    // SAFETY: C has no more arguments.
+    let result = unsafe { call.make(hook.target, 7) };
+    if result as i32 != 0 || !local().is_hurried.get() {
+        return end_receive(hook, call, result, state);
+    }
+    reception.is_owed.set(true);
+    call.return_with(0)
+}
+
+#[inline(never)]
+fn end_receive(hook: &Hook<Wrapper>, call: Call, result: usize, state: &'static State) -> usize {
     let (arguments, reception) = (Arguments { call: &call, wrapper: &hook.data }, &state.reception);
     let (own, given) = (reception.status.as_ptr(), arguments.word(OUTCOME) as *const u8);
     if arguments.succeeded(result, OUTCOME + 1) && !given.is_null() {
@@ -190,7 +219,7 @@ pub extern "C" fn receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
             unsafe { hook.data.library.abi.copy_status(given, own) };
         }
         reception.is_owed.set(true);
-        if reception.start.get().0 != 0 || !is_hurried() || state.stopwatch.is_polling() || has_several_threads() {
+        if !(state.may_owe_reception() && local().is_hurried.get()) {
             after_receive(state);
         }
     }
@@ -211,7 +240,8 @@ fn before_receive(hook: &'static Hook<Wrapper>, call: &Call) -> Option<&'static 
 #[inline(never)]
 fn after_receive(state: &'static State) -> Option<()> {
     let (thread, reception) = (Thread::current()?, &state.reception);
-    let span = state.stopwatch.complete(thread, reception.start.get(), reception.receipt.get()?.cell);
+    let span =
+        state.stopwatch.complete(thread, reception.start.get(), reception.receipt.get()?.cell);
     state.note_reception(Attendance::new(state, thread, span).as_ref())
 }
 

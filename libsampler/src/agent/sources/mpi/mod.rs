@@ -5,6 +5,7 @@ mod arguments;
 mod collectives;
 mod completion;
 mod groups;
+mod handler;
 mod library;
 mod meetings;
 mod messages;
@@ -20,8 +21,9 @@ mod stopwatch;
 mod table;
 mod wrapper;
 
+pub use handler::Mpi;
+
 use super::calls::Metrics;
-use super::handler::{Links, Sampler};
 use super::{Change, Source};
 use crate::agent::loader::elf::Image;
 use crate::agent::loader::redirect::{
@@ -39,11 +41,6 @@ use wrapper::{Route, Wrapper};
 
 static ANY_MPI: Presence = Presence::of(MARK);
 static METRICS: Metrics = Metrics::new();
-
-pub struct Mpi;
-
-impl Links for Mpi {}
-impl Sampler for Mpi {}
 
 impl Source for Mpi {
     fn start() {

@@ -1,9 +1,12 @@
 //! Times the calls in which a thread may wait for another rank, unless they come too fast.
 
+use super::handler::ANY_HURRY;
 use crate::agent::record::Thread;
+use crate::agent::system::handler::local;
 use crate::agent::system::machine::cycles_per_microsecond;
 use crate::cycles;
 use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// Timing a call takes about 1% of this. Calls that follow faster for longer than the lead have no
 /// room for waits, and go untimed until the next sample. A few after that are always timed.
@@ -56,6 +59,7 @@ impl Stopwatch {
         let times = [&self.earned_at, &self.polling_since, &self.first, &self.synchronised];
         times.into_iter().chain([&self.hurried_at, &self.skipped]).for_each(|it| it.set(0));
         self.stall.take();
+        local().is_hurried.set(false);
     }
 
     #[inline(always)]
@@ -114,6 +118,7 @@ impl Stopwatch {
     /// Of an untimed call that turned out to be long. A single sample may have met a short one.
     #[cold]
     fn first_sample_within(&self, thread: &Thread) -> Option<u64> {
+        local().is_hurried.set(false);
         let first = self.hurried_at.take().checked_sub(1)?;
         (thread.samples_noted() > first + 1).then(|| Some(thread.noted_sample(first)?.cycles))?
     }
@@ -131,6 +136,10 @@ impl Stopwatch {
         let is_hurried = earned_at - left > lead;
         self.earned_at.set(earned_at);
         self.hurried_at.set(if is_hurried { thread.samples_noted() + 1 } else { 0 });
+        if is_hurried && !ANY_HURRY.load(Relaxed) {
+            ANY_HURRY.store(true, Relaxed);
+        }
+        local().is_hurried.set(is_hurried);
         self.first.update(|first| if first == 0 { entered } else { first });
         let (length, gap) = (left - entered, entered.saturating_sub(stall.end));
         if gap <= stall.length.max(length) / STALL_DIVISOR {

@@ -5,7 +5,10 @@ use crate::agent::system::machine::{LOCAL_BYTES, thread_local};
 use core::cell::Cell;
 
 /// It starts as zeros.
+#[repr(C)]
 pub struct Local {
+    /// Its wrapped calls come so fast that each instruction ahead of them shows. Stubs read it here.
+    pub is_hurried: Cell<bool>,
     /// Its `record::Thread` while it is sampled, or null.
     pub thread: Cell<*const ()>,
     /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.

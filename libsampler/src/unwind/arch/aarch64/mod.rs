@@ -15,3 +15,8 @@ pub use simulate::*;
 fn instruction_at(code: &impl crate::unwind::Memory, address: u64) -> Option<u32> {
     code.array(address).map(u32::from_le_bytes).filter(|_| address.is_multiple_of(4))
 }
+
+/// No sample is known to be in a page fault here, so no instruction is decoded for it.
+pub fn accessed_address(_code: &[u8], _context: &libc::ucontext_t) -> Option<u64> {
+    None
+}

@@ -36,6 +36,15 @@ pub enum Operand {
     OtherMemory,
 }
 
+/// `offset(%base, %index, 1 << shift)`
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub base: Option<u8>,
+    pub index: Option<u8>,
+    pub shift: u8,
+    pub offset: i32,
+}
+
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub len: usize,
@@ -48,6 +57,8 @@ pub struct Instruction {
     /// ModRM's register or opcode extension, or else the register in the opcode.
     pub reg: u8,
     pub operand: Operand,
+    /// Of an operand in memory that the general registers locate.
+    pub address: Option<Address>,
     pub immediate: i64,
 }
 
@@ -64,22 +75,24 @@ impl Bytes<'_> {
         Some(field.iter().rev().fold(sign, |value, &byte| value << 8 | i64::from(byte)))
     }
 
-    fn operand(&mut self, modrm: u8, rex: u8) -> Option<Operand> {
+    fn operand(&mut self, modrm: u8, rex: u8) -> Option<(Operand, Option<Address>)> {
         let (mode, mut low) = (modrm >> 6, modrm & 7);
         if mode == 3 {
-            return Some(Operand::Register(low | (rex & 1) << 3));
+            return Some((Operand::Register(low | (rex & 1) << 3), None));
         }
-        let (has_sib, mut indexed) = (low == 4, false);
+        let (has_sib, mut index, mut shift) = (low == 4, None, 0);
         if has_sib {
             let sib = self.next()?;
-            (low, indexed) = (sib & 7, sib >> 3 & 7 != 4 || rex & 2 != 0);
+            index = Some(sib >> 3 & 7 | (rex & 2) << 2).filter(|&it| it != 4);
+            (low, shift) = (sib & 7, sib >> 6);
         }
-        let no_base = mode == 0 && low == 5;
-        let offset = self.signed(if no_base || mode == 2 { 4 } else { mode.into() })? as i32;
-        Some(match (no_base, has_sib) {
-            (true, false) => Operand::Global,
-            _ if no_base || indexed => Operand::OtherMemory,
-            _ => Operand::Memory { base: low | (rex & 1) << 3, offset },
+        let base = (mode != 0 || low != 5).then_some(low | (rex & 1) << 3);
+        let offset = self.signed(if base.is_none() || mode == 2 { 4 } else { mode.into() })? as i32;
+        let address = Some(Address { base, index, shift, offset });
+        Some(match (base, index) {
+            (None, _) if !has_sib => (Operand::Global, None),
+            (Some(base), None) => (Operand::Memory { base, offset }, address),
+            _ => (Operand::OtherMemory, address),
         })
     }
 }
@@ -142,19 +155,20 @@ impl Instruction {
             | 0xea => return None,
             _ => (Map::Primary, first),
         };
-        let (reg, operand) = if has_modrm(map, opcode) {
+        let (reg, operand, address) = if has_modrm(map, opcode) {
             let modrm = bytes.next()?;
-            let operand = bytes.operand(modrm, rex)?;
+            let (operand, address) = bytes.operand(modrm, rex)?;
             let in_segment = segment && !matches!(operand, Operand::Register(_));
             (
                 modrm >> 3 & 7 | (rex & 4) << 1,
                 if in_segment { Operand::OtherMemory } else { operand },
+                address.filter(|_| !in_segment),
             )
         } else {
-            (opcode & 7 | (rex & 1) << 3, Operand::None)
+            (opcode & 7 | (rex & 1) << 3, Operand::None, None)
         };
         let mut decoded =
-            Self { len: 0, map, opcode, rex, repeat, vector, reg, operand, immediate: 0 };
+            Self { len: 0, map, opcode, rex, repeat, vector, reg, operand, address, immediate: 0 };
         decoded.immediate = bytes.signed(decoded.immediate_len(narrow))?;
         decoded.len = code.len() - bytes.0.len();
         Some(decoded)

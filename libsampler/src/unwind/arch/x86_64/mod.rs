@@ -1,5 +1,6 @@
 //! x86-64.
 
+mod access;
 mod decode;
 mod landing;
 
@@ -7,6 +8,7 @@ mod registers;
 mod returns;
 mod simulate;
 
+pub use access::accessed_address;
 pub use landing::*;
 pub use registers::*;
 pub use returns::return_shape;

@@ -14,6 +14,7 @@ pub const PLT_RELOCATION: u32 = 1026;
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [PLT_RELOCATION, 1025, 257];
 
 pub const ARGUMENT_REGISTERS: usize = 8;
+pub const CAN_CALL_FIRST: bool = false;
 
 /// The stack as a stub leaves it. Floating-point arguments are not kept.
 #[repr(C)]
@@ -38,6 +39,11 @@ impl Call {
     #[inline(always)]
     pub fn return_address(&self) -> usize {
         self.return_address
+    }
+
+    #[inline(always)]
+    pub fn result(&self) -> usize {
+        self.registers[0]
     }
 
     /// Gives the address to jump to so that the caller gets `result` at once.

@@ -13,6 +13,8 @@ pub const PLT_RELOCATION: u32 = 7;
 pub const ADDRESS_RELOCATIONS: [u32; 3] = [PLT_RELOCATION, 6, 1];
 
 pub const ARGUMENT_REGISTERS: usize = 6;
+/// Whether a stub can call its target before its observer.
+pub const CAN_CALL_FIRST: bool = true;
 
 /// The stack as a stub leaves it. Floating-point arguments are not kept.
 #[repr(C)]
@@ -39,6 +41,11 @@ impl Call {
         self.return_address
     }
 
+    #[inline(always)]
+    pub fn result(&self) -> usize {
+        self.result
+    }
+
     /// Gives the address to jump to so that the caller gets `result` at once.
     pub fn return_with(&mut self, result: usize) -> usize {
         self.result = result;
@@ -52,8 +59,9 @@ extern "C" fn just_return() {
 }
 
 /// The first of `STUB_COUNT` stubs. Stub `n` calls the first word of hook `n` with that hook and a
-/// [`Call`], and jumps to the address that it returns. If the third word is set, a call that has a
-/// [`Pass`] goes straight to the second.
+/// [`Call`], and jumps to the address that it returns. If the third word is 1, a call that has a
+/// [`Pass`] goes straight to the second. If it is an observer, a hurried thread calls the second and
+/// then that.
 #[unsafe(naked)]
 pub extern "C" fn stubs() {
     naked_asm!(
@@ -68,8 +76,23 @@ pub extern "C" fn stubs() {
         ".set .Lhook, .Lhook + {hook_bytes}",
         ".endr",
         "2:",
-        "cmpq $0, 16(%r11)",
-        "jne 4f",
+        "cmpq $1, 16(%r11)",
+        "jb 3f",
+        "je 4f",
+        "movq sampler_thread_local@gottpoff(%rip), %r10",
+        "cmpb $0, %fs:(%r10)",
+        "je 3f",
+        ".irp register, rbp, r11, rax, r9, r8, rcx, rdx, rsi, rdi",
+        "pushq %\\register",
+        ".cfi_adjust_cfa_offset 8",
+        ".endr",
+        "callq *8(%r11)",
+        "movq %rax, 48(%rsp)",
+        "movq 56(%rsp), %rdi",
+        "movq %rsp, %rsi",
+        "callq *16(%rdi)",
+        "jmp 5f",
+        ".cfi_adjust_cfa_offset -72",
         "3:",
         ".irp register, rbp, rbp, rax, r9, r8, rcx, rdx, rsi, rdi",
         "pushq %\\register",
@@ -78,6 +101,16 @@ pub extern "C" fn stubs() {
         "movq %r11, %rdi",
         "movq %rsp, %rsi",
         "callq *(%r11)",
+        "leaq {just_return}(%rip), %r11",
+        "cmpq %rax, %r11",
+        "jne 6f",
+        "5:",
+        "movq 48(%rsp), %rax",
+        "addq $72, %rsp",
+        ".cfi_adjust_cfa_offset -72",
+        "retq",
+        ".cfi_adjust_cfa_offset 72",
+        "6:",
         "movq %rax, %r11",
         ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
         "popq %\\register",
@@ -102,6 +135,7 @@ pub extern "C" fn stubs() {
         ".cfi_endproc",
         place_mask = const (PASSES - 1) * Pass::CLOSEST_CALLS,
         passes = const LOCAL_BYTES,
+        just_return = sym just_return,
         count = const STUB_COUNT,
         hook_bytes = const HOOK_BYTES,
         hooks = sym crate::agent::system::machine::HOOKS,

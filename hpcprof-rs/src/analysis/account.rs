@@ -1,0 +1,94 @@
+//! The one account of elapsed time. Its sum is that of the tree of `wall`.
+
+use super::time_split::TimeSplit;
+use super::{Analysis, ratio, seconds};
+use crate::model::{Role, Values};
+use anyhow::Result;
+use serde::Serialize;
+
+/// Seconds, summed over threads. The parts do not overlap.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Account {
+    pub computing: f64,
+    pub kernel: f64,
+    /// In a communication library. Where waiting cannot be told from transfer, all is in the first.
+    pub communication: f64,
+    pub transfer: f64,
+    pub waiting_for_ranks: f64,
+    /// Spinning or asleep, at locks too.
+    pub waiting_for_threads: f64,
+    pub openmp_runtime: f64,
+    /// Asleep for any other reason.
+    pub blocked: f64,
+    pub waiting_for_cpu: f64,
+    pub start_up: f64,
+    pub unknown: f64,
+}
+
+impl Account {
+    /// `None` if the run did not measure blocked time.
+    pub fn new(analysis: &Analysis) -> Result<Option<Self>> {
+        if analysis.profile.metric_for(Role::BlockedTime).is_none() {
+            return Ok(None);
+        }
+        let split = |values: &Values| TimeSplit::of_cpu(values, &analysis.folding);
+        let [wall, asleep, queued] = [Role::ElapsedTime, Role::BlockedTime, Role::CpuWait]
+            .map(|role| analysis.values_for(role));
+        let (wall, asleep, queued) = (split(&wall?), split(&asleep?), split(&queued?));
+        let cpu = analysis.cpu_time()?;
+        // The loader's time is no part of `wall`, and a stretch of the run has its own estimates.
+        let awake = (wall.total() - asleep.total() - queued.total()).max(0.0);
+        let start_up = (wall.start_up - asleep.start_up - queued.start_up).clamp(0.0, awake);
+        let scale = ratio(awake - start_up, cpu.total() - cpu.start_up);
+        let both = |part: fn(&TimeSplit) -> f64| scale * part(&cpu) + part(&asleep);
+
+        let waits = seconds(analysis.values_for(Role::RankWait)?.total().amount);
+        let is_told_apart = analysis.teams.iter().all(|team| team.waiting.is_some());
+        let in_mpi = if is_told_apart { both(|it| it.mpi) } else { 0.0 };
+        let waiting_for_ranks = in_mpi * ratio(waits, wall.mpi).min(1.0);
+        let mut account = Self {
+            computing: scale * cpu.compute,
+            kernel: scale * cpu.kernel,
+            communication: both(TimeSplit::communication) - in_mpi,
+            transfer: in_mpi - waiting_for_ranks,
+            waiting_for_ranks,
+            waiting_for_threads: both(|it| it.openmp_idle + it.locks + it.thread_waits)
+                + asleep.openmp_runtime,
+            openmp_runtime: scale * cpu.openmp_runtime,
+            blocked: asleep.compute + asleep.unknown,
+            waiting_for_cpu: queued.total(),
+            start_up: start_up + asleep.start_up,
+            unknown: 0.0,
+        };
+        account.unknown = (wall.total() - account.total()).max(0.0);
+        Ok(Some(account))
+    }
+
+    /// Each part under the name that reports use.
+    pub fn parts(&self) -> Vec<(&'static str, f64)> {
+        vec![
+            ("computing", self.computing),
+            ("kernel", self.kernel),
+            ("communication", self.communication),
+            ("transfer", self.transfer),
+            ("waiting for ranks", self.waiting_for_ranks),
+            ("waiting for threads", self.waiting_for_threads),
+            ("OpenMP runtime", self.openmp_runtime),
+            ("blocked", self.blocked),
+            ("waiting for a CPU", self.waiting_for_cpu),
+            ("start-up", self.start_up),
+            ("unknown", self.unknown),
+        ]
+    }
+
+    pub fn total(&self) -> f64 {
+        self.parts().iter().map(|(_, seconds)| seconds).sum()
+    }
+}
+
+impl Analysis<'_> {
+    /// The split of the tree of `cpu`.
+    pub fn cpu_time(&self) -> Result<TimeSplit> {
+        Ok(TimeSplit::with_kernel(&self.cpu, &self.values_for(Role::KernelTime)?, &self.folding))
+    }
+}

@@ -1,0 +1,69 @@
+// Ranks that wait for one another, in the way that the argument names. Each prints the seconds for
+// which its own clock saw it in the calls that wait.
+#include "../case.h"
+#include <mpi.h>
+#include <string.h>
+
+enum { STEPS = 24, SHORT_STEPS = 3000, VOLUME = 16 << 20 };
+
+static int rank, token;
+static double waited;
+
+#define TIMED(call) (waited -= MPI_Wtime(), (call), waited += MPI_Wtime())
+
+KEEP static void shared_work(long rounds) { hot_leaf(rounds); }
+KEEP static void extra_work(long rounds) { hot_leaf(rounds); }
+KEEP static void nap(void) { usleep(40000); }
+KEEP static void gather(void) { TIMED(MPI_Allreduce(MPI_IN_PLACE, &token, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD)); }
+
+KEEP static void pass(int from, int to)
+{
+    if (rank == from) MPI_Ssend(&token, 1, MPI_INT, to, 5, MPI_COMM_WORLD);
+    if (rank == to) TIMED(MPI_Recv(&token, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+}
+
+KEEP static void poll_token(void)
+{
+    MPI_Request request;
+    if (rank == 0) MPI_Issend(&token, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+    else MPI_Irecv(&token, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
+    waited -= MPI_Wtime();
+    for (int is_done = 0; !is_done;) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    waited += MPI_Wtime();
+}
+
+KEEP static void swap_volume(void)
+{
+    static char out[VOLUME], in[VOLUME];
+    for (int round = 0; round < 8; round++)
+        MPI_Sendrecv(out, VOLUME, MPI_CHAR, !rank, 0, in, VOLUME, MPI_CHAR, !rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+#define IS(mode) !strcmp(argv[1], mode)
+    for (int step = 0; step < (IS("brief") ? SHORT_STEPS : STEPS); step++) {
+        int late = step / 2 % 2;
+        if (IS("volume")) {
+            swap_volume();
+        } else if (IS("chain")) {
+            if (rank == 0) nap();
+            pass(0, 1);
+            pass(1, 2);
+        } else if (IS("brief")) {
+            shared_work(1);
+            if (rank == late) extra_work(2);
+            gather();
+        } else {
+            shared_work(60);
+            if (IS("asleep") && rank == 0) nap();
+            else if (!IS("asleep") && rank == (IS("polling") ? 0 : late)) extra_work(150);
+            IS("message") ? pass(late, !late) : IS("polling") ? poll_token() : gather();
+        }
+    }
+    printf("%f\n", waited);
+    return MPI_Finalize();
+}

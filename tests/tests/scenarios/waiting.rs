@@ -1,0 +1,103 @@
+//! Waiting in MPI is told from transfer, and charged to the code that made a rank late.
+
+use scenarios::{MPICH_ON_NODES, Mpi, OPEN_MPI_ON_NODES, Scratch, hpcrun_path, source};
+use std::path::{Path, PathBuf};
+
+const BOTH: [Mpi; 2] = [Mpi::Open, Mpi::Mpich];
+
+/// The profile, and what the ranks printed.
+fn run(
+    scratch: &Scratch,
+    mpi: Mpi,
+    (flags, ranks): (&[&str], u32),
+    mode: &str,
+) -> (PathBuf, String) {
+    let program = scratch.compile(&mpi.tool("mpicc"), "mpi/late_ranks.c", &[]);
+    let profile = scratch.new_path("profile");
+    let hpcrun = scratch.hpcrun().arg("-o").arg(&profile).args(flags);
+    (profile, hpcrun.args(mpi.launcher(ranks)).arg(program).arg(mode).succeed().stdout)
+}
+
+/// The blame is about what the ranks timed themselves, and the first finding names its cause.
+#[track_caller]
+fn assert_blamed(scratch: &Scratch, (profile, printed): (&Path, &str), culprit: &str) {
+    let blame = scratch.folded(profile, &["--metric", "wait-blame"]);
+    let timed: f64 = printed.lines().map(|line| line.parse::<f64>().unwrap()).sum();
+    let share = blame.total() as f64 / 1e6 / timed;
+    assert!((0.7..1.2).contains(&share), "{timed} s were timed:\n{blame}");
+    assert!(blame.share(&format!("main;{culprit}")) > 0.7, "{blame}");
+    let findings = &scratch.report(profile)["findings"];
+    assert!(findings[0]["sentence"].as_str().unwrap().contains(culprit), "{findings}");
+    assert!(!findings.to_string().contains("small-messages"), "{findings}");
+}
+
+#[test]
+fn the_late_code_is_found_however_the_others_wait() {
+    for (mpi, mode) in BOTH
+        .into_iter()
+        .flat_map(|it| ["moving", "message", "polling", "brief", "asleep"].map(|mode| (it, mode)))
+    {
+        let scratch = Scratch::default();
+        let (profile, printed) = run(&scratch, mpi, (&[], 2), mode);
+        println!("{mpi:?} {mode}");
+        assert_blamed(
+            &scratch,
+            (&profile, &printed),
+            if mode == "asleep" { "nap" } else { "extra_work" },
+        );
+    }
+}
+
+#[test]
+fn a_chain_of_waits_is_followed_to_its_start() {
+    let scratch = Scratch::default();
+    let (profile, printed) = run(&scratch, Mpi::Open, (&[], 3), "chain");
+    assert_blamed(&scratch, (&profile, &printed), "nap");
+}
+
+#[test]
+fn ranks_that_come_together_and_move_much_are_not_waiting() {
+    for mpi in BOTH {
+        let scratch = Scratch::default();
+        let report = scratch.report(&run(&scratch, mpi, (&[], 2), "volume").0);
+        let factor = |name: &str| report["efficiency"][name].as_f64().unwrap();
+        assert!(factor("transfer") < factor("serialisation"), "{}", report["efficiency"]);
+        assert!(
+            (factor("transfer") * factor("serialisation") - factor("communication")).abs() < 1e-9
+        );
+        assert_eq!(report["findings"][0]["kind"], "large-transfers");
+    }
+}
+
+#[test]
+fn a_wait_for_a_rank_that_was_not_profiled_is_not_called_transfer() {
+    let scratch = Scratch::default();
+    let report = scratch.report(&run(&scratch, Mpi::Open, (&["--ranks", "1-2"], 3), "chain").0);
+    assert!(report["efficiency"]["transfer"].is_null(), "{}", report["efficiency"]);
+    assert!(!report["findings"].to_string().contains("large-transfers"));
+}
+
+#[test]
+fn nodes_whose_clocks_differ_give_the_same_answer() {
+    for (mpi, launcher) in [(Mpi::Open, OPEN_MPI_ON_NODES), (Mpi::Mpich, MPICH_ON_NODES)] {
+        let scratch = Scratch::default();
+        let program = scratch.compile(&mpi.tool("mpicc"), "mpi/late_ranks.c", &[]);
+        let skewed = r#"exec faketime --exclude-monotonic -f "+$(hostname | tr -dc 0-9)7s" "$@""#;
+        std::fs::write(scratch.path().join("skewed"), skewed).unwrap();
+        let line = format!("{launcher} -np 2 sh skewed $0 -o p {} message", program.display());
+        let namespaces = scratch.command("unshare").args(["--map-root-user", "--net", "--uts"]);
+        let cluster =
+            namespaces.arg(source("run/cluster.sh")).args(["sh", "-c", &line]).arg(hpcrun_path());
+        let printed =
+            cluster.with(|it| it.env_remove("OMPI_MCA_oob_tcp_if_include")).succeed().stdout;
+
+        let profile = scratch.path().join("p");
+        let starts =
+            Vec::from_iter(scenarios::processes(&profile).iter().map(|it| it.id.start_unix_ns));
+        assert!(starts[0].abs_diff(starts[1]) > 5_000_000_000, "{starts:?}");
+        assert_blamed(&scratch, (&profile, &printed), "extra_work");
+        let json =
+            scratch.hpcprof().arg(&profile).args(["--view=matrix", "--json"]).succeed().json();
+        assert_eq!(json["matrix_totals"]["off_node"]["messages"], 24);
+    }
+}
