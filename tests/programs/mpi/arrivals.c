@@ -49,5 +49,19 @@ int main(void) {
   for (int step = 0; step < 20000; step++)
     if (step % 2 == rank) EXPECT(4 * (step % 7), Send, out, step % 7, MPI_INT, other, 0, WORLD);
     else EXPECT(4 * (step % 7), Recv, in, ROOM, MPI_INT, other, MPI_ANY_TAG, WORLD, step % 3 ? statuses : MPI_STATUS_IGNORE);
+  // The same call again and again, with a handle that comes to mean something else.
+  for (int round = 0; round < 4; round++) {
+    MPI_Comm both;
+    MPI_Datatype block;
+    EXPECT(0, Comm_split, WORLD, 0, round % 2 ? -rank : rank, &both);
+    MPI_Type_contiguous(round + 1, MPI_INT, &block);
+    MPI_Type_commit(&block);
+    int peer = round % 2 ? rank : other, size = round < 2 ? 4 : 4 * (round + 1);
+    for (int step = 0; step < 20000; step++)
+      if (step % 2 == rank) EXPECT(size, Send, out, 1, round < 2 ? MPI_INT : block, peer, 0, both);
+      else EXPECT(size, Recv, in, ROOM, MPI_INT, peer, 0, both, MPI_STATUS_IGNORE);
+    MPI_Type_free(&block);
+    MPI_Comm_free(&both);
+  }
   return finish();
 }

@@ -48,6 +48,7 @@ int main(int argc, char **argv)
     for (int step = 0; step < (IS("brief") ? SHORT_STEPS : STEPS); step++) {
         int late = step / 2 % 2;
         if (IS("volume")) {
+            shared_work(10);
             swap_volume();
         } else if (IS("chain")) {
             if (rank == 0) nap();

@@ -94,7 +94,7 @@ fn nodes_whose_clocks_differ_give_the_same_answer() {
         let profile = scratch.path().join("p");
         let starts =
             Vec::from_iter(scenarios::processes(&profile).iter().map(|it| it.id.start_unix_ns));
-        assert!(starts[0].abs_diff(starts[1]) > 5_000_000_000, "{starts:?}");
+        assert!(starts.iter().any(|it| it.abs_diff(starts[0]) > 5_000_000_000), "{starts:?}");
         assert_blamed(&scratch, (&profile, &printed), "extra_work");
         let json =
             scratch.hpcprof().arg(&profile).args(["--view=matrix", "--json"]).succeed().json();

@@ -71,14 +71,14 @@ impl Site {
     /// Call it once for each call.
     #[inline(always)]
     pub fn draw<T: Operation>(&self, call: &Call) -> Option<Drawn> {
+        if self.passes_undrawn() { None } else { self.draw_now::<T>(call) }
+    }
+
+    /// If so, that stands for [`Self::draw`].
+    #[inline(always)]
+    pub fn passes_undrawn(&self) -> bool {
         let before = &self.draws.before;
-        match before.load(Relaxed).checked_sub(1) {
-            Some(fewer) => {
-                before.store(fewer, Relaxed);
-                None
-            }
-            None => self.draw_now::<T>(call),
-        }
+        before.load(Relaxed).checked_sub(1).inspect(|&fewer| before.store(fewer, Relaxed)).is_some()
     }
 
     #[cold]

@@ -64,7 +64,7 @@ impl Traffic {
     }
 
     #[inline(always)]
-    fn tally(&self, direction: Direction, bytes: u64) -> Option<Tally> {
+    pub fn tally(&self, direction: Direction, bytes: u64) -> Option<Tally> {
         let [calls, total] = &self.counters[direction as usize];
         let counter = |offset: &AtomicU32| Counter::at(offset.load(Relaxed));
         Some(Tally { calls: counter(calls)?, total: counter(total)?, bytes })

@@ -134,13 +134,14 @@ fn add_kernel_time(
 ) {
     if faults > 0
         && let Some(counter) = recorder.add(site, &FAULTS, faults)
+        && counter.add(0) > faults
     {
         note_address(&recorder.record().faults, counter, context);
     }
     recorder.add(site, &KERNEL, ns);
 }
 
-/// The collector finds out what kind of memory it is.
+/// For a place that keeps faulting. The collector finds out what kind of memory it is.
 fn note_address(latest: &LatestFaults, counter: Counter, context: &ucontext_t) -> Option<()> {
     let mut code = [0; LONGEST_INSTRUCTION];
     let len = copy_from(arch::context_registers(context).pc, &mut code);

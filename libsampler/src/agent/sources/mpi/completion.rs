@@ -111,7 +111,7 @@ fn complete(
         return result;
     }
     let output = |position, index| arguments.element::<i32>(position, index).unwrap_or(-1);
-    let first = wrapper.first_index;
+    let first = wrapper.first_index();
     let done = match completes {
         Completes::Some => output(2, 0).max(0) as usize,
         _ if polls && output(statuses - 1, 0) == 0 => 0,

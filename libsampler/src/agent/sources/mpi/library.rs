@@ -13,7 +13,7 @@ use crate::agent::system::process;
 use core::cell::UnsafeCell;
 use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Relaxed, Release};
-use core::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize};
 
 /// Every MPI since version 3 has this, and tools have no reason to define it.
 pub const MARK: &CStr = c"PMPI_Type_size_x";
@@ -25,6 +25,8 @@ type Flag = extern "C" fn(&mut i32) -> i32;
 pub struct Library {
     pub abi: Abi,
     phase: AtomicU8,
+    /// MPICH 4.0 does not convert the indices that `MPI_Waitany` and its kin give.
+    pub f08_counts_from_0: AtomicBool,
     /// Each is a handle, and its size in the low bits.
     predefined_sizes: [AtomicU64; 1 << PREDEFINED_BITS],
     pub groups: Groups,
@@ -96,6 +98,7 @@ impl Library {
             Some(Self {
                 abi: Abi::of(object, scope)?,
                 phase: AtomicU8::new(NOT_SEEN_RUNNING),
+                f08_counts_from_0: AtomicBool::new(false),
                 predefined_sizes: [const { AtomicU64::new(0) }; _],
                 groups: Groups::load(object)?,
                 ignored_statuses: [
@@ -150,6 +153,9 @@ impl Library {
             && let Some(room) = store::region().slice(offset, ROOM)
             && let Some(len) = answer(|len| version(room.as_ptr(), len))
         {
+            let is_4_0 =
+                room.iter().zip(b"MPICH Version:\t4.0").all(|(it, &byte)| it.load(Relaxed) == byte);
+            self.f08_counts_from_0.store(is_4_0, Relaxed);
             span.offset.store(offset, Relaxed);
             span.len.store(len as u32, Release);
         }

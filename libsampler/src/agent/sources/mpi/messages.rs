@@ -1,22 +1,23 @@
 //! Sends and receives. Their whole latency may be 150 ns, so where calls come fast, a send is counted
-//! after it has left, and a receive before its message comes and at the thread's next call.
+//! after it has left.
 
-use super::abi::{Arrival, Handle, Kind, Status};
+use super::STATE;
+use super::abi::{Arrival, Kind, Status};
 use super::arguments::Arguments;
 use super::meetings::{Attendance, Part};
 use super::payload;
+use super::peers::Route as PeerRoute;
+use super::repeats::Entry;
 use super::requests::{Receipt, Request};
 use super::row::{Ending, Exchange, Receive, Role};
 use super::sequences::Turn;
 use super::stopwatch::Start;
 use super::wrapper::{Route, Visit, Wrapper, observe_plain_call};
-use super::{State, has_several_threads};
 use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
-use crate::agent::record::Thread;
-use crate::agent::sources::calls::{self, Direction};
+use crate::agent::record::start_stop;
+use crate::agent::sources::calls::{self, Direction, Site};
 use crate::agent::system::handler::local;
 use crate::shared::{GIVES, NEEDS};
-use core::cell::Cell;
 use core::mem::MaybeUninit;
 
 const COUNT: u8 = 1;
@@ -25,12 +26,13 @@ pub const PEER: u8 = 3;
 pub const TAG: u8 = 4;
 pub const COMMUNICATOR: u8 = 5;
 /// A request or a status.
-const OUTCOME: u8 = 6;
+pub const OUTCOME: u8 = 6;
 
 /// A message that has been counted.
 #[derive(Clone, Copy)]
 pub struct Sent {
     pub turn: Option<Turn>,
+    pub route: Option<&'static PeerRoute>,
     pub cell: u32,
     pub bytes: u64,
 }
@@ -60,6 +62,7 @@ impl Visit<'_> {
         let link = route.and_then(|route| route.link.get());
         Sent {
             turn: link.zip(arguments.integer(tag)).map(|(it, tag)| it.outgoing(tag)),
+            route,
             cell,
             bytes,
         }
@@ -101,9 +104,55 @@ pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Ca
     after_send::<POSTS>(hook, call, result, None)
 }
 
+/// Only of a blocking send in C.
 extern "C" fn after_hurried_send(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let result = call.result();
+    let (result, words) = (
+        call.result(),
+        [COUNT, DATATYPE, PEER, TAG, COMMUNICATOR].map(|it| call.argument(it.into())),
+    );
+    let [count, datatype, peer, tag, communicator] = words;
+    let [place, epoch] = [call.return_address(), start_stop::epoch() as usize];
+    let key =
+        [place, core::ptr::from_ref(hook).addr(), epoch, count, datatype, peer, tag, communicator];
+    if let Some(state) = STATE.current().filter(|_| result as i32 == 0 && local().is_hurried.get())
+    {
+        state.settle();
+        match state.repeats.send.recall(key).filter(|it| it.0.stamp.holds()) {
+            Some((entry, site, traffic)) if site.passes_undrawn() => {
+                entry.add();
+                traffic.add(1);
+                state.stopwatch.skip();
+                return call.return_with(result);
+            }
+            Some(_) => {}
+            None => return remember_send(hook, call, key),
+        }
+    }
     after_send::<false>(hook, call, result, None)
+}
+
+#[inline(never)]
+fn remember_send(hook: &'static Hook<Wrapper>, call: Call, key: [usize; 8]) -> usize {
+    let count = |visit: Visit| {
+        let sent = visit.send(PLACES);
+        visit.state.stopwatch.skip();
+        // The handle of a derived datatype may come to stand for another size.
+        visit
+            .arguments
+            .handle(Kind::Datatype, DATATYPE)
+            .filter(|&it| hook.data.library.abi.is_predefined(it))?;
+        let (site, route) = (Site::of(hook, call.return_address())?, sent.route?);
+        let entry = Entry {
+            tally: site.tally::<Wrapper>(sent.bytes)?,
+            turn: sent.turn?,
+            stamp: route.stamp()?,
+        };
+        let traffic = route.traffic.get()?.tally(Direction::Sent, sent.bytes)?;
+        visit.state.repeats.send.keep(key, (entry, site, traffic));
+        Some(())
+    };
+    Visit::new(hook, &call).and_then(count);
+    call.return_with(0)
 }
 
 #[inline(never)]
@@ -136,113 +185,6 @@ fn after_send<const POSTS: bool>(
         request.await_again(visit.state, chosen, Part { flags: 0, ..sent.part() });
     }
     call.return_with(result)
-}
-
-/// A thread's last `MPI_Recv`, whose bytes and turn may be left for its next call to note.
-pub struct Reception {
-    is_owed: Cell<bool>,
-    receipt: Cell<Option<Receipt>>,
-    communicator: Cell<Option<Handle>>,
-    start: Cell<Start>,
-    status: Cell<Status>,
-}
-
-impl Reception {
-    pub fn forget(&self) {
-        self.is_owed.set(false);
-    }
-}
-
-impl State {
-    #[inline(always)]
-    fn may_owe_reception(&self) -> bool {
-        self.reception.start.get().0 == 0 && !self.stopwatch.is_polling() && !has_several_threads()
-    }
-
-    #[inline(always)]
-    pub fn settle(&self) {
-        if self.reception.is_owed.get() {
-            self.stopwatch.skip();
-            self.note_reception(None);
-        }
-    }
-
-    /// MPI may have ended too, so it is asked nothing.
-    pub fn settle_at_end(&self) {
-        self.reception.communicator.set(None);
-        self.settle();
-    }
-
-    #[inline(never)]
-    fn note_reception(&self, attendance: Option<&Attendance>) -> Option<()> {
-        let reception = &self.reception;
-        reception.is_owed.set(false);
-        let receipt = reception.receipt.get()?;
-        let library = receipt.hook.data.library;
-        // SAFETY: it is only owed once the call has succeeded.
-        let arrival = unsafe { library.abi.arrival(reception.status.as_ptr() as usize) };
-        receipt.add(arrival.map_or(0, |it| it.bytes));
-        let Arrival { source, tag, bytes } = arrival?;
-        let route =
-            self.route(library, (Kind::Communicator, reception.communicator.get()?), source)?;
-        let turn = route.link.get()?.incoming(tag);
-        attendance?.meet(turn, Part { flags: NEEDS, bytes, posted: 0 }).map(drop)
-    }
-}
-
-/// `MPI_Recv`.
-pub extern "C" fn receive(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let Some(state) = before_receive(hook, &call) else { return observe_plain_call(hook, call) };
-    let (arguments, reception) = (Arguments { call: &call, wrapper: &hook.data }, &state.reception);
-    let has_own_status = arguments.word(OUTCOME) == reception.status.as_ptr() as usize;
-    if !(has_own_status && arguments.by_value() && state.may_owe_reception()) {
-        // SAFETY: no binding has more arguments.
-        let result = unsafe { call.make(hook.target, 8) };
-        return end_receive(hook, call, result, state);
-    }
-    // SAFETY: C has no more arguments.
-    let result = unsafe { call.make(hook.target, 7) };
-    if result as i32 != 0 || !local().is_hurried.get() {
-        return end_receive(hook, call, result, state);
-    }
-    reception.is_owed.set(true);
-    call.return_with(0)
-}
-
-#[inline(never)]
-fn end_receive(hook: &Hook<Wrapper>, call: Call, result: usize, state: &'static State) -> usize {
-    let (arguments, reception) = (Arguments { call: &call, wrapper: &hook.data }, &state.reception);
-    let (own, given) = (reception.status.as_ptr(), arguments.word(OUTCOME) as *const u8);
-    if arguments.succeeded(result, OUTCOME + 1) && !given.is_null() {
-        if given != own.cast() {
-            // SAFETY: the call has filled it in, and ours has room for it.
-            unsafe { hook.data.library.abi.copy_status(given, own) };
-        }
-        reception.is_owed.set(true);
-        if !(state.may_owe_reception() && local().is_hurried.get()) {
-            after_receive(state);
-        }
-    }
-    call.return_with(result)
-}
-
-#[inline(never)]
-fn before_receive(hook: &'static Hook<Wrapper>, call: &Call) -> Option<&'static State> {
-    let visit = Visit::new(hook, call)?;
-    let reception = &visit.state.reception;
-    reception.receipt.set(Some(Receipt::count(hook, call, 0, true)));
-    reception.communicator.set(visit.arguments.handle(Kind::Communicator, COMMUNICATOR));
-    visit.arguments.statuses(OUTCOME, reception.status.as_ptr() as usize);
-    reception.start.set(visit.start());
-    Some(visit.state)
-}
-
-#[inline(never)]
-fn after_receive(state: &'static State) -> Option<()> {
-    let (thread, reception) = (Thread::current()?, &state.reception);
-    let span =
-        state.stopwatch.complete(thread, reception.start.get(), reception.receipt.get()?.cell);
-    state.note_reception(Attendance::new(state, thread, span).as_ref())
 }
 
 /// `MPI_Irecv`, and the receives of a message that a probe has matched.

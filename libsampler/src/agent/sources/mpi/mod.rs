@@ -12,6 +12,8 @@ mod messages;
 mod payload;
 mod peers;
 mod persistent;
+mod reception;
+mod repeats;
 mod requests;
 mod row;
 mod sequences;

@@ -89,8 +89,8 @@ const CHOSEN: u32 = 2;
 pub struct Receipt {
     pub hook: &'static Hook<Wrapper>,
     address: usize,
-    site: Option<&'static Site>,
-    drawn: Option<Drawn>,
+    pub site: Option<&'static Site>,
+    pub drawn: Option<Drawn>,
     /// Whether it is all that its call did, so that the call takes its size.
     pub is_alone: bool,
     /// The offset of a cell at its site, or 0.

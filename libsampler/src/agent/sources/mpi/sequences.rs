@@ -86,6 +86,12 @@ fn lane_of(tag: i32) -> usize {
 const GOLDEN_RATIO: u32 = 0x9e37_79b9;
 
 impl Turn {
+    /// The next of its sequence that nobody has had.
+    #[inline(always)]
+    pub fn following(self) -> Self {
+        self.link.next(self.lane)
+    }
+
     pub fn id(self) -> u64 {
         let name = self.link.names[self.lane / LANES % 2].load(Relaxed);
         mix([mix([name, (self.lane % LANES) as u64]), self.number.into()])

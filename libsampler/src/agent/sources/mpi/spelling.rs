@@ -21,11 +21,13 @@ pub struct Function {
     pub binding: Binding,
     /// Whether counts have 64 bits, as in MPI 4's `_c` functions.
     pub large: bool,
+    pub is_f08: bool,
 }
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        (self.name, self.binding, self.large) == (other.name, other.binding, other.large)
+        let fields = |it: &Self| (it.name, it.binding, it.large, it.is_f08);
+        fields(self) == fields(other)
     }
 }
 
@@ -50,6 +52,7 @@ impl Function {
         let symbol = symbol.to_bytes();
         let mut stem = without_namespace(symbol)?;
         let mixed_case = symbol.starts_with(b"M") && stem.iter().any(u8::is_ascii_lowercase);
+        let is_f08 = stem.windows(4).any(|it| it == b"_f08");
         let (binding, large) = if mixed_case {
             (Binding::C, take_suffix(&mut stem, b"_c"))
         } else {
@@ -63,7 +66,7 @@ impl Function {
         TABLE.iter().find_map(|row| {
             let mut names = row.names.split_ascii_whitespace();
             let name = names.find(|name| name.as_bytes().eq_ignore_ascii_case(stem))?;
-            Some(Self { name, row, binding, large })
+            Some(Self { name, row, binding, large, is_f08 })
         })
     }
 }

@@ -1,8 +1,9 @@
 //! What each thread keeps between its MPI calls.
 
 use super::completion::Scratch;
-use super::messages::Reception;
 use super::peers::{CONTEXTS, Route};
+use super::reception::Reception;
+use super::repeats::Repeats;
 use super::stopwatch::Stopwatch;
 use super::{meetings::LOGS, requests::REQUESTS, sequences::LINKS};
 use crate::agent::record::PerThread;
@@ -23,6 +24,7 @@ pub struct State {
     pub pending: Cell<u32>,
     pub stopwatch: Stopwatch,
     pub reception: Reception,
+    pub repeats: Repeats,
     /// The function whose call has gone into the executable's PMPI tool and not yet come out.
     pub inside_tool: Cell<Option<&'static str>>,
     /// It passes to the slot's next thread.
@@ -62,6 +64,7 @@ impl State {
             self.pending.set(0);
             self.stopwatch.reset();
             self.reception.forget();
+            self.repeats.forget();
             self.inside_tool.set(None);
             self.routes.clear();
         }

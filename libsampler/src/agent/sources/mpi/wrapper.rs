@@ -9,7 +9,9 @@ use super::requests::Request;
 use super::row::{Ending, Payload, Receive, Role};
 use super::spelling::{Binding, Function};
 use super::stopwatch::Start;
-use super::{METRICS, STATE, State, collectives, completion, messages, payload, persistent};
+use super::{
+    METRICS, STATE, State, collectives, completion, messages, payload, persistent, reception,
+};
 use crate::agent::loader::redirect::{Call, Hook, Observer, Scope};
 use crate::agent::record::{Thread, store};
 use crate::agent::sources::calls::{self, Direction, Metrics, Operation};
@@ -24,8 +26,6 @@ pub struct Wrapper {
     /// `MPI_PROC_NULL`.
     pub no_process: i32,
     pub route: Route,
-    /// From which the binding counts the requests of an array.
-    pub first_index: u8,
     pub ignored_statuses: [usize; 4],
     pub in_place: Option<Handle>,
 }
@@ -64,10 +64,15 @@ impl Wrapper {
             library,
             no_process: library.abi.no_process(),
             route,
-            first_index: u8::from(function.binding != Binding::C),
             ignored_statuses: library.abi.ignored_statuses(function.binding, scope),
             in_place: library.abi.in_place(function.binding, scope),
         }
+    }
+
+    /// From which the binding counts the requests of an array.
+    pub fn first_index(&self) -> u8 {
+        let is_as_in_c = self.function.is_f08 && self.library.f08_counts_from_0.load(Relaxed);
+        u8::from(self.function.binding != Binding::C && !is_as_in_c)
     }
 
     pub fn observer(&self) -> Observer<Self> {
@@ -80,7 +85,7 @@ impl Wrapper {
             Role::Send { posts: false } => messages::send::<false>,
             Role::Send { posts: true } => messages::send::<true>,
             Role::Receive(Receive { is_matched: false, ending: Ending::Status(_) }) => {
-                messages::receive
+                reception::receive
             }
             Role::Receive(_) => messages::other_receive,
             Role::Exchange(_) => messages::exchange,
