@@ -4,9 +4,12 @@ use super::evidence::MOST_SMALL_BYTES;
 use super::{Evidence, Finding};
 use crate::analysis::calls::CallId;
 use crate::analysis::phrases::{bytes, duration};
-use crate::analysis::seconds;
-use crate::model::{Role, Table};
+use crate::analysis::{ratio, seconds};
+use crate::model::{Cost, Role, Table};
 use anyhow::Result;
+
+/// These move what other calls have counted.
+const COMPLETING: [&str; 3] = ["MPI_Wait", "MPI_Test", "MPI_Win_"];
 
 pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (analysis, tree) = (evidence.analysis, &evidence.analysis.tree);
@@ -14,10 +17,21 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let of = |role| evidence.communication(role);
-    let (time, waiting) = (of(Role::ElapsedTime)?, of(Role::RankWait)?);
+    let (time, waiting, queued) = (of(Role::ElapsedTime)?, of(Role::RankWait)?, of(Role::CpuWait)?);
     let (calls, volume) = (of(Role::CommunicationCalls)?, of(Role::CommunicationBytes)?);
-    let transfer =
-        |call| seconds(time.inclusive(call).amount.saturating_sub(waiting.inclusive(call).amount));
+    // A barrier moves nothing, and nor does a thread that has no CPU.
+    let moves = |&call: &CallId| {
+        volume.own(call).amount > 0 || COMPLETING.iter().any(|it| tree.name(call).starts_with(it))
+    };
+    let own_transfer = |call: CallId| {
+        let [time, waiting, queued] =
+            [&time, &waiting, &queued].map(|it| it.own(call).amount as f64);
+        let amount = ((time - waiting) * (1.0 - ratio(queued, time))) as u64;
+        (tree.calls[call].context, Cost { amount, samples: 0 })
+    };
+    let transfers = tree.costs(tree.calls.ids().filter(moves).map(own_transfer));
+    let transfer = |call| seconds(transfers.inclusive(call).amount);
+
     // One function often posts what another waits for, so a place is the innermost that has both.
     let (mut findings, mut is_told) =
         (Vec::new(), Table::<CallId, bool>::from(vec![false; tree.calls.len()]));

@@ -135,3 +135,80 @@ fn busy_ranks_on_one_core() {
         "2 busy threads of ranks 0, 2 share 1 CPU (3) on node1, and wait 10.0 s for their turn";
     assert_only(&report([(0, 3), (1, 4), (2, 3)].map(rank)), "oversubscription", sentence);
 }
+
+#[test]
+fn page_faults_under_several_callers_are_not_charged_to_one() {
+    let faulting = |program: Program, caller| {
+        let path = format!("main;{caller};fill");
+        program.spend(&path, 2.0).add(0, KERNEL.name, &path, 1.0).add(
+            0,
+            FAULTS.name,
+            &path,
+            200_000.0,
+        )
+    };
+    assert_only(
+        &report([["left", "middle", "right"].into_iter().fold(Program::new(None), faulting)]),
+        "page-faults",
+        "fill, under 3 calls, takes an estimated 600,000 page faults, which cost 3.00 s in the kernel",
+    );
+}
+
+#[test]
+fn kernel_time_without_faults_is_in_system_calls() {
+    let path = "main;dump;libc.so.6!write";
+    let program = Program::new(None).spend("main;work", 1.0).spend(path, 3.0);
+    assert_only(
+        &report([program.add(0, KERNEL.name, path, 3.0)]),
+        "system-calls",
+        "System calls take 3.00 s in dump > write: 0.00 s asleep and 3.00 s in the kernel",
+    );
+}
+
+#[test]
+fn communication_that_is_spread_over_many_places() {
+    let rank = |rank| {
+        let swap = |program: Program, nth| {
+            program.call(&format!("main;step{nth}"), "MPI_Alltoall", 1000, 4096, 0.3)
+        };
+        (0..20).fold(Program::new(Some(rank)).spend("main;work", 4.0), swap).call(
+            "main;last",
+            "MPI_Alltoall",
+            1000,
+            4096,
+            0.5,
+        )
+    };
+    assert_only(
+        &report((0..2).map(rank)),
+        "communication-bound",
+        "Communication takes 13.0 s; MPI_Alltoall has 13.0 s in about 42,000 calls of 4.00 KiB on average, most at last > MPI_Alltoall",
+    );
+}
+
+#[test]
+fn unseen_time_is_unknown_and_a_constructor_is_start_up() {
+    let seen = Program::new(Some(0))
+        .spend("main;work", 8.0)
+        .spend("ld-linux-x86-64.so.2!call_init;libucs.so.0!ucs_init", 1.0);
+    let report =
+        report([seen, Program::new(Some(1)).spend("main;work", 2.0).spend("[not sampled]", 6.0)]);
+    assert_eq!(finding_kinds(&report), [""; 0], "{}", report["findings"]);
+    for (part, seconds) in
+        [("compute", 10.0), ("unknown", 6.0), ("start_up", 1.0), ("other_communication", 0.0)]
+    {
+        assert_near(&report["time"][part], seconds);
+    }
+    assert_near(&report["efficiency"]["parallel"], 1.0);
+}
+
+#[test]
+fn threads_with_jobs_of_their_own_are_not_an_unbalanced_pool() {
+    let main = || Program::new(None).spend("main;libsolver.so!solve", 8.0);
+    let served = report([main().add(1, CPU, "libnet.so!serve", 1.5)]);
+    assert_eq!(finding_kinds(&served), [""; 0]);
+    assert_near(&served["efficiency"]["parallel"], 1.0);
+    assert_eq!(finding_kinds(&report([main().add(1, CPU, "log", 1.5)])), [""; 0]);
+    let pool = report([main().add(1, CPU, "libsolver.so!worker;libsolver.so!solve", 1.5)]);
+    assert_eq!(finding_kinds(&pool), ["thread-imbalance"]);
+}

@@ -1,5 +1,6 @@
 //! What `hpcprof-rs report` and `diff` say.
 
+mod account;
 mod comparisons;
 mod evidence;
 mod findings;
