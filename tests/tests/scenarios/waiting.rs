@@ -1,6 +1,7 @@
 //! Waiting in MPI is told from transfer, and charged to the code that made a rank late.
 
-use scenarios::{MPICH_ON_NODES, Mpi, OPEN_MPI_ON_NODES, Scratch, hpcrun_path, source};
+use libsampler::profile::{PROFILE_EXTENSION, Record};
+use scenarios::{MPICH_ON_NODES, Mpi, OPEN_MPI_ON_NODES, Scratch, hpcrun_path, processes, source};
 use std::path::{Path, PathBuf};
 
 const BOTH: [Mpi; 2] = [Mpi::Open, Mpi::Mpich];
@@ -82,19 +83,22 @@ fn nodes_whose_clocks_differ_give_the_same_answer() {
     for (mpi, launcher) in [(Mpi::Open, OPEN_MPI_ON_NODES), (Mpi::Mpich, MPICH_ON_NODES)] {
         let scratch = Scratch::default();
         let program = scratch.compile(&mpi.tool("mpicc"), "mpi/late_ranks.c", &[]);
-        let skewed = r#"exec faketime --exclude-monotonic -f "+$(hostname | tr -dc 0-9)7s" "$@""#;
-        std::fs::write(scratch.path().join("skewed"), skewed).unwrap();
-        let line = format!("{launcher} -np 2 sh skewed $0 -o p {} message", program.display());
+        let line = format!("$0 -o p {launcher} -np 2 {} message", program.display());
         let namespaces = scratch.command("unshare").args(["--map-root-user", "--net", "--uts"]);
         let cluster =
             namespaces.arg(source("run/cluster.sh")).args(["sh", "-c", &line]).arg(hpcrun_path());
         let printed =
             cluster.with(|it| it.env_remove("OMPI_MCA_oob_tcp_if_include")).succeed().stdout;
 
-        let profile = scratch.path().join("p");
-        let starts =
-            Vec::from_iter(scenarios::processes(&profile).iter().map(|it| it.id.start_unix_ns));
-        assert!(starts.iter().any(|it| it.abs_diff(starts[0]) > 5_000_000_000), "{starts:?}");
+        // Namespaces share the time of day, so one node's records are moved instead.
+        let profile = scratch.new_path("skewed");
+        std::fs::create_dir(&profile).unwrap();
+        let records = processes(&scratch.path().join("p")).into_iter().flat_map(|mut it| {
+            it.id.start_unix_ns += if it.id.host == "node3" { 10_000_000_000 } else { 0 };
+            Record::Process(Box::new(it)).encode()
+        });
+        let file = profile.join("nodes").with_extension(PROFILE_EXTENSION);
+        std::fs::write(file, Vec::from_iter(records)).unwrap();
         assert_blamed(&scratch, (&profile, &printed), "extra_work");
         let json =
             scratch.hpcprof().arg(&profile).args(["--view=matrix", "--json"]).succeed().json();
