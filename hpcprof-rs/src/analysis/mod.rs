@@ -26,7 +26,9 @@ pub mod timeline;
 pub mod trust;
 pub mod views;
 
-use crate::model::{ContextId, Location, MetricId, Profile, Role, Scope, Selection, Unit, Values};
+use crate::model::{
+    ContextId, FunctionKind, Location, MetricId, Profile, Role, Scope, Selection, Unit, Values,
+};
 use anyhow::Result;
 use calls::{CallId, CallTree, Loops};
 use folding::Folding;
@@ -128,10 +130,20 @@ impl<'a> Analysis<'a> {
             |&call: &CallId| self.tree.calls[call].parent.is_some_and(|it| self.is_system(it));
         let call =
             self.tree.ancestry(call).find(|it| !self.is_system(*it) || !inner(it)).unwrap_or(call);
-        match self.tree.ancestry(call).nth(1) {
-            Some(caller) => format!("{} > {}", self.tree.name(caller), self.tree.name(call)),
-            None => self.tree.name(call).into(),
+        let (name, callers) = (self.tree.name(call), || self.tree.ancestry(call).skip(1));
+        match (callers().next(), callers().find(|&it| self.is_named(it))) {
+            (Some(caller), Some(named)) if caller != named && !self.is_named(caller) => {
+                format!("{} > … > {name}", self.tree.name(named))
+            }
+            (Some(caller), _) => format!("{} > {name}", self.tree.name(caller)),
+            (None, _) => name.into(),
         }
+    }
+
+    /// False for code that is known only by its address.
+    pub fn is_named(&self, call: CallId) -> bool {
+        let function = self.tree.names[self.tree.calls[call].name].function;
+        function.is_none_or(|it| self.profile.functions[it].kind != FunctionKind::Unnamed)
     }
 }
 

@@ -65,6 +65,6 @@ pub fn find(evidence: &Evidence, earlier: &[Finding]) -> Result<Vec<Finding>> {
         };
         sentence += &format!(" in about {} calls{size}", roughly(number as f64));
     }
-    sentence += &format!(", most at {}", analysis.describe(call));
+    sentence += &format!(", most at {}{}", analysis.describe(call), evidence.phase(call));
     Ok(vec![evidence.finding("communication-bound", stake, call, sentence)])
 }

@@ -24,6 +24,8 @@ const MOST_SECONDS_A_BYTE: f64 = 1e-9;
 const CALLS_A_MESSAGE: f64 = 2.0;
 /// A network of one gigabit, shared by a node's ranks, takes this many times as long.
 const SLOWEST_NETWORK: f64 = 100.0;
+/// So does memory that is touched for the first time.
+const SLOWEST_MEMORY: f64 = 10.0;
 /// Up to about this size a message costs the same whatever it holds.
 pub const MOST_SMALL_BYTES: u64 = 1024;
 
@@ -101,7 +103,12 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn bytes_explain(&self, bytes: u64, seconds: f64) -> bool {
-        seconds <= bytes as f64 * MOST_SECONDS_A_BYTE * SLOWEST_NETWORK
+        let processes = &self.analysis.profile.processes;
+        let is_one_node = processes.windows(2).all(|pair| pair[0].host == pair[1].host);
+        seconds
+            <= bytes as f64
+                * MOST_SECONDS_A_BYTE
+                * if is_one_node { SLOWEST_MEMORY } else { SLOWEST_NETWORK }
     }
 
     /// The innermost calls whose time matters, and that no one callee explains. None lies in another.
@@ -138,6 +145,43 @@ impl<'a> Evidence<'a> {
             false => Some(context),
         };
         Finding { kind, seconds, sentence, place: self.analysis.place(call), context }
+    }
+
+    /// Words for where under a call most of something is, if that is in a callee of the program's.
+    pub fn chiefly(&self, outer: CallId, amount: impl Fn(CallId) -> f64) -> String {
+        let tree = &self.analysis.tree;
+        let largest = |&call: &CallId| {
+            let callees = tree.children(call).filter(|&it| !self.analysis.is_system(it));
+            callees.max_by(|&a, &b| amount(a).total_cmp(&amount(b)))
+        };
+        let path = std::iter::successors(largest(&outer), largest);
+        let named = || path.clone().filter(|&it| self.analysis.is_named(it));
+        let [most, much] = [2.0, 4.0]
+            .map(|parts| named().take_while(|&it| parts * amount(it) >= amount(outer)).last());
+        match (most, much) {
+            (Some(call), _) => format!(", chiefly in {}", tree.name(call)),
+            (_, Some(call)) => format!(", much of it in {}", tree.name(call)),
+            _ => String::new(),
+        }
+    }
+
+    /// Words for the phase of the run that a deep call belongs to: its outermost caller that is one.
+    pub fn phase(&self, call: CallId) -> String {
+        const WHOLE_RUN: f64 = 0.9;
+        let (analysis, tree) = (self.analysis, &self.analysis.tree);
+        let cpu = tree.costs(analysis.cpu.iter());
+        let whole = cpu.inclusive(tree.ancestry(call).last().unwrap_or(call)).amount as f64;
+        let is_phase = |&it: &CallId| {
+            (cpu.inclusive(it).amount as f64) < WHOLE_RUN * whole && analysis.is_named(it)
+        };
+        let phase = tree.ancestry(call).skip(2).filter(is_phase).last();
+        phase.map_or(String::new(), |it| format!(", under {}", tree.name(it)))
+    }
+
+    /// The seconds for which working threads were ready to run but had no CPU.
+    pub fn descheduled(&self) -> f64 {
+        let lanes = self.analysis.teams.iter().flat_map(|team| &team.lanes);
+        lanes.map(|lane| lane.descheduled(self.analysis.profile)).sum()
     }
 
     /// The deepest call under `outer` that explains why `slow` has more work there than the mean of

@@ -29,21 +29,24 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
             MOSTLY.. => format!(" in {}", analysis.describe(wait)),
             _ => format!(", longest in {},", analysis.describe(wait)),
         };
-        let cause = cause(evidence, call, [&costs, &time]);
+        let cause = cause(evidence, call, [&costs, &time])
+            + &evidence.chiefly(call, |it| costs.inclusive(it).amount as f64);
         let sentence = match late_rank(evidence, call)? {
             Some((rank, share)) => format!(
                 "Ranks wait {}{place} while another is still in {cause}; rank {rank} is the late one {} of that time",
                 duration(stake),
                 percent(share),
             ),
+            // A rank that waits for a CPU is late through no fault of the program.
+            None if !evidence.matters(stake - evidence.descheduled()) => return Ok(None),
             None => format!(
                 "Ranks wait {}{place} while another is still in {cause}; different ranks are late in turn",
                 duration(stake),
             ),
         };
-        Ok(evidence.finding(KIND, stake, call, sentence))
+        Ok(Some(evidence.finding(KIND, stake, call, sentence)))
     };
-    evidence.hot_spots(&costs).into_iter().map(finding).collect()
+    evidence.hot_spots(&costs).into_iter().map(finding).filter_map(Result::transpose).collect()
 }
 
 /// The call, after the outermost of its callers that is to blame for all that it does.

@@ -1,23 +1,22 @@
-//! More busy threads than the CPUs that they may run on.
+//! Threads want more CPU time than the CPUs that they may run on have.
 
 use super::{Evidence, Finding};
 use crate::analysis::phrases::{duration, plural, ranks};
 use crate::analysis::resources::descheduled;
-use crate::analysis::seconds;
+use crate::analysis::{ratio, seconds};
 use crate::model::{Thread, describe_ranges};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
 pub const KIND: &str = "oversubscription";
-/// A thread is busy if it runs, or wants to, for this share of its life.
-const BUSY: f64 = 0.5;
-
 type Cpus<'a> = &'a [(u32, u32)];
 
-/// A busy thread.
+/// A working thread.
 struct Claim<'a> {
     rank: Option<u32>,
     cpus: Cpus<'a>,
+    /// The share of its life in which it ran, or wanted to.
+    demand: f64,
     waited: f64,
 }
 
@@ -36,11 +35,14 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     for team in &evidence.analysis.teams {
         for lane in &team.lanes {
             let longest = lane.threads.iter().max_by_key(|&&id| profile.thread(id).usage.cpu_ns);
-            let Some(&id) = longest.filter(|&&id| is_busy(profile.thread(id))) else { continue };
+            let Some(&id) = longest.filter(|&&id| !profile.thread(id).affinity.is_empty()) else {
+                continue;
+            };
 
             let claim = Claim {
                 rank: team.rank,
                 cpus: &profile.thread(id).affinity,
+                demand: demand(profile.thread(id)),
                 waited: lane.descheduled(profile),
             };
             hosts.entry(&profile.processes[id.process].host).or_default().push(claim);
@@ -60,7 +62,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
             others => format!(", as on {}", plural(others, "other host")),
         };
         let sentence = format!(
-            "{} busy threads{whose} share {} ({}) on {}{elsewhere}, and wait {} for their turn",
+            "{} threads{whose} share {} ({}) on {}{elsewhere}, and wait {} for their turn",
             crowd.threads,
             plural(size(crowd.cpus), "CPU"),
             describe_ranges(crowd.cpus.iter().copied()),
@@ -72,10 +74,9 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     Ok(finding.into_iter().collect())
 }
 
-fn is_busy(thread: &Thread) -> bool {
+fn demand(thread: &Thread) -> f64 {
     let wanted = seconds(thread.usage.cpu_ns) + descheduled(thread);
-    !thread.affinity.is_empty()
-        && wanted >= BUSY * seconds(thread.end_ns.saturating_sub(thread.start_ns))
+    ratio(wanted, seconds(thread.end_ns.saturating_sub(thread.start_ns))).min(1.0)
 }
 
 fn size(cpus: Cpus) -> u64 {
@@ -84,14 +85,18 @@ fn size(cpus: Cpus) -> u64 {
 
 fn crowd<'a>(host: &'a str, claims: &[Claim<'a>]) -> Option<CpuGroup<'a>> {
     let sets = std::collections::BTreeSet::from_iter(claims.iter().map(|claim| claim.cpus));
-    let crowds = sets.into_iter().filter_map(|cpus| {
-        let within = |range: &(u32, u32)| cpus.iter().any(|it| it.0 <= range.0 && range.1 <= it.1);
-        let confined: Vec<_> =
-            claims.iter().filter(|claim| claim.cpus.iter().all(within)).collect();
-        let mut ranks: Vec<_> = confined.iter().filter_map(|claim| claim.rank).collect();
-        ranks.dedup();
-        let (threads, waited) = (confined.len() as u64, confined.iter().map(|it| it.waited).sum());
-        (threads > size(cpus)).then_some(CpuGroup { host, cpus, threads, ranks, waited })
-    });
+    let crowds =
+        sets.into_iter().filter_map(|cpus| {
+            let within =
+                |range: &(u32, u32)| cpus.iter().any(|it| it.0 <= range.0 && range.1 <= it.1);
+            let confined: Vec<_> =
+                claims.iter().filter(|claim| claim.cpus.iter().all(within)).collect();
+            let mut ranks: Vec<_> = confined.iter().filter_map(|claim| claim.rank).collect();
+            ranks.dedup();
+            let (threads, waited) =
+                (confined.len() as u64, confined.iter().map(|it| it.waited).sum());
+            (confined.iter().map(|it| it.demand).sum::<f64>() > size(cpus) as f64)
+                .then_some(CpuGroup { host, cpus, threads, ranks, waited })
+        });
     crowds.max_by(|a, b| a.waited.total_cmp(&b.waited))
 }

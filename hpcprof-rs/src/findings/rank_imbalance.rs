@@ -96,17 +96,10 @@ fn finding(evidence: &Evidence, slow: &Team, outer: CallId, stake: f64) -> Resul
 
     let [of_all, of_slow] =
         [&analysis.cpu, &own].map(|it| evidence.costs_of(it, Activity::Compute));
-    let surplus =
-        |call| (of_slow.own(call).amount * peers as u64).saturating_sub(of_all.own(call).amount);
-    let chief = tree
-        .subtree(call)
-        .max_by_key(|&it| surplus(it))
-        .filter(|&it| it != call && !analysis.is_system(it));
-    if let Some(chief) =
-        chief.filter(|&it| 2 * surplus(it) >= tree.subtree(call).map(surplus).sum())
-    {
-        sentence += &format!(", chiefly in {}", tree.name(chief));
-    }
+    let surplus = |call| {
+        of_slow.inclusive(call).amount as f64 * peers as f64 - of_all.inclusive(call).amount as f64
+    };
+    sentence += &evidence.chiefly(call, surplus);
     let (all, own) = (tree.costs(analysis.cpu.iter()), tree.costs(own.iter()));
     let longer =
         |call: CallId| all.own(call).amount.saturating_sub(own.own(call).amount * peers as u64);

@@ -69,5 +69,5 @@ fn section(evidence: &Evidence, stake: f64, call: CallId, hottest: CallId) -> Fi
     if hottest != call {
         sentence += &format!(", chiefly in {}", tree.name(hottest));
     }
-    evidence.finding(KIND, stake, call, sentence)
+    evidence.finding(KIND, stake, call, sentence + &evidence.phase(call))
 }

@@ -42,8 +42,7 @@ fn in_openmp_regions(evidence: &Evidence) -> Result<Vec<Finding>> {
         }
     }
     let blame = tree.costs(evidence.idle_blame.iter());
-    let lanes = analysis.teams.iter().flat_map(|team| &team.lanes);
-    let descheduled: f64 = lanes.map(|lane| lane.descheduled(analysis.profile)).sum();
+    let descheduled = evidence.descheduled();
     let mut findings = Vec::new();
     for calls in regions.values() {
         let inside =

@@ -32,6 +32,18 @@ KEEP static void poll_token(void)
     waited += MPI_Wtime();
 }
 
+// Both post in time, but no send completes until its receiver is in MPI again.
+KEEP static void overlap(void)
+{
+    static char out[1 << 16], in[1 << 16];
+    MPI_Request send, receive;
+    MPI_Irecv(in, sizeof in, MPI_CHAR, !rank, 0, MPI_COMM_WORLD, &receive);
+    MPI_Isend(out, sizeof out, MPI_CHAR, !rank, 0, MPI_COMM_WORLD, &send);
+    if (rank == 0) extra_work(150);
+    TIMED(MPI_Wait(&send, MPI_STATUS_IGNORE));
+    TIMED(MPI_Wait(&receive, MPI_STATUS_IGNORE));
+}
+
 KEEP static void swap_volume(void)
 {
     static char out[VOLUME], in[VOLUME];
@@ -50,6 +62,10 @@ int main(int argc, char **argv)
         if (IS("volume")) {
             shared_work(10);
             swap_volume();
+        } else if (IS("overlap")) {
+            shared_work(rank ? 4 : 1);
+            overlap();
+            gather();
         } else if (IS("chain")) {
             if (rank == 0) nap();
             pass(0, 1);

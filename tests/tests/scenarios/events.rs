@@ -216,5 +216,5 @@ fn threads_that_share_a_cpu_are_reported_even_after_they_end() {
         assert_eq!(thread["affinity"][0][0], thread["affinity"][0][1].as_u64().unwrap());
     }
     let text = scratch.hpcprof().arg(&profile).succeed().stdout;
-    assert!(text.contains("2 busy threads share 1 CPU"), "{text}");
+    assert!(text.contains("2 threads share 1 CPU"), "{text}");
 }

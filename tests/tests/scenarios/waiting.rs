@@ -34,10 +34,9 @@ fn assert_blamed(scratch: &Scratch, (profile, printed): (&Path, &str), culprit: 
 
 #[test]
 fn the_late_code_is_found_however_the_others_wait() {
-    for (mpi, mode) in BOTH
-        .into_iter()
-        .flat_map(|it| ["moving", "message", "polling", "brief", "asleep"].map(|mode| (it, mode)))
-    {
+    for (mpi, mode) in BOTH.into_iter().flat_map(|it| {
+        ["moving", "message", "polling", "overlap", "brief", "asleep"].map(|mode| (it, mode))
+    }) {
         let scratch = Scratch::default();
         let (profile, printed) = run(&scratch, mpi, (&[], 2), mode);
         println!("{mpi:?} {mode}");

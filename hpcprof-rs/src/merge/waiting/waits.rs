@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 
 /// Where clocks were aligned, an arrival may seem to follow a call by this part of the call's length.
 const TOLERANCE_DIVISOR: i64 = 8;
+/// Any call makes progress. So a rank may free a waiter in the call just before the one that they share.
+const NEXT_CALL_NS: i64 = 50_000;
 
 /// One call that waited. Times are nanoseconds, each by its own thread's clock.
 pub struct Wait {
@@ -109,7 +111,9 @@ fn within(
     let wait = |(base, shift, nth, visit): (u64, i64, usize, &Visit)| {
         let (waiter, duration) = (threads[nth].0, visit.left - visit.entered);
         let is_inexact = shifts.len() > 1 && visit.flags & NEEDS != 0;
-        let until = visit.left + shift + if is_inexact { duration / TOLERANCE_DIVISOR } else { 0 };
+        let tolerance =
+            (duration / TOLERANCE_DIVISOR).min(if is_inexact { i64::MAX } else { NEXT_CALL_NS });
+        let until = visit.left + shift + tolerance;
         let before = &arrivals[..arrivals.partition_point(|it| it.0 <= (base, until))];
         let mut during = before.iter().rev().take_while(|it| it.0 > (base, visit.entered + shift));
         let &((_, time), arrival, late, its) =

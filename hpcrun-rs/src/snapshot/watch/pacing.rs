@@ -24,6 +24,8 @@ const GOLDEN_PARTS_NS: [u64; 2] = [381_966, 618_034];
 /// With a clock, each switch of context sets a hardware timer twice: about 4 µs in a virtual
 /// machine, which is 1% at this rate.
 const MOST_SWITCHES_PER_SECOND: u64 = 2500;
+/// The same for each second that a thread runs, where that is 10% of its little work.
+const MOST_SWITCHES_PER_CPU_SECOND: u64 = 25_000;
 const SWITCH_WINDOW_NS: u64 = 20 * MILLISECOND;
 /// Such a thread goes without a clock for at least this long.
 const SWITCHING_MEMORY_NS: u64 = 250 * MILLISECOND;
@@ -83,6 +85,7 @@ pub struct Pacer {
     timer_period_ns: Option<u64>,
     /// A time, and the thread's turns on a CPU until then.
     window: (u64, u64),
+    window_cpu_ns: u64,
     switches_often_until_ns: u64,
     /// Up to the last draw.
     account: ClockAccount,
@@ -121,7 +124,13 @@ impl Pacer {
             (now_ns.saturating_sub(self.window.0), schedule.turns.saturating_sub(self.window.1));
         if length_ns >= SWITCH_WINDOW_NS {
             self.window = (now_ns, schedule.turns);
-            if turns.saturating_mul(1000 * MILLISECOND) / length_ns > MOST_SWITCHES_PER_SECOND {
+            let cpu_ns = schedule
+                .cpu_ns
+                .saturating_sub(std::mem::replace(&mut self.window_cpu_ns, schedule.cpu_ns));
+            let rate = |ns: u64| turns.saturating_mul(1000 * MILLISECOND) / ns.max(MILLISECOND);
+            if rate(length_ns) > MOST_SWITCHES_PER_SECOND
+                || rate(cpu_ns) > MOST_SWITCHES_PER_CPU_SECOND
+            {
                 self.switches_often_until_ns = now_ns + SWITCHING_MEMORY_NS;
             }
             if matches!(self.stage, Stage::Running(_)) {

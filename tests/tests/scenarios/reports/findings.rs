@@ -132,7 +132,7 @@ fn busy_ranks_on_one_core() {
         program
     };
     let sentence =
-        "2 busy threads of ranks 0, 2 share 1 CPU (3) on node1, and wait 10.0 s for their turn";
+        "2 threads of ranks 0, 2 share 1 CPU (3) on node1, and wait 10.0 s for their turn";
     assert_only(&report([(0, 3), (1, 4), (2, 3)].map(rank)), "oversubscription", sentence);
 }
 
