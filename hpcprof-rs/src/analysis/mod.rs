@@ -14,6 +14,7 @@ pub mod keys;
 pub mod kinship;
 pub mod matrix;
 pub mod patterns;
+pub mod phases;
 pub mod phrases;
 pub mod rates;
 pub mod resources;

@@ -19,6 +19,9 @@ pub struct Arguments {
     /// With csv: one row for each context and rank
     #[arg(long)]
     by_rank: bool,
+    /// With csv: one row for each metric, context and key, such as a peer or a file
+    #[arg(long)]
+    by_key: bool,
     #[command(flatten)]
     selection: SelectionFlags,
     #[command(flatten)]
@@ -35,6 +38,8 @@ enum Format {
     Pprof,
     /// JSON for the Firefox Profiler, with a track for each thread
     Firefox,
+    /// A trace for Perfetto, with each thread's call stack over time
+    Perfetto,
     /// A directory in HPCToolkit's database format 4
     Hpctoolkit,
     /// One row for each context, for spreadsheets and data frames
@@ -42,8 +47,9 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<ExitCode> {
-    let Arguments { format, by_rank, .. } = arguments;
+    let Arguments { format, by_rank, by_key, .. } = arguments;
     ensure!(!by_rank || format == Format::Csv, "--by-rank needs --format csv");
+    ensure!(!by_key || format == Format::Csv, "--by-key needs --format csv");
     let profile = arguments.stretch.narrow(arguments.input.open(&arguments.profile)?)?;
     let (metric, selection) = arguments.selection.resolve(&profile, &arguments.stretch)?;
     // A format that holds several metrics gets them all, unless one was asked for.
@@ -55,13 +61,24 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             export::folded::write(profile, metric, selection, out)
         }),
         Format::Csv => output::write(given.as_deref(), |out| {
-            export::csv::write(profile, &metrics, selection, by_rank, out)
+            export::csv::write(
+                profile,
+                &metrics,
+                selection,
+                export::csv::Rows { by_rank, by_key },
+                out,
+            )
         }),
         Format::Pprof => output::named(given, source, ".pb.gz", |path| {
             output::write(Some(path), |out| export::pprof::write(profile, &metrics, selection, out))
         }),
         Format::Firefox => output::named(given, source, ".firefox.json", |path| {
             output::write(Some(path), |out| export::firefox::write(profile, metric, selection, out))
+        }),
+        Format::Perfetto => output::named(given, source, ".pftrace", |path| {
+            output::write(Some(path), |out| {
+                export::perfetto::write(profile, &metrics, selection, out)
+            })
         }),
         Format::Hpctoolkit => output::named(given, source, ".hpctoolkit", |path| {
             export::hpctoolkit::write(profile, &metrics, selection, path)

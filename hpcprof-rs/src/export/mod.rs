@@ -4,5 +4,7 @@ pub mod csv;
 pub mod firefox;
 pub mod folded;
 pub mod hpctoolkit;
+mod keys;
+pub mod perfetto;
 pub mod pprof;
 mod propagation;

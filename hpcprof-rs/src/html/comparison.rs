@@ -1,74 +1,99 @@
 //! The page of a comparison: the ranked changes, and a tree with both sides' time.
 
-use super::Page;
 use super::document::Document;
 use super::frames::{Activity, Frame, Kind, Node};
 use super::outline::{Column, MOST_CONTEXTS, Outline};
+use super::{Page, lanes::Lanes};
 use crate::diff::{self, Call, Diff, Verdict};
 use crate::model::Unit;
-use crate::report::diff::{context, evidence, facts, side};
+use crate::report::diff::{context, evidence, facts, listed, side, signed};
 use anyhow::Result;
 use serde::Serialize;
 use std::io::Write;
 
-const METHOD: &str = "Seconds are per run, summed over ranks and threads. The graph and tables \
-                      are as measured, with the noise.";
+const METHOD: &str = "Seconds are per run, summed over ranks and threads. Where no change is \
+                      listed, they are the means as measured, with the noise.";
 
 #[derive(Serialize)]
 pub struct Comparison {
     facts: Vec<(&'static str, Vec<String>)>,
+    warnings: Vec<String>,
+    verdict: Option<&'static str>,
     notes: Vec<String>,
     changes: Vec<Change>,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Change {
-    verdict: Verdict,
+    label: String,
+    established: bool,
     name: String,
+    base_seconds: f64,
+    new_seconds: f64,
     seconds: f64,
-    low: f64,
-    high: f64,
+    figure: String,
+    interval: String,
     evidence: Vec<String>,
     context: usize,
 }
 
 pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
-    let column = |name: &str, seconds: fn(&Call) -> f64| Column {
+    let column = |name: &str, description: &str, seconds: fn(&Call) -> f64| Column {
         name: name.into(),
         unit: Unit::Nanoseconds.describe().into(),
-        maxima: false,
-        caveat: None,
+        description: description.into(),
         exclusive: diff.calls.iter().map(|call| (seconds(call) * 1e9) as u64).collect(),
+        ..Column::default()
     };
-    let columns = vec![column("new", |it| it.new_seconds), column("base", |it| it.base_seconds)];
-    let Outline { frames, contexts, metrics, position, note, .. } =
-        Outline::new(diff.calls.iter().map(node).collect(), columns, MOST_CONTEXTS);
-    let change = |change: &diff::Change| Change {
-        verdict: change.verdict,
+    let (base, meaning) = match diff.scaling {
+        Some(_) => ("ideal", "what the base runs' time would be with ideal scaling"),
+        None => ("base", ""),
+    };
+    let columns =
+        vec![column("new", "", |it| it.new_seconds), column(base, meaning, |it| it.base_seconds)];
+    let outline = Outline::new(diff.calls.iter().map(node).collect(), columns, MOST_CONTEXTS);
+    let change = |(label, change): (&str, &diff::Change)| Change {
+        label: label.to_lowercase(),
+        established: change.verdict != Verdict::Same,
         name: context(change),
+        base_seconds: change.base_seconds,
+        new_seconds: change.new_seconds,
         seconds: change.interval.delta_seconds,
-        low: change.interval.low,
-        high: change.interval.high,
+        figure: format!("{} s", signed(change.interval.delta_seconds)),
+        interval: format!(
+            "95%: {} to {}",
+            signed(change.interval.low),
+            signed(change.interval.high)
+        ),
         evidence: evidence(change),
-        context: position[change.call],
+        context: outline.position[change.call],
     };
-    let changes =
-        diff.changes.iter().filter(|it| it.verdict != Verdict::Same).map(change).collect();
-    let notes = diff.notes.iter().map(|note| format!("{note}.")).chain([METHOD.into()]).collect();
+    let changes = Vec::from_iter(listed(diff).into_iter().map(change));
+    let comparison = Comparison {
+        facts: facts(diff),
+        warnings: Vec::new(),
+        verdict: (!changes.iter().any(|it| it.established))
+            .then_some("No change is larger than the noise."),
+        notes: diff.notes.iter().map(|note| format!("{note}.")).chain([METHOD.into()]).collect(),
+        changes,
+    };
     let sides = [("base", &diff.base), ("new", &diff.new)];
     let page = Page {
         title: "Comparison".into(),
         facts: sides.map(|(name, runs)| format!("{name}: {}", side(runs).join(", "))).into(),
-        pruning: note.into_iter().collect(),
-        frames,
-        contexts,
-        metrics,
-        comparison: Some(Comparison { facts: facts(diff), notes, changes }),
-        ..Page::default()
+        pruning: outline.note.iter().cloned().collect(),
+        outline: &outline,
+        files: Vec::new(),
+        lanes: &Lanes::default(),
+        overview: None,
+        communication: Vec::new(),
+        tables: Vec::new(),
+        comparison: Some(comparison),
+        has_matrix: false,
+        times: None,
     };
-    let mut document = Document::start(out)?;
-    document.part("page", &page)?;
-    document.finish()
+    Document::start(out, &page)?.finish()
 }
 
 fn node(call: &Call) -> Node {

@@ -1,5 +1,6 @@
 //! The markup around the front end and its data.
 
+use super::Page;
 use anyhow::Result;
 use base64::{engine::general_purpose::STANDARD, write::EncoderWriter};
 use flate2::{Compression, write::GzEncoder};
@@ -17,7 +18,8 @@ const COMPRESSION: Compression = Compression::new(3);
 pub struct Document<'a>(&'a mut dyn Write);
 
 impl<'a> Document<'a> {
-    pub fn start(out: &'a mut dyn Write) -> Result<Self> {
+    /// The script follows the page's own data at once, so the first screen waits for no other part.
+    pub fn start(out: &'a mut dyn Write, page: &Page) -> Result<Self> {
         write!(
             out,
             r#"<!doctype html>
@@ -31,7 +33,10 @@ impl<'a> Document<'a> {
 <div id="app">If this text stays, JavaScript is off or the file was cut short.</div>
 "#
         )?;
-        Ok(Self(out))
+        let mut document = Self(out);
+        document.part("page", page)?;
+        writeln!(document.0, "<script>{SCRIPT}</script>")?;
+        Ok(document)
     }
 
     /// Adds data as gzipped JSON in base64, in which no text of a profile can be taken for markup.
@@ -45,6 +50,6 @@ impl<'a> Document<'a> {
     }
 
     pub fn finish(self) -> Result<()> {
-        Ok(writeln!(self.0, "<script>{SCRIPT}</script>\n</html>")?)
+        Ok(writeln!(self.0, "<template id=\"end\"></template>\n</html>")?)
     }
 }

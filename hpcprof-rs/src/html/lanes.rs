@@ -29,7 +29,7 @@ impl Lanes {
         let mut all = Self::default();
         for (index, team) in teams.iter().enumerate() {
             let lanes = if summed { &[][..] } else { &team.lanes };
-            for lane in lanes {
+            for lane in lanes.iter().filter(|lane| !lane.threads.is_empty()) {
                 all.lanes.push((index, Some(labels.of_lane(&lane.threads))));
                 all.threads.push(lane.threads.clone());
             }
@@ -79,7 +79,7 @@ impl<'a> Labels<'a> {
 
     fn of_lane(&self, threads: &[ThreadId]) -> String {
         match threads {
-            [] => "a sleeping thread".into(),
+            [] => String::new(),
             [only] => self.of(*only),
             [first, others @ ..] => format!("{} and {} more", self.of(*first), others.len()),
         }

@@ -7,11 +7,14 @@ mod comparison;
 mod document;
 mod frames;
 mod lanes;
+mod matrix;
 mod outline;
 mod overview;
 mod profile;
+mod slices;
 mod source;
 mod spread;
+mod tables;
 mod timeline;
 
 pub use comparison::write as write_comparison;
@@ -19,20 +22,22 @@ pub use profile::write as write_profile;
 
 use serde::Serialize;
 
-#[derive(Default, Serialize)]
-struct Page {
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Page<'a> {
     title: String,
     facts: Vec<String>,
     /// Sentences on what was left out to keep the page fast.
     pruning: Vec<String>,
-    frames: Vec<frames::Frame>,
-    files: Vec<String>,
-    contexts: outline::Contexts,
-    metrics: Vec<outline::Column>,
     #[serde(flatten)]
-    lanes: lanes::Lanes,
+    outline: &'a outline::Outline,
+    files: Vec<String>,
+    #[serde(flatten)]
+    lanes: &'a lanes::Lanes,
     overview: Option<overview::Overview>,
     communication: Vec<communication::CallSite>,
+    tables: Vec<tables::Table>,
     comparison: Option<comparison::Comparison>,
-    traced: bool,
+    has_matrix: bool,
+    times: Option<slices::Times>,
 }

@@ -1,23 +1,37 @@
 //! The page's tree: the costliest contexts, and in place of the others a context that says so.
 
-use super::frames::{Activity, Frame, Kind, Node};
+use super::frames::{Frame, Kind, NO_LIBRARY, Node};
 use crate::analysis::{phrases::count, ratio};
 use crate::model::Combine;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
 
-/// A browser still opens this many in about a second.
+/// A browser still opens this many at once.
 pub const MOST_CONTEXTS: usize = 120_000;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contexts {
+    #[serde(rename = "up", serialize_with = "as_distances")]
     pub parent: Vec<usize>,
     frame: Vec<usize>,
-    activity: Vec<Activity>,
-    inlined: Vec<bool>,
-    recursions: Vec<u32>,
-    called_at: Vec<Option<(u32, u32)>>,
+    activity: Vec<u8>,
+    inlined: Vec<u8>,
+    recursions: BTreeMap<usize, u32>,
+    called_at: BTreeMap<usize, (u32, u32)>,
+}
+
+/// Small numbers are quicker to unpack.
+fn as_distances<S: Serializer>(parents: &[usize], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(parents.iter().enumerate().map(|(context, parent)| context - parent))
+}
+
+/// Most metrics have a value in few contexts.
+fn as_gaps_and_values<S: Serializer>(amounts: &[u64], out: S) -> Result<S::Ok, S::Error> {
+    let (mut last, nonzero) = (0, amounts.iter().enumerate().filter(|it| *it.1 > 0));
+    let pairs = nonzero.map(|(context, &it)| (context - std::mem::replace(&mut last, context), it));
+    pairs.collect::<(Vec<usize>, Vec<u64>)>().serialize(out)
 }
 
 /// One metric's exclusive value in each context.
@@ -29,7 +43,11 @@ pub struct Column {
     /// Whether a total is the largest of its parts, rather than their sum.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub maxima: bool,
+    pub description: String,
     pub caveat: Option<String>,
+    /// Whether a stretch of the run has a known part of it.
+    pub timed: bool,
+    #[serde(serialize_with = "as_gaps_and_values")]
     pub exclusive: Vec<u64>,
 }
 
@@ -48,16 +66,20 @@ impl Column {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize)]
 pub struct Outline {
     pub frames: Vec<Frame>,
     pub contexts: Contexts,
     pub metrics: Vec<Column>,
     /// For each node, the context that holds its cost.
+    #[serde(skip)]
     pub position: Vec<usize>,
     /// For each node, whether that context is its own.
+    #[serde(skip)]
     pub kept: Vec<bool>,
+    #[serde(skip)]
     pub note: Option<String>,
+    #[serde(skip)]
     frame_numbers: FxHashMap<Frame, usize>,
 }
 
@@ -82,8 +104,8 @@ impl Outline {
             };
             outline.position.push(position);
             if kept[index] && has_pruned[index] {
-                let frame =
-                    Frame { name: "[pruned]".into(), kind: Kind::Pruned, ..Frame::default() };
+                let (name, library) = ("[pruned]".into(), Some(NO_LIBRARY.into()));
+                let frame = Frame { name, library, kind: Kind::Pruned, ..Frame::default() };
                 outline.push(position, Node { frame, ..Node::default() });
             }
         }
@@ -108,13 +130,21 @@ impl Outline {
             self.frames.push(frame.clone());
             self.frames.len() - 1
         });
+        let context = self.contexts.parent.len();
         self.contexts.parent.push(parent);
         self.contexts.frame.push(frame);
-        self.contexts.activity.push(node.activity);
-        self.contexts.inlined.push(node.inlined);
-        self.contexts.recursions.push(node.recursions);
-        self.contexts.called_at.push(node.called_at);
-        self.contexts.parent.len() - 1
+        self.contexts.activity.push(node.activity as u8);
+        self.contexts.inlined.push(node.inlined.into());
+        self.contexts
+            .recursions
+            .extend((node.recursions > 0).then_some((context, node.recursions)));
+        self.contexts.called_at.extend(node.called_at.map(|line| (context, line)));
+        context
+    }
+
+    /// For each context, whether it is among the `most` with the largest share of any metric.
+    pub fn costliest(&self, most: usize) -> Vec<bool> {
+        heaviest(&weights(&self.contexts.parent, &self.metrics), most)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The page of one run.
 
-use super::communication::CallSite;
 use super::document::Document;
 use super::frames::Node;
 use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::overview::Overview;
-use super::{Page, lanes::Lanes, source, spread, timeline};
+use super::slices::{self, Times};
+use super::{Page, communication, lanes::Lanes, matrix, source, spread, tables, timeline};
 use crate::analysis::calls::{CallTree, Loops};
 use crate::analysis::{Analysis, folding::Folding, views};
 use crate::model::{Combine, ContextId, Id, Metric, MetricId, Totals};
@@ -32,12 +32,15 @@ impl<'a> PageTree<'a> {
                 name: metric.name.clone(),
                 unit: metric.unit_name().into(),
                 maxima: metric.combine == Combine::Max,
+                description: metric.description.clone(),
+                timed: slices::is_timed(metric),
                 caveat: metric.caveat.clone().or_else(|| views::idle_caveat(analysis, id)),
                 exclusive: calls.calls.ids().map(|call| costs.own(call).amount).collect(),
             }
         };
         let columns = profile.metrics.entries().zip(totals).map(column).collect();
-        let nodes = calls.calls.ids().map(|call| Node::of_call(profile, &calls, call)).collect();
+        let nodes =
+            calls.calls.ids().map(|call| Node::of_call(analysis, folding, &calls, call)).collect();
         Self { analysis, folding, outline: Outline::new(nodes, columns, MOST_CONTEXTS), calls }
     }
 
@@ -54,34 +57,34 @@ pub fn write(analysis: &Analysis, folding: &Folding, out: &mut dyn Write) -> Res
     let shown = PageTree::new(analysis, folding, &totals);
     let summary = Summary::new(analysis)?;
 
-    let mut document = Document::start(out)?;
     let lanes = Lanes::new(analysis);
-    for metric in profile.metrics.ids() {
-        document.part(&format!("spread-{}", metric.0), &spread::spread(&shown, &lanes, metric)?)?;
-    }
     let timeline = timeline::timeline(&shown)?;
-    document.part("trace", &timeline)?;
-
+    let times = timeline.is_some().then(|| Times::new(profile));
     let source = source::source(&shown, &totals)?;
-    document.part("source", &source)?;
-
-    let communication = summary.communication.iter().map(|it| CallSite::new(&shown, it)).collect();
-    let overview = Some(Overview::new(&shown, &summary));
-    let Outline { frames, contexts, metrics, note, .. } = shown.outline;
+    let matrix = matrix::heat_map(analysis)?;
+    let pruning = [&shown.outline.note, &source.note, &lanes.note].into_iter().flatten();
     let page = Page {
         title: summary.program.clone(),
         facts: header::title_facts(&summary, analysis.selection),
-        pruning: [note, source.note, lanes.note.clone()].into_iter().flatten().collect(),
-        frames,
+        pruning: pruning.cloned().collect(),
+        outline: &shown.outline,
         files: profile.files.iter().map(|file| file.path.clone()).collect(),
-        contexts,
-        metrics,
-        lanes,
-        overview,
-        communication,
+        lanes: &lanes,
+        overview: Some(Overview::new(&shown, &summary)),
+        communication: communication::sites(&shown, &summary.communication),
+        tables: tables::all(analysis)?,
         comparison: None,
-        traced: timeline.is_some(),
+        has_matrix: matrix.is_some(),
+        times,
     };
-    document.part("page", &page)?;
+
+    let mut document = Document::start(out, &page)?;
+    document.part("source", &source)?;
+    for metric in profile.metrics.ids() {
+        document.part(&format!("spread-{}", metric.0), &spread::spread(&shown, &lanes, metric)?)?;
+    }
+    document.part("matrix", &matrix)?;
+    document.part("trace", &timeline)?;
+    document.part("slices", &times.map(|times| slices::slices(&shown, times)).transpose()?)?;
     document.finish()
 }

@@ -1,6 +1,7 @@
 //! The traces, thinned where they would make the page slow.
 
-use super::{lanes::Labels, profile::PageTree};
+use super::{lanes::Labels, profile::PageTree, slices::Times};
+use crate::analysis::phases::phases;
 use crate::model::{Profile, Stretch, ThreadId};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -29,6 +30,7 @@ pub struct Timeline {
 #[derive(Debug, Default, PartialEq, Serialize)]
 struct Track {
     label: String,
+    thread: bool,
     /// In microseconds.
     lengths: Vec<u64>,
     /// The root stands for no sample.
@@ -51,8 +53,7 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
     let main_threads_only = threads.len() > MOST_TRACKS;
     threads.retain(|&id| !main_threads_only || profile.thread(id).number == 0);
     let labels = Labels::new(profile, threads.iter());
-    let start_ns = profile.start_ns();
-    let microseconds = (profile.wall_ns() - start_ns) / NANOSECONDS_PER_MICROSECOND + 1;
+    let (start_ns, microseconds) = (profile.start_ns(), Times::new(profile).length);
     let most = (MOST_STRETCHES / threads.len().max(1)).max(1);
     let step = microseconds.div_ceil(most as u64);
 
@@ -63,13 +64,13 @@ pub fn timeline(shown: &PageTree) -> Result<Option<Timeline>> {
                 context.map_or(0, |it| shown.position(it)),
             )
         };
-        let stretches: Vec<_> = profile.stretches(id)?.into_iter().map(place).collect();
+        let stretches: Vec<_> = phases(profile, id)?.into_iter().map(place).collect();
         let mut track = Track::new(&stretches, 1);
         let thinned = track.lengths.len() > most;
         if thinned {
             track = Track::new(&stretches, step);
         }
-        track.label = labels.of(id);
+        (track.label, track.thread) = (labels.of(id), profile.thread(id).is_on_cpu());
         Ok((track, thinned))
     };
     let tracks = threads.par_iter().map(track).collect::<Result<Vec<_>>>()?;

@@ -17,7 +17,7 @@ pub fn write(page: &mut Page, matrix: &Matrix) {
     if matrix.cells.is_empty() {
         page.line("No message, put or get was counted. Collectives are not in the matrix.");
     } else {
-        totals(page, matrix);
+        total_facts(matrix).iter().for_each(|(label, text)| page.paragraph(label, text));
         page.gap();
         if matrix.ranks <= MOST_RANKS_IN_FIGURES {
             figures(page, matrix)
@@ -39,7 +39,9 @@ pub fn write(page: &mut Page, matrix: &Matrix) {
     }
 }
 
-fn totals(page: &mut Page, Matrix { totals, .. }: &Matrix) {
+/// The traffic within and between nodes, under headings.
+pub fn total_facts(Matrix { totals, .. }: &Matrix) -> Vec<(&'static str, String)> {
+    let mut facts = Vec::new();
     let parts = [
         ("Within nodes  ", totals.on_node),
         ("Between nodes ", totals.off_node),
@@ -51,9 +53,10 @@ fn totals(page: &mut Page, Matrix { totals, .. }: &Matrix) {
         let share = percent(ratio(traffic.bytes as f64, all));
         if nth < 2 || traffic.messages > 0 {
             let (size, messages) = (bytes(traffic.bytes), plural(traffic.messages, "message"));
-            page.paragraph(label, &format!("{mark}{size} ({share}) in {mark}{messages}"));
+            facts.push((label, format!("{mark}{size} ({share}) in {mark}{messages}")));
         }
     }
+    facts
 }
 
 fn figures(page: &mut Page, matrix: &Matrix) {

@@ -1,7 +1,7 @@
 // Numbers as people read them.
 
 import { at } from "./data/at.ts";
-import type { Page, Unit } from "./data/schema.ts";
+import type { CallSite, Page, Unit } from "./data/schema.ts";
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
@@ -51,8 +51,9 @@ export function baseName(path: string): string {
 /** Where contexts of one frame are: `solver.c:120`, or the library if no line is known. */
 export function place(page: Page, contexts: number[]): string {
   const frame = at(page.frames, at(page.contexts.frame, at(contexts, 0)));
-  const call = contexts.length === 1 && page.contexts.calledAt[at(contexts, 0)];
-  if (call) return `at ${baseName(at(page.files, call[0]))}:${call[1]}`;
+  const call = page.contexts.calledAt[at(contexts, 0)];
+  const isThere = (context: number): boolean => `${page.contexts.calledAt[context]}` === `${call}`;
+  if (call && contexts.every(isThere)) return `at ${baseName(at(page.files, call[0]))}:${call[1]}`;
   const file = frame.file === null ? undefined : page.files[frame.file];
   if (!file) return frame.module;
   return frame.line > 0 ? `${baseName(file)}:${frame.line}` : baseName(file);
@@ -62,10 +63,15 @@ export function place(page: Page, contexts: number[]): string {
 export function remarks(page: Page, contexts: number[]): string[] {
   const { frame, inlined, recursions } = page.contexts;
   if (at(page.frames, at(frame, at(contexts, 0))).kind === "loop") return [];
-  const levels = 1 + contexts.reduce((most, context) => Math.max(most, at(recursions, context)), 0);
+  const levels =
+    1 + contexts.reduce((most, context) => Math.max(most, recursions[context] ?? 0), 0);
   return [
     contexts.every((context) => inlined[context]) ? "inlined" : "",
     levels > 1 ? `recursive, ${count(levels)} deep` : "",
     place(page, contexts),
   ].filter(Boolean);
+}
+
+export function siteText(site: CallSite): string {
+  return `${site.function} · ${site.origin}`;
 }

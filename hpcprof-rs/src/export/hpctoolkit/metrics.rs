@@ -10,12 +10,20 @@ pub struct Propagation {
     code: u8,
     /// Whether a context's sum counts in its parent's.
     pub passes_up: fn(Scope) -> bool,
+    /// Whether a loop's own value is without the loops inside it.
+    pub parts_loops: bool,
 }
 
-pub const PROPAGATIONS: [Propagation; 3] = [
-    Propagation { name: "point", code: 1, passes_up: |_| false },
-    Propagation { name: "function", code: 3, passes_up: |scope| !scope.is_frame() },
-    Propagation { name: "execution", code: 2, passes_up: |_| true },
+const fn propagation(name: &'static str, code: u8, passes_up: fn(Scope) -> bool) -> Propagation {
+    Propagation { name, code, passes_up, parts_loops: false }
+}
+
+/// hpcviewer takes its exclusive columns from `lex_aware`, and Hatchet from `function`.
+pub const PROPAGATIONS: [Propagation; 4] = [
+    propagation("point", 1, |_| false),
+    propagation("function", 3, |scope| !scope.is_frame()),
+    Propagation { parts_loops: true, ..propagation("lex_aware", 0, |scope| !scope.is_frame()) },
+    propagation("execution", 2, |_| true),
 ];
 
 const METRIC_SIZE: u8 = 32;
@@ -50,6 +58,11 @@ fn name(metric: &Metric) -> String {
     unit.map_or(name.into(), |unit| format!("{name} ({unit})"))
 }
 
+fn description(metric: &Metric) -> String {
+    let own = if metric.description.is_empty() { &metric.name } else { &metric.description };
+    metric.caveat.as_ref().map_or(own.clone(), |caveat| format!("{own} ({caveat})"))
+}
+
 /// Adds the descriptions, and returns the section's header.
 pub fn describe(export: &Export, image: &mut Image) -> Vec<u8> {
     let described = PROPAGATIONS.map(|it| fields![image.string(it.name), u64::from(it.code)]);
@@ -81,10 +94,10 @@ pub fn taxonomy(export: &Export) -> String {
         let metric = &export.profile.metrics[id];
         // A JSON string is a YAML string.
         let quoted = |text: &str| serde_json::Value::from(ascii(text));
-        let (name, description) = (name(metric), metric.caveat.as_ref().unwrap_or(&metric.name));
-        let (name, description) = (quoted(&name), quoted(description));
+        let (name, description) = (name(metric), description(metric));
+        let (name, description) = (quoted(&name), quoted(&description));
         let (combine, (_, variant)) = (metric.combine.describe(), statistic(metric));
-        for scope in ["execution", "function"] {
+        for scope in ["execution", "function", "lex_aware"] {
             inputs += &format!(
                 "- &{scope}{position} \
                  {{metric: {name}, scope: {scope}, formula: {IDENTITY}, combine: {combine}}}\n"
@@ -100,6 +113,7 @@ pub fn taxonomy(export: &Export) -> String {
         inclusive:
           standard: *execution{position}
         exclusive:
+          custom: *lex_aware{position}
           standard: *function{position}
 "
         );

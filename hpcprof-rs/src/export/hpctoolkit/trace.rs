@@ -2,6 +2,7 @@
 
 use super::image::{Image, fields};
 use super::{Export, GLOBAL_CONTEXT, context_number};
+use crate::analysis::phases::phases;
 use crate::model::{ContextId, Table};
 use anyhow::Result;
 
@@ -15,17 +16,21 @@ pub fn build(export: &Export, measured: &Table<ContextId, bool>) -> Result<Vec<u
     for (&thread, number) in export.threads.iter().zip(1_u64..) {
         let mut now = profile.start_unix_ns;
         let mut changes = Vec::new();
-        for stretch in profile.stretches(thread)? {
+        for stretch in phases(profile, thread)? {
             let listed = |id| profile.tree.ancestry(id).find(|&id| measured[id]);
             let context = stretch.context.map(|id| listed(id).unwrap_or(ContextId::ROOT));
             changes.push((now, context.map_or(NOT_RUNNING, context_number)));
             now = profile.start_unix_ns.saturating_add(stretch.end_ns);
         }
-        changes.push((now, NOT_RUNNING));
+        // hpcviewer finds a profile's trace by its position, and reads its last entry unchecked. So
+        // a thread without a timeline has one too, in which it never runs.
+        let start_ns = profile.start_unix_ns.saturating_add(profile.thread(thread).start_ns);
+        let end_ns = if changes.is_empty() { start_ns } else { now };
+        changes.push((end_ns, NOT_RUNNING));
         // A trace starts with a stretch of no context, which says nothing.
-        let Some(&(first, _)) = changes.get(1) else { continue };
-        (earliest, latest) = (earliest.min(first), latest.max(now));
-        let line: Vec<_> = changes[1..].iter().flat_map(|(time, id)| fields![time, id]).collect();
+        let changes = &changes[usize::from(changes.len() > 1)..];
+        (earliest, latest) = (earliest.min(changes[0].0), latest.max(end_ns));
+        let line: Vec<_> = changes.iter().flat_map(|(time, id)| fields![time, id]).collect();
         let start = image.put(&line);
         headers.extend(fields![number, start, start + line.len() as u64]);
     }

@@ -5,7 +5,7 @@ use super::metrics::{PROPAGATIONS, value_id};
 use super::{Export, GLOBAL_CONTEXT, context_number, threads};
 use crate::analysis::reported;
 use crate::export::propagation::propagate;
-use crate::model::{ContextId, MetricId, Table, Values};
+use crate::model::{ContextId, MetricId, Scope, Table, Values};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -65,7 +65,14 @@ fn cells(export: &Export, read: impl Fn(MetricId) -> Result<Values>) -> Result<V
         let (values, unit) = (read(metric)?, export.profile.metrics[metric].unit);
         for (index, propagation) in PROPAGATIONS.iter().enumerate() {
             let passes_up = |context: ContextId| (propagation.passes_up)(tree[context].scope);
-            for (context, sum) in propagate(tree, &values, passes_up) {
+            let is_loop = |context: ContextId| matches!(tree[context].scope, Scope::Loop(_));
+            let mut sums = propagate(tree, &values, passes_up);
+            if propagation.parts_loops {
+                sums.retain(|&context, _| !is_loop(context));
+                let own = propagate(tree, &values, |it| passes_up(it) && !is_loop(it));
+                sums.extend(own.into_iter().filter(|it| is_loop(it.0)));
+            }
+            for (context, sum) in sums {
                 let (id, value) = (value_id(position, index), reported(sum, unit));
                 cells.push((context_number(context), id, value));
                 if context == ContextId::ROOT && passes_up(context) {

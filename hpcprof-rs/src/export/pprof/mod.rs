@@ -1,9 +1,10 @@
-//! pprof's gzipped protocol buffer, with lines, inlined frames, and labels for rank and thread.
+//! pprof's gzipped protocol buffer, with lines, inlined frames, and labels for rank, thread and key.
 
 mod messages;
 mod tables;
 
-use crate::model::{ContextId, MetricId, Profile, Selection, ThreadId};
+use super::keys;
+use crate::model::{Combine, ContextId, MetricId, Profile, Selection, ThreadId};
 use anyhow::Result;
 use flate2::{Compression, write::GzEncoder};
 use prost::Message;
@@ -47,11 +48,25 @@ fn samples(
     (thread, selection): (ThreadId, Selection),
     tables: &mut Tables,
 ) -> Result<Vec<messages::Sample>> {
-    let mut rows = BTreeMap::<ContextId, Vec<u64>>::new();
+    // By context, and by the label of a key.
+    let mut rows = BTreeMap::<(ContextId, Option<(u64, u64)>), Vec<u64>>::new();
     for (column, &metric) in metrics.iter().enumerate() {
-        for (context, cost) in profile.part_in_totals(thread, metric, selection)?.iter() {
-            rows.entry(context).or_insert_with(|| vec![0; metrics.len()])[column] = cost.amount;
+        let mut set = |row, amount| {
+            rows.entry(row).or_insert_with(|| vec![0; metrics.len()])[column] = amount
+        };
+        let values = profile.part_in_totals(thread, metric, selection)?;
+        let mut rest =
+            BTreeMap::from_iter(values.iter().map(|(context, cost)| (context, cost.amount)));
+        // pprof adds the samples of a path, which would be wrong for the maxima of several keys.
+        if let Some(kind) = keys::kind(profile, metric).filter(|_| values.combine == Combine::Sum) {
+            for ((context, key), amount) in keys::amounts(profile, [thread], metric)? {
+                let Some(rest) = rest.get_mut(&context) else { continue };
+                let part = amount.min(*rest);
+                *rest -= part;
+                set((context, Some((tables.string(kind), tables.string(&keys::text(&key))))), part);
+            }
         }
+        rest.into_iter().filter(|it| it.1 > 0).for_each(|(context, it)| set((context, None), it));
     }
     let (process, track) = (&profile.processes[thread.process], profile.thread(thread));
     let numbers = [
@@ -65,10 +80,14 @@ fn samples(
         Some(messages::Label { key: tables.string(key), text })
     };
     let labels: Vec<_> = numbers.into_iter().filter_map(label).collect();
-    let sample = |(context, values)| messages::Sample {
+    let sample = |((context, key), values): ((_, Option<(u64, u64)>), _)| messages::Sample {
         locations: tables.stack(context),
         values,
-        labels: labels.clone(),
+        labels: labels
+            .iter()
+            .cloned()
+            .chain(key.map(|(key, text)| messages::Label { key, text }))
+            .collect(),
     };
     Ok(rows.into_iter().map(sample).collect())
 }

@@ -9,7 +9,7 @@ export interface Hot {
 }
 
 export function hottest(tree: Tree, within: number[], metric: number): Hot[] {
-  const costs = at(tree.costs, metric).self;
+  const costs = tree.costs(metric).self;
   const frames = new Map<number, Hot>();
   for (const top of tree.outermost(within)) {
     for (let context = top; context < tree.end(top); context++) {

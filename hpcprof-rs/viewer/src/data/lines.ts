@@ -1,8 +1,8 @@
 // The cost of each source line within the selected function or loop.
 
 import { at } from "./at.ts";
-import type { LineCost, Page } from "./schema.ts";
-import type { Tree } from "./tree.ts";
+import type { LineCost, Page, Source } from "./schema.ts";
+import { ROOT, type Tree } from "./tree.ts";
 
 export interface LineTotals {
   self: number;
@@ -19,16 +19,24 @@ export interface Annotation {
 /** Annotates the file that has most of the cost. The contexts are of one frame. */
 export function annotate(
   page: Page,
-  costs: LineCost[],
+  { lines: costs, texts }: Source,
   tree: Tree,
   contexts: number[],
   metric: number,
 ): Annotation | null {
-  const call = page.contexts.calledAt[tree.heaviest(contexts, metric)];
+  const heaviest = tree.heaviest(contexts, metric);
+  const call = page.contexts.calledAt[heaviest];
   const own = linesOf(costs, tree, contexts, metric);
-  if (!call || own?.lines.size) return own;
-  // A runtime's lines are folded away, so show the line that calls it.
-  const caller = tree.functionOf(tree.parent(tree.heaviest(contexts, metric)));
+  if (!call || (own?.lines.size && at(texts, own.file).text !== null)) return own;
+  // A runtime's lines are folded away and a library's text is missing, so show the calling line.
+  let caller = tree.caller(heaviest);
+  while (
+    caller !== ROOT &&
+    tree.frame(caller).file !== call[0] &&
+    caller in page.contexts.calledAt
+  ) {
+    caller = tree.caller(caller);
+  }
   const around = linesOf(costs, tree, [caller], metric);
   return {
     file: call[0],

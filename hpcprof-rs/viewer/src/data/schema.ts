@@ -2,14 +2,17 @@
 
 /** `nanoseconds`, `count`, `bytes`, or the name of any other unit. */
 export type Unit = string;
-export type Activity = "compute" | "communication" | "idle" | "other";
+export const ACTIVITIES = ["compute", "communication", "idle", "other"] as const;
+export type Activity = (typeof ACTIVITIES)[number];
 
 export interface Frame {
   name: string;
   /** Present where `name` was shortened. */
-  fullName: string | null;
+  fullName?: string;
   kind: "function" | "loop" | "marker" | "pruned";
   module: string;
+  /** Its group in the flat view, where that is not its module. */
+  library?: string;
   /** An index into the page's files. */
   file: number | null;
   line: number;
@@ -20,21 +23,26 @@ export interface Metric {
   unit: Unit;
   /** Whether a total is the largest of its parts, rather than their sum. */
   maxima?: boolean;
+  description: string;
   caveat: string | null;
-  /** For each context, what none of its children has. */
-  exclusive: number[];
+  /** Whether a stretch of the run has a known part of it. */
+  timed: boolean;
+  /** What contexts have that none of their children has: the gaps between those contexts, and that. */
+  exclusive: [contextGaps: number[], values: number[]];
 }
 
 /** The calling-context tree as columns, in preorder. Context 0 is the whole run. */
 export interface Contexts {
-  parent: number[];
+  /** How far before a context its parent is. */
+  up: number[];
   frame: number[];
-  activity: Activity[];
-  inlined: boolean[];
+  /** An index into `ACTIVITIES`. */
+  activity: number[];
+  inlined: (0 | 1)[];
   /** How many levels of direct recursion a context stands for, beyond its own. */
-  recursions: number[];
-  /** For a call into a runtime, the line that makes it. */
-  calledAt: ([file: number, line: number] | null)[];
+  recursions: Record<number, number>;
+  /** For a call into a runtime or the C library, the program's line that makes it. */
+  calledAt: Record<number, [file: number, line: number]>;
 }
 
 export interface Text {
@@ -54,8 +62,10 @@ export type LineCost = [
 
 export interface Share {
   label: string;
-  seconds: number;
-  /** The same for each of the overview's `ranks`. */
+  /** The label with its percentage. */
+  caption: string;
+  share: number;
+  /** The seconds of each of the overview's `ranks`. */
   byRank: number[];
 }
 
@@ -74,7 +84,7 @@ export interface Overview {
   run: [heading: string, text: string][];
   split: Share[];
   ranks: string[];
-  efficiency: [parallel: number, loadBalance: number, communication: number] | null;
+  efficiency: [name: string, value: number, meaning: string][];
   findings: Finding[];
 }
 
@@ -87,18 +97,29 @@ export interface CallSite {
   bytes: number | null;
   typicalBytes: number | null;
   seconds: number;
+  /** The part of those in which another rank had not come yet. */
+  waitingSeconds: number | null;
   ranks: string;
   /** Class 0 is no bytes; class `n` is from `2^(n-1)` to `2^n - 1` bytes. */
   sizes: [sizeClass: number, calls: number][];
+  /** The costliest of its contexts, and all of them in order. */
   context: number;
+  contexts: number[];
 }
 
+/** A row of the text `diff`. */
 export interface Change {
-  verdict: "cause" | "symptom";
+  /** `cause`, `faster`, `symptom`, `unclear` and so on. */
+  label: string;
+  /** Whether it is beyond the noise. */
+  established: boolean;
   name: string;
+  baseSeconds: number;
+  newSeconds: number;
   seconds: number;
-  low: number;
-  high: number;
+  /** The change, and its interval, as the text spells them. */
+  figure: string;
+  interval: string;
   evidence: string[];
   context: number;
 }
@@ -106,8 +127,20 @@ export interface Change {
 /** In a comparison, the page's metrics are the new side's time and then the base's. */
 export interface Comparison {
   facts: [heading: string, facts: string[]][];
+  warnings: string[];
+  /** What is said above the changes, and below them. */
+  verdict: string | null;
   notes: string[];
   changes: Change[];
+}
+
+/** Rows of text, under a tab of their own. */
+export interface Table {
+  title: string;
+  /** The first is over the rows' names. */
+  headings: string[];
+  rows: [name: string, cells: [text: string, order: number][]][];
+  note: string;
 }
 
 /** A working thread or, without a label, all other threads of a rank. */
@@ -127,8 +160,11 @@ export interface Page {
   lanes: Lane[];
   overview: Overview | null;
   communication: CallSite[];
+  tables: Table[];
   comparison: Comparison | null;
-  traced: boolean;
+  hasMatrix: boolean;
+  /** The timeline's start and length, and the length of its slices, in microseconds. */
+  times: { start: number; length: number; slice: number } | null;
 }
 
 // The shapes below are parts of their own, unpacked when first shown.
@@ -146,6 +182,15 @@ export interface Spread {
   rows: [context: number, laneGaps: number[], values: number[]][];
 }
 
+export interface Track {
+  label: string;
+  /** Whether it is a thread. Any other track shows its innermost frames, such as kernels. */
+  thread: boolean;
+  /** A row of stretches. Context 0 stands for no sample. */
+  lengths: number[];
+  contexts: number[];
+}
+
 export interface Trace {
   microseconds: number;
   /** Above 0 if the samples were thinned to one in so many microseconds. */
@@ -153,6 +198,28 @@ export interface Trace {
   mainThreadsOnly: boolean;
   /** The bytes of the largest process, in equal slices of the time. */
   memory: number[];
-  /** Each track is a row of stretches. Context 0 stands for no sample. */
-  tracks: { label: string; lengths: number[]; contexts: number[] }[];
+  tracks: Track[];
+}
+
+/** How costs are spread over the slices of the timeline. */
+export interface Slices {
+  /** The contexts that have a row. Any other goes by its nearest ancestor's. */
+  contexts: number[];
+  /** For each timed metric and each row: the first slice that has any, and weights from there on. */
+  metrics: ([first: number, weights: number[]][] | null)[];
+}
+
+export interface Matrix {
+  ranks: number;
+  ranksPerSquare: number;
+  measures: Measure[];
+  totals: [heading: string, text: string][];
+}
+
+export interface Measure {
+  name: string;
+  unit: Unit;
+  /** What the rows' and the columns' ranks are. */
+  axes: [rows: string, columns: string];
+  squares: [row: number, column: number, value: number][];
 }

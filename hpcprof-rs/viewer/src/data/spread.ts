@@ -17,7 +17,7 @@ export function withSpread(
   contexts: number[],
   metric: number,
 ): number[] {
-  const { total } = at(tree.costs, metric);
+  const { total } = tree.costs(metric);
   return contexts.filter((context) => at(total, context) >= spread.floor);
 }
 

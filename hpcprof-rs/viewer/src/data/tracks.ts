@@ -16,7 +16,10 @@ export interface Cut {
 
 export class Tracks {
   readonly deepest: number;
-  private readonly ends: Float64Array[];
+  /** For each track, where each of its stretches ends. */
+  readonly ends: Float64Array[];
+  /** The contexts of tracks that are not threads, which are shown at any depth. */
+  private readonly pinned: Uint8Array;
   private readonly depths: Uint32Array;
   private readonly time: Float64Array;
 
@@ -29,7 +32,9 @@ export class Tracks {
       this.depths[context] = at(this.depths, tree.parent(context)) + (tree.isLoop(context) ? 0 : 1);
     }
     this.time = new Float64Array(tree.size);
-    this.ends = trace.tracks.map(({ lengths, contexts }) => {
+    this.pinned = new Uint8Array(tree.size);
+    this.ends = trace.tracks.map(({ lengths, contexts, thread }) => {
+      if (!thread) for (const context of contexts) this.pinned[tree.functionOf(context)] = 1;
       const ends = new Float64Array(lengths.length);
       for (let index = 0, now = 0; index < lengths.length; index++) {
         const context = at(contexts, index);
@@ -46,8 +51,8 @@ export class Tracks {
     );
   }
 
-  /** What a track ran at a time, or the root if nothing was sampled. */
-  contextAt(track: number, microseconds: number): number {
+  /** The index of a track's stretch at a time. After the last, it is their number. */
+  stretchAt(track: number, microseconds: number): number {
     const ends = at(this.ends, track);
     let [low, high] = [0, ends.length];
     while (low < high) {
@@ -55,7 +60,7 @@ export class Tracks {
       if (at(ends, middle) <= microseconds) low = middle + 1;
       else high = middle;
     }
-    return at(this.trace.tracks, track).contexts[low] ?? ROOT;
+    return low;
   }
 
   cut(depth: number): Cut {
@@ -63,7 +68,8 @@ export class Tracks {
     const times = new Map<number, number>();
     let whole = 0;
     for (let context = 1; context < this.tree.size; context++) {
-      const shown = at(this.depths, context) <= depth && !this.tree.isLoop(context);
+      const shown =
+        (at(this.depths, context) <= depth || this.pinned[context]) && !this.tree.isLoop(context);
       ancestors[context] = shown ? context : at(ancestors, this.tree.parent(context));
       const time = at(this.time, context);
       if (time === 0) continue;

@@ -2,7 +2,7 @@
 
 import { at } from "./at.ts";
 import { type Combine, combiner } from "./combine.ts";
-import type { Activity, Frame, Page } from "./schema.ts";
+import { ACTIVITIES, type Activity, type Frame, type Page } from "./schema.ts";
 
 export const ROOT = 0;
 
@@ -13,36 +13,66 @@ export interface Costs {
   self: Float64Array;
 }
 
+/** The part of a metric's exclusive value in each context that counts, or `null` for all of it. */
+export type Filter = (metric: number) => Float64Array | null;
+
+interface Shape {
+  ends: Uint32Array;
+  instances: number[][];
+}
+
+function shapeOf({ contexts: { up, frame }, frames }: Page): Shape {
+  const ends = new Uint32Array(up.length);
+  for (let context = up.length - 1; context >= ROOT; context--) {
+    const parent = context - at(up, context);
+    ends[context] ||= context + 1;
+    ends[parent] ||= at(ends, context);
+  }
+  const instances = frames.map((): number[] => []);
+  for (let context = 0; context < up.length; context++) {
+    at(instances, at(frame, context)).push(context);
+  }
+  return { ends, instances };
+}
+
 export class Tree {
   readonly size: number;
-  readonly costs: Costs[];
-  private readonly ends: Uint32Array;
-  private readonly instances: number[][];
+  /** By metric, each made when it is first needed. */
+  private readonly known: Costs[] = [];
 
-  constructor(private readonly page: Page) {
-    this.size = page.contexts.parent.length;
-    this.ends = Uint32Array.from(page.contexts.parent, (_, context) => context + 1);
-    for (let context = this.size - 1; context > ROOT; context--) {
-      const parent = this.parent(context);
-      this.ends[parent] = Math.max(this.end(parent), this.end(context));
-    }
-    this.instances = page.frames.map(() => []);
-    for (let context = 0; context < this.size; context++) {
-      at(this.instances, this.frameIndex(context)).push(context);
-    }
-    this.costs = page.metrics.map(({ exclusive }, metric) =>
-      this.propagate(exclusive, this.combiner(metric)),
-    );
+  constructor(
+    private readonly page: Page,
+    private readonly shape = shapeOf(page),
+    private readonly filter: Filter = () => null,
+  ) {
+    this.size = page.contexts.up.length;
+  }
+
+  /** The same contexts, with a part of their costs. */
+  filtered(filter: Filter): Tree {
+    return new Tree(this.page, this.shape, filter);
+  }
+
+  costs(metric: number): Costs {
+    this.known[metric] ??= this.propagate(metric);
+    return this.known[metric];
   }
 
   combiner(metric: number): Combine {
     return combiner(this.page, metric);
   }
 
-  private propagate(exclusive: number[], combine: Combine): Costs {
-    const total = Float64Array.from(exclusive);
+  private propagate(metric: number): Costs {
+    const [gaps, values] = at(this.page.metrics, metric).exclusive;
+    const [combine, parts] = [this.combiner(metric), this.filter(metric)];
+    const total = new Float64Array(this.size);
+    for (let index = 0, context = 0; index < gaps.length; index++) {
+      context += at(gaps, index);
+      total[context] = at(values, index) * (parts ? at(parts, context) : 1);
+    }
     const self = total.slice();
     for (let context = this.size - 1; context > ROOT; context--) {
+      if (total[context] === 0) continue;
       const parent = this.parent(context);
       total[parent] = combine(at(total, parent), at(total, context));
       if (this.isLoop(context)) self[parent] = combine(at(self, parent), at(self, context));
@@ -51,11 +81,11 @@ export class Tree {
   }
 
   parent(context: number): number {
-    return at(this.page.contexts.parent, context);
+    return context - at(this.page.contexts.up, context);
   }
 
   end(context: number): number {
-    return at(this.ends, context);
+    return at(this.shape.ends, context);
   }
 
   frameIndex(context: number): number {
@@ -67,7 +97,7 @@ export class Tree {
   }
 
   activity(context: number): Activity {
-    return at(this.page.contexts.activity, context);
+    return at(ACTIVITIES, at(this.page.contexts.activity, context));
   }
 
   isLoop(context: number): boolean {
@@ -100,9 +130,20 @@ export class Tree {
     return found;
   }
 
+  /** The function that calls a context's function. */
+  caller(context: number): number {
+    return this.functionOf(this.parent(this.functionOf(context)));
+  }
+
+  /** The flat view's name for the library of a context. */
+  library(context: number): string {
+    const { library, module } = this.frame(this.functionOf(context));
+    return library ?? module;
+  }
+
   /** Every context of a frame, in order. */
   contextsOf(frame: number): number[] {
-    return at(this.instances, frame);
+    return at(this.shape.instances, frame);
   }
 
   /** Drops from ordered contexts those inside another, so that recursion counts once. */
@@ -116,15 +157,15 @@ export class Tree {
   }
 
   total(contexts: number[], metric: number): number {
-    return combineAt(at(this.costs, metric).total, this.outermost(contexts), this.combiner(metric));
+    return combineAt(this.costs(metric).total, this.outermost(contexts), this.combiner(metric));
   }
 
   self(contexts: number[], metric: number): number {
-    return combineAt(at(this.costs, metric).self, contexts, this.combiner(metric));
+    return combineAt(this.costs(metric).self, contexts, this.combiner(metric));
   }
 
   heaviest(contexts: number[], metric: number): number {
-    const { total } = at(this.costs, metric);
+    const { total } = this.costs(metric);
     return contexts.reduce((best, next) => (at(total, next) > at(total, best) ? next : best));
   }
 

@@ -1,8 +1,18 @@
 // What a flame graph's colours mean: the kind of work, or in a comparison the change.
 
-import { at } from "../data/at.ts";
-import { ROOT, type Tree } from "../data/tree.ts";
-import { ACTIVITY, FASTER, GREY, mix, type Rgb, SLOWER, shade, type Theme } from "./palette.ts";
+import type { Change } from "../data/schema.ts";
+import type { Tree } from "../data/tree.ts";
+import {
+  ACTIVITY,
+  FASTER,
+  GREY,
+  mix,
+  type Rgb,
+  SLOWER,
+  shade,
+  type Theme,
+  UNCLEAR,
+} from "./palette.ts";
 
 export interface Colouring {
   fill(context: number): Rgb;
@@ -22,23 +32,24 @@ export function byActivity(tree: Tree, theme: Theme): Colouring {
   };
 }
 
-/** The deeper the colour, the more of the frame's time is the change. */
-export function byChange(tree: Tree, theme: Theme): Colouring {
-  const [after, before] = [at(tree.costs, 0).total, at(tree.costs, 1).total];
+/** Only what the list of changes has is coloured. The larger the change, the deeper the colour. */
+export function byChange(changes: Change[], theme: Theme): Colouring {
   const neutral = mix(theme.paper, GREY, 0.25);
+  const unclear = mix(theme.paper, UNCLEAR, 0.6);
+  const largest = changes.reduce((most, { seconds }) => Math.max(most, Math.abs(seconds)), 0);
   const colour = (share: number): Rgb =>
-    mix(neutral, share > 0 ? SLOWER : FASTER, 0.75 * Math.abs(share));
-  // Keeps a frame of a few samples, which doubles by chance, from looking like a large change.
-  const damping = 0.01 * Math.max(at(after, ROOT), at(before, ROOT));
+    mix(neutral, share > 0 ? SLOWER : FASTER, 0.35 + 0.45 * Math.abs(share));
   return {
     fill: (context) => {
-      const [now, then] = [at(after, context), at(before, context)];
-      return colour((now - then) / Math.max(now, then, damping, 1));
+      const change = changes.find((it) => it.context === context);
+      if (change?.established) return colour(change.seconds / largest);
+      return change?.label === "unclear" ? unclear : neutral;
     },
     legend: [
       ["slower", colour(1)],
-      ["unchanged", neutral],
       ["faster", colour(-1)],
+      ["unclear", unclear],
+      ["no change listed", neutral],
     ],
   };
 }

@@ -9,7 +9,7 @@ export const ROW_HEIGHT = 22;
 const NARROWEST = 1.5;
 const NARROWEST_LABEL = 26;
 const PADDING = 5;
-const OUTER_SCOPE = /^\w+::(?=.*::)/;
+const OUTER_SCOPE = /^\w+(<[^<>]*>)?::(?!\{lambda\}$)/;
 
 export interface Box {
   context: number;
@@ -19,16 +19,46 @@ export interface Box {
   role: "frame" | "caller" | "sliver";
 }
 
+/** The cost of each context that gives it its width. */
+export type Widths = Float64Array;
+
+/** In a comparison, code has the longer of its two times, so that what is new or gone is there. */
+export function widthsOfBoth(tree: Tree): Widths {
+  const sides = [tree.costs(0).total, tree.costs(1).total];
+  const widths = new Float64Array(tree.size);
+  for (let context = tree.size - 1; context >= ROOT; context--) {
+    const children = tree.children(context);
+    const own = sides.map((total) =>
+      children.reduce((rest, it) => rest - at(total, it), at(total, context)),
+    );
+    widths[context] = children.reduce((sum, it) => sum + at(widths, it), Math.max(...own));
+  }
+  return widths;
+}
+
 /** The children that cost anything, the costliest first. */
-export function rankedChildren(tree: Tree, context: number, metric: number): number[] {
-  const { total } = at(tree.costs, metric);
+export function rankedChildren(tree: Tree, context: number, total: Widths): number[] {
   const children = tree.children(context).filter((child) => at(total, child) > 0);
   return children.sort((a, b) => at(total, b) - at(total, a));
 }
 
+/** The first of some zooms at which a context is wide enough to draw, or else that context. */
+export function zoomFor(
+  tree: Tree,
+  total: Widths,
+  context: number,
+  zooms: number[],
+  width: number,
+): number {
+  if (at(total, context) === 0) return zooms[0] ?? ROOT;
+  const depth = tree.path(context).length;
+  const shows = (zoom: number): boolean =>
+    !!layOut(tree, total, zoom, width)[depth]?.some((box) => box.context === context);
+  return [...zooms, ROOT, tree.parent(context)].find(shows) ?? context;
+}
+
 /** The boxes of each row, from left to right. */
-export function layOut(tree: Tree, metric: number, zoom: number, width: number): Box[][] {
-  const { total } = at(tree.costs, metric);
+export function layOut(tree: Tree, total: Widths, zoom: number, width: number): Box[][] {
   const rows = [ROOT, ...tree.path(zoom)].map((context): Box[] => [
     { context, x: 0, width, role: context === zoom ? "frame" : "caller" },
   ]);
@@ -37,7 +67,7 @@ export function layOut(tree: Tree, metric: number, zoom: number, width: number):
     for (const above of at(rows, rows.length - 1)) {
       if (above.role === "sliver") continue;
       let [x, rest] = [above.x, 0];
-      const children = rankedChildren(tree, above.context, metric);
+      const children = rankedChildren(tree, above.context, total);
       // Children of a metric that keeps maxima can add up to more than their parent.
       const sum = children.reduce((all, child) => all + at(total, child), 0);
       const scale = above.width / Math.max(sum, at(total, above.context));

@@ -17,6 +17,7 @@ const MIDDLE_BRIGHTNESS = 118;
 
 export const SLOWER = VERMILION;
 export const FASTER = BLUE;
+export const UNCLEAR = YELLOW;
 
 export const ACTIVITY: Record<Activity, Rgb> = {
   compute: SKY,

@@ -4,7 +4,7 @@ import type { Activity } from "../data/schema.ts";
 import type { Cut } from "../data/tracks.ts";
 import { ROOT, type Tree } from "../data/tree.ts";
 import { GREY, HUES, mix, type Rgb, type Theme } from "./palette.ts";
-import { pixel } from "./timeline.ts";
+import { type Inks, pixel } from "./timeline.ts";
 
 /** Waiting and communication choose first, to keep the hues that they have in other views. */
 const TURNS: Activity[] = ["idle", "communication", "compute", "other"];
@@ -24,18 +24,22 @@ export function functionColours(tree: Tree, cut: Cut): Map<number, Rgb> {
   return colours;
 }
 
-/** Each context's pixel. Contexts outside `lit` and their descendants are pale. */
-export function contextPixels(
+/** Contexts outside `lit` and their descendants are pale. The first ink is none at all. */
+export function contextInks(
   tree: Tree,
   cut: Cut,
   colours: Map<number, Rgb>,
   lit: number[],
   theme: Theme,
-): Uint32Array {
+): Inks {
   const mask = tree.mask(lit);
-  return cut.ancestors.map((ancestor, context) => {
-    if (context === ROOT) return 0;
-    const colour = colours.get(tree.frameIndex(ancestor)) ?? GREY;
-    return pixel(mask[context] ? colour : mix(theme.paper, colour, 0.3));
-  });
+  const hues = [GREY, ...colours.values()];
+  const places = new Map([...colours.keys()].map((frame, index) => [frame, index + 1]));
+  const ofContext = Uint8Array.from(cut.ancestors, (ancestor, context) =>
+    context === ROOT
+      ? 0
+      : 1 + 2 * (places.get(tree.frameIndex(ancestor)) ?? 0) + (mask[context] ? 0 : 1),
+  );
+  const pixels = hues.flatMap((hue) => [pixel(hue), pixel(mix(theme.paper, hue, 0.3))]);
+  return { ofContext, pixels: Uint32Array.from([0, ...pixels]) };
 }

@@ -1,35 +1,34 @@
 // Each function above its callers, which share out that function's cost.
 
 import { ROOT } from "../data/tree.ts";
-import { type Arrange, functionContexts, groupBy, type Row } from "./row.ts";
+import { arranged, functionContexts, groupBy, once, type Row } from "./row.ts";
 
-interface Climb {
-  start: number;
-  reached: number;
-}
-
-export const bottomUp: Arrange = (tree) => {
-  const rows = (climbs: Climb[], everywhere: boolean): Row[] =>
-    groupBy(climbs, ({ reached }) => tree.frameIndex(reached)).map(([frame, group]) => {
-      const onward = group.filter(({ reached }) => tree.parent(reached) !== ROOT);
-      const callers = (): Climb[] =>
-        onward.map(({ start, reached }) => ({
-          start,
-          reached: tree.functionOf(tree.parent(reached)),
-        }));
-      return {
-        key: frame,
-        counted: group.map(({ start }) => start),
-        named: group.map(({ reached }) => reached),
-        everywhere,
-        expandable: onward.length > 0,
-        children: () => rows(callers(), false),
-      };
-    });
-  const starts = functionContexts(tree).map((start) => ({ start, reached: start }));
+export const bottomUp = arranged((tree) => {
+  /** Each of `starts` has been followed up to the context at the same place in `reached`. */
+  const rows = (starts: number[], reached: number[], callers: number): Row[] =>
+    groupBy(reached.keys(), (index) => tree.frameIndex(reached[index] ?? ROOT)).map(
+      ([key, group]) => {
+        const counted = group.map((index) => starts[index] ?? ROOT);
+        const named = group.map((index) => reached[index] ?? ROOT);
+        const goesOn = (_: number, index: number): boolean =>
+          tree.caller(named[index] ?? ROOT) !== ROOT;
+        const above = (): number[] => named.filter(goesOn).map((context) => tree.caller(context));
+        const children = once(() => rows(counted.filter(goesOn), above(), callers + 1));
+        return { key, counted, named, callers, expandable: named.some(goesOn), children };
+      },
+    );
+  const starts = functionContexts(tree);
   return {
-    roots: rows(starts, true),
+    roots: rows(starts, starts, 0),
     opening: "nothing",
-    trail: (context) => [tree.frameIndex(tree.functionOf(context))],
+    everywhere: true,
+    trail: ({ context, callers }) => {
+      const keys = [];
+      let step = tree.functionOf(context);
+      for (; step !== ROOT && keys.length <= callers; step = tree.caller(step)) {
+        keys.push(tree.frameIndex(step));
+      }
+      return keys;
+    },
   };
-};
+});

@@ -1,9 +1,9 @@
 // The columns of a tree table.
 
 import { at } from "../data/at.ts";
-import type { Page } from "../data/schema.ts";
-import { ROOT, type Tree } from "../data/tree.ts";
-import { amount, signed } from "../format.ts";
+import { ROOT } from "../data/tree.ts";
+import { amount, seconds, signed } from "../format.ts";
+import { otherMetrics, type Session } from "../state/session.ts";
 import type { Measure } from "./outline.ts";
 import type { Row } from "./row.ts";
 
@@ -15,7 +15,16 @@ export interface Column {
   format(value: number): string;
   /** What a value is shown as a share of, if anything. */
   whole: number | null;
+  /** In pixels. */
+  width: number;
 }
+
+/** With a share beside the figure, and without. */
+const [WIDE, NARROW] = [128, 80];
+const LETTER_WIDTH = 7;
+/** Names get this much of a table's width before any column of another metric does. */
+const NAME_SHARE = 0.55;
+const ENOUGH_FOR_NAMES = 640;
 
 /** Sorting asks for each value many times. */
 function remembered(measure: Measure): Measure {
@@ -27,36 +36,60 @@ function remembered(measure: Measure): Measure {
   };
 }
 
-/** The metric's total and self cost come first, then the totals of the other metrics. */
-export function columnsFor(page: Page, tree: Tree, chosen: number): Column[] {
-  const column = (metric: number, part: "total" | "self"): Column => {
-    const { name, unit } = at(page.metrics, metric);
-    return {
-      key: metric === chosen ? part : `total-${name}`,
-      title: metric === chosen ? `${name} ${part}` : name,
-      measure: remembered((row) => tree[part](row.counted, metric)),
-      format: (value) => amount(value, unit),
-      whole: metric === chosen ? tree.total([ROOT], metric) : null,
-    };
+function metricColumn(
+  { page, tree, metric: chosen }: Session,
+  metric: number,
+  part: "total" | "self",
+): Column {
+  const { name, unit } = at(page.metrics, metric);
+  const title = metric === chosen ? `${name} ${part}` : name;
+  const isUnusual = !["nanoseconds", "bytes"].includes(unit);
+  const longest = isUnusual ? amount(tree.total([ROOT], metric), unit).length : 0;
+  const figures = LETTER_WIDTH * (longest + 2) + (metric === chosen ? WIDE - NARROW : 0);
+  return {
+    key: metric === chosen ? part : `total-${name}`,
+    title,
+    measure: remembered((row) => tree[part](row.counted, metric)),
+    format: (value) => amount(value, unit),
+    whole: metric === chosen ? tree.total([ROOT], metric) : null,
+    width: Math.max(metric === chosen ? WIDE : NARROW, LETTER_WIDTH * (title.length + 3), figures),
   };
-  const change: Column = {
+}
+
+/** The change of a row is that of the list, so that the two cannot differ. */
+function changeColumn({ page }: Session): Column {
+  const listed = page.comparison?.changes.filter(({ established }) => established) ?? [];
+  const measure = ({ counted }: Row): number =>
+    listed.reduce((sum, it) => sum + (counted.includes(it.context) ? it.seconds : 0), 0);
+  const format = (value: number): string => signed(value, seconds);
+  return {
     key: "change",
     title: "change",
-    measure: remembered((row) => tree.total(row.counted, 0) - tree.total(row.counted, 1)),
-    format: (value) => signed(value, (size) => amount(size, "nanoseconds")),
+    measure: remembered(measure),
+    format,
     whole: null,
+    width: NARROW,
   };
-  // Exact MPI counts have a root of their own, so beside a time their column would be empty.
-  const overlaps = (metric: number): boolean =>
-    tree
-      .children(ROOT)
-      .some((top) => tree.total([top], metric) > 0 && tree.total([top], chosen) > 0);
-  return [
-    column(chosen, "total"),
-    column(chosen, "self"),
-    ...page.metrics.flatMap((_, metric) =>
-      metric !== chosen && overlaps(metric) ? [column(metric, "total")] : [],
-    ),
-    ...(page.comparison ? [change] : []),
-  ];
+}
+
+/** The columns that are always there, and the totals of the other metrics. */
+export function columnsFor(session: Session): [main: Column[], others: Column[]] {
+  const { page, metric } = session;
+  const main = [metricColumn(session, metric, "total"), metricColumn(session, metric, "self")];
+  const others = otherMetrics(session)
+    .filter((other) => at(page.metrics, other).exclusive[0].length > 0)
+    .map((other) => metricColumn(session, other, "total"));
+  return page.comparison ? [[...main, ...others, changeColumn(session)], []] : [main, others];
+}
+
+/** Adds the sorted column, and then others while they leave room for the names. */
+export function fitted(main: Column[], others: Column[], sorted: Column, width: number): Column[] {
+  const kept = new Set([...main, sorted]);
+  let room = width - Math.min(NAME_SHARE * width, ENOUGH_FOR_NAMES);
+  for (const column of kept) room -= column.width;
+  for (const column of others.filter((it) => it !== sorted)) {
+    room -= column.width;
+    if (room >= 0) kept.add(column);
+  }
+  return [...main, ...others].filter((column) => kept.has(column));
 }

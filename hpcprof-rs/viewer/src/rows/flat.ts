@@ -1,41 +1,36 @@
 // Libraries, their functions and those functions' loops, whoever called them.
 
-import { type Arrange, functionContexts, groupBy, type Row } from "./row.ts";
+import { ROOT } from "../data/tree.ts";
+import { arranged, functionContexts, groupBy, once, type Row } from "./row.ts";
 
-export const flat: Arrange = (tree) => {
+export const flat = arranged((tree) => {
   const rows = (contexts: number[]): Row[] =>
-    groupBy(contexts, (context) => tree.frameIndex(context)).map(([frame, group]) => {
+    groupBy(contexts, (context) => tree.frameIndex(context)).map(([key, group]) => {
       const loops = group.flatMap((context) =>
         tree.children(context).filter((c) => tree.isLoop(c)),
       );
-      return {
-        key: frame,
-        counted: group,
-        named: group,
-        everywhere: true,
-        expandable: loops.length > 0,
-        children: () => rows(loops.sort((a, b) => a - b)),
-      };
+      const children = once(() => rows(loops.sort((a, b) => a - b)));
+      return { key, counted: group, named: group, expandable: loops.length > 0, children };
     });
-  const libraryOf = (context: number): string => {
-    const { module, name } = tree.frame(context);
-    // An MPI call stands for all the libraries that it runs in.
-    return module || (name.startsWith("MPI_") ? "MPI" : "[no library]");
-  };
-  const roots = groupBy(functionContexts(tree), libraryOf).map(
-    ([library, contexts]): Row => ({
-      key: library,
-      counted: contexts,
+  const roots = groupBy(functionContexts(tree), (context) => tree.library(context)).map(
+    ([library, counted], key): Row => ({
+      key,
+      counted,
       named: [],
-      everywhere: true,
+      library,
       expandable: true,
-      children: () => rows(contexts),
+      children: once(() => rows(counted)),
     }),
   );
-  const trail = (context: number): Row["key"][] => {
-    const owner = tree.functionOf(context);
-    const nest = tree.path(context).filter((step) => step >= owner);
-    return [libraryOf(owner), ...nest.map((step) => tree.frameIndex(step))];
+  return {
+    roots,
+    opening: "every root",
+    everywhere: true,
+    trail: ({ context, library }) => {
+      const name = context === ROOT ? library : tree.library(context);
+      const nest = tree.path(context).filter((step) => step >= tree.functionOf(context));
+      const key = roots.findIndex((root) => root.library === name);
+      return [key, ...nest.map((step) => tree.frameIndex(step))];
+    },
   };
-  return { roots, opening: "every root", trail };
-};
+});

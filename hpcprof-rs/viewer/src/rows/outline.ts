@@ -1,5 +1,6 @@
-// Which rows of an arrangement are open, and their order on screen.
+// The rows of an arrangement as they stand on screen.
 
+import { type Open, openRows } from "./open.ts";
 import type { Arrangement, Row } from "./row.ts";
 
 /** The hot path goes on while one child has this much of its parent. */
@@ -11,75 +12,63 @@ export interface Entry {
   row: Row;
   depth: number;
   parent: Entry | null;
-  open: boolean;
-  /** Made when the entry is first opened. */
-  children: Entry[] | null;
+  /** What is open under it, if it is open itself. */
+  open: Open | undefined;
 }
 
-export class Outline {
-  private readonly roots: Entry[];
+/** The rows from the top down to an entry's. */
+export function rowsOf(entry: Entry | null | undefined): Row[] {
+  const rows = [];
+  for (let step = entry; step; step = step.parent) rows.push(step.row);
+  return rows.reverse();
+}
 
-  constructor(private readonly arrangement: Arrangement) {
-    this.roots = entries(arrangement.roots, null);
+/** The open rows from top to bottom, without those that `shown` rejects. */
+export function outline(
+  roots: Row[],
+  top: Open,
+  order: (a: Row, b: Row) => number,
+  shown: (row: Row) => boolean,
+): Entry[] {
+  const lastFirst = (rows: Row[], level: Open, parent: Entry | null): Entry[] =>
+    rows
+      .filter(shown)
+      .sort(order)
+      .reverse()
+      .map((row) => ({
+        row,
+        depth: parent ? parent.depth + 1 : 0,
+        parent,
+        open: level.get(row.key),
+      }));
+  const list = [];
+  const waiting = lastFirst(roots, top, null);
+  for (let entry = waiting.pop(); entry; entry = waiting.pop()) {
+    list.push(entry);
+    if (!entry.open) continue;
+    for (const child of lastFirst(entry.row.children(), entry.open, entry)) waiting.push(child);
   }
+  return list;
+}
 
-  private childrenOf(entry: Entry | null): Entry[] {
-    if (!entry) return this.roots;
-    entry.children ??= entries(entry.row.children(), entry);
-    return entry.children;
-  }
-
-  /** The open rows from top to bottom, without those that `shown` rejects. */
-  list(order: (a: Row, b: Row) => number, shown: (row: Row) => boolean): Entry[] {
-    const lastFirst = (entry: Entry | null): Entry[] =>
-      this.childrenOf(entry)
-        .filter(({ row }) => shown(row))
-        .sort((a, b) => order(a.row, b.row))
-        .reverse();
-    const list = [];
-    const waiting = lastFirst(null);
-    for (let entry = waiting.pop(); entry; entry = waiting.pop()) {
-      list.push(entry);
-      if (entry.open) for (const child of lastFirst(entry)) waiting.push(child);
-    }
-    return list;
-  }
-
-  /** Opens the rows above a context, and returns its own. */
-  reveal(context: number): Entry | null {
-    let found: Entry | null = null;
-    for (const key of this.arrangement.trail(context)) {
-      if (found) found.open = true;
-      found = this.childrenOf(found).find(({ row }) => row.key === key) ?? found;
-    }
-    return found;
-  }
-
-  /** Opens what the arrangement shows before anything is selected. */
-  openAtFirst(total: Measure): void {
-    if (this.arrangement.opening === "hot path") this.openHotPath(null, total);
-    if (this.arrangement.opening === "every root") for (const root of this.roots) root.open = true;
-  }
-
-  /** Opens the costliest rows below an entry, or from the top, and returns the last. */
-  openHotPath(from: Entry | null, total: Measure): Entry | null {
-    for (let entry = from; ; ) {
-      const children = this.childrenOf(entry);
-      if (children.length === 0) return entry;
-      const hottest = costliest(children, total);
-      if (entry) entry.open = true;
-      if (entry && entry !== from && total(hottest.row) < HOT_SHARE * total(entry.row))
-        return entry;
-      entry = hottest;
-    }
+/** Follows the costliest rows below some that lead down from the top. */
+export function hotPath(roots: Row[], from: Row[], total: Measure): Row[] {
+  const path = [...from];
+  for (;;) {
+    const last = path.at(-1);
+    const children = last?.children() ?? roots;
+    if (children.length === 0) return path;
+    const hottest = children.reduce((a, b) => (total(b) > total(a) ? b : a));
+    const isSplit = last && path.length > from.length && total(hottest) < HOT_SHARE * total(last);
+    if (isSplit) return path;
+    path.push(hottest);
   }
 }
 
-function costliest(entries: Entry[], total: Measure): Entry {
-  return entries.reduce((a, b) => (total(b.row) > total(a.row) ? b : a));
-}
-
-function entries(rows: Row[], parent: Entry | null): Entry[] {
-  const depth = parent ? parent.depth + 1 : 0;
-  return rows.map((row) => ({ row, depth, parent, open: false, children: null }));
+/** What a table shows before the user has opened anything. */
+export function openAtFirst({ roots, opening }: Arrangement, total: Measure): Open {
+  const top: Open = new Map();
+  if (opening === "hot path") openRows(top, hotPath(roots, [], total));
+  if (opening === "every root") for (const root of roots) openRows(top, [root]);
+  return top;
 }

@@ -1,20 +1,20 @@
 // Callers above their callees.
 
 import { ROOT } from "../data/tree.ts";
-import type { Arrange, Row } from "./row.ts";
+import { arranged, once, type Row } from "./row.ts";
 
-export const topDown: Arrange = (tree) => {
+export const topDown = arranged((tree) => {
   const row = (context: number): Row => ({
     key: context,
     counted: [context],
     named: [context],
-    everywhere: false,
     expandable: tree.end(context) > context + 1,
-    children: () => tree.children(context).map(row),
+    children: once(() => tree.children(context).map(row)),
   });
   return {
     roots: row(ROOT).children(),
     opening: "hot path",
-    trail: (context) => tree.path(context),
+    everywhere: false,
+    trail: ({ context }) => tree.path(context),
   };
-};
+});

@@ -1,9 +1,9 @@
 // What the user has chosen, kept after the `#` of the page's address.
 
-import { useCallback, useLayoutEffect, useState } from "preact/hooks";
+import { useCallback, useLayoutEffect, useMemo, useState } from "preact/hooks";
 
-/** For changes within a view: browsers refuse an address that changes as fast as a wheel turns. */
-const WRITE_DELAY_MS = 60;
+/** Browsers refuse an address that changes as fast as a wheel turns: Safari, 100 times in 10 s. */
+const WRITE_INTERVAL_MS = 110;
 
 const DEFAULTS = {
   view: "",
@@ -11,10 +11,21 @@ const DEFAULTS = {
   /** The selected context, and whether its frame is meant wherever it occurs. */
   context: 0,
   everywhere: false,
+  /** In the bottom-up view, through how many of the context's callers the selected row goes. */
+  callers: 0,
+  /** The selected row, where that is a library of the flat view, or a call site counted from 1. */
+  library: "",
+  site: 0,
+  /** The open rows of each tree table, as `rows/open.ts` spells them. */
+  "top-down": "",
+  "bottom-up": "",
+  flat: "",
   /** Whether the plot has a bar for each thread of each rank. */
   threads: false,
-  /** The context that fills the flame graph's width. */
-  zoom: 0,
+  /** The context that fills the flame graph's width. If empty, it is as the selection needs. */
+  zoom: "",
+  /** What the matrix shows. */
+  measure: "",
   search: "",
   sort: "",
   ascending: false,
@@ -48,28 +59,61 @@ function print(choices: Choices): string {
   return `#${new URLSearchParams(changed.map(([name, value]) => [name, String(value)]))}`;
 }
 
+/** Writes choices to the address: at once, unless it has only just done so. */
+class Writer {
+  private timer = 0;
+  private unwritten: string | null = null;
+  private writtenAt = Number.NEGATIVE_INFINITY;
+
+  write(choices: Choices): void {
+    const [shown, wanted] = [parse(location.hash), print(choices)];
+    // The back button steps through views, not through every click within one.
+    if (shown.view !== choices.view) {
+      this.flush();
+      history.pushState(null, "", wanted);
+      return;
+    }
+    this.drop();
+    if (print(shown) === wanted) return;
+    this.unwritten = wanted;
+    const [{ hash }, wait] = [location, this.writtenAt + WRITE_INTERVAL_MS - performance.now()];
+    // A navigation changes the address before it sends its event.
+    const later = (): void => (location.hash === hash ? this.flush() : this.drop());
+    if (wait > 0) this.timer = window.setTimeout(later, wait);
+    else this.flush();
+  }
+
+  private drop(): void {
+    clearTimeout(this.timer);
+    this.unwritten = null;
+  }
+
+  private flush(): void {
+    if (this.unwritten !== null) {
+      history.replaceState(null, "", this.unwritten);
+      this.writtenAt = performance.now();
+    }
+    this.drop();
+  }
+}
+
 export function useAddress(): [Choices, Choose] {
   const [choices, setChoices] = useState(() => parse(location.hash));
+  const writer = useMemo(() => new Writer(), []);
   useLayoutEffect(() => {
     const follow = (): void => setChoices(parse(location.hash));
     addEventListener("hashchange", follow);
     return () => removeEventListener("hashchange", follow);
   }, []);
-  useLayoutEffect(() => {
-    const { hash } = location;
-    const [shown, wanted] = [parse(hash), print(choices)];
-    if (print(shown) === wanted) return;
-    // The back button steps through views, not through every click within one.
-    if (shown.view !== choices.view) return history.pushState(null, "", wanted);
-    const timer = setTimeout(() => {
-      // A navigation changes the address before it tells `follow`.
-      if (location.hash === hash) history.replaceState(null, "", wanted);
-    }, WRITE_DELAY_MS);
-    return () => clearTimeout(timer);
-  }, [choices]);
+  useLayoutEffect(() => writer.write(choices), [writer, choices]);
   const choose = useCallback<Choose>(
     (changes) => setChoices((old) => ({ ...old, ...changes })),
     [],
   );
   return [choices, choose];
+}
+
+/** The choices that select a context, in place of whatever was selected. */
+export function pick(context: number, more: Partial<Choices> = {}): Partial<Choices> {
+  return { context, everywhere: false, callers: 0, library: "", site: 0, zoom: "", ...more };
 }

@@ -9,24 +9,34 @@ import { useSession } from "../state/session.ts";
 import { viewsOf } from "./catalogue.tsx";
 import { Header } from "./header.tsx";
 import { Selection } from "./selection.tsx";
+import { StretchBanner } from "./stretch-banner.tsx";
 
 export function App({ page, tree }: { page: Page; tree: Tree }): JSX.Element {
-  const session = useSession(page, tree);
   const views = useMemo(() => viewsOf(page), [page]);
-  const view = views.find(({ key }) => key === session.choices.view) ?? at(views, 0);
-  const { name, caveat } = at(page.metrics, session.metric);
-  const notes = [...(caveat ? [`${name}: ${caveat}.`] : []), ...page.pruning];
+  const [session, view] = useSession(page, tree, views);
+  const { name, description, caveat } = at(page.metrics, session.metric);
+  const remarks = [session.metric > 0 && description, caveat].filter(Boolean);
+  const notes = [
+    ...(remarks.length > 0 ? [`${name}: ${remarks.join("; ")}.`] : []),
+    ...page.pruning,
+  ];
   useLayoutEffect(() => {
     document.documentElement.dataset.theme = session.dark ? "dark" : "light";
   }, [session.dark]);
   return (
     <>
       <Header session={session} views={views} current={view} />
-      <div class={view.wide ? "panes wide" : "panes"}>
+      {page.comparison?.warnings.map((warning) => (
+        <p key={warning} class="banner caution" role="note">
+          {warning}
+        </p>
+      ))}
+      {view.key !== "timeline" && <StretchBanner session={session} view={view} />}
+      <div class={view.wide ? "panes wide" : "panes"} aria-busy={session.busy}>
         <main aria-label={view.title}>
           <view.Body key={view.key} session={session} />
         </main>
-        {!view.wide && <Selection session={session} />}
+        {!view.wide && <Selection session={session} byRow={!!view.select} />}
       </div>
       {notes.length > 0 && <footer>{notes.join(" ")}</footer>}
     </>

@@ -1,25 +1,13 @@
 // A comparison: the ranked causes and symptoms.
 
 import type { JSX } from "preact";
-import type { Change } from "../data/schema.ts";
-import { seconds, signed } from "../format.ts";
+import { pick } from "../state/address.ts";
 import type { ViewProps } from "../state/session.ts";
 
-function labelOf({ verdict, seconds }: Change): string {
-  return verdict === "cause" && seconds < 0 ? "faster" : verdict;
-}
-
 export function Changes({ session }: ViewProps): JSX.Element | null {
-  const { page, tree, choices, choose } = session;
+  const { page, selection, choose } = session;
   if (!page.comparison) return null;
-  const { facts, notes, changes } = page.comparison;
-  // Code that one side never ran has a width only in the other side's graph.
-  const select = (context: number): void =>
-    choose({
-      context,
-      everywhere: false,
-      metric: page.metrics[tree.total([context], 0) > 0 ? 0 : 1]?.name,
-    });
+  const { facts, verdict, notes, changes } = page.comparison;
   return (
     <section class="changes">
       {facts.map(([heading, list]) => (
@@ -27,27 +15,22 @@ export function Changes({ session }: ViewProps): JSX.Element | null {
           <b>{heading}</b> {list.join(" · ")}
         </p>
       ))}
-      {changes.length === 0 && <p>No change is larger than the noise.</p>}
+      {verdict && <p class="verdict">{verdict}</p>}
       <ol class="ranked">
         {changes.map((change, index) => (
           <li key={index}>
             <button
               type="button"
-              aria-current={change.context === choices.context}
-              onClick={() => select(change.context)}
+              aria-current={change.context === selection.context}
+              onClick={() => choose(pick(change.context))}
             >
-              <b class={change.seconds < 0 ? "gain" : undefined}>
-                {signed(change.seconds, seconds)}
+              <b class={change.established ? (change.seconds < 0 ? "gain" : undefined) : "muted"}>
+                {change.figure}
               </b>
               <span>
-                <em class={labelOf(change)}>{labelOf(change)}</em>
+                <em class={change.label}>{change.label}</em>
                 {change.name}
-                <small>
-                  {[
-                    `95%: ${signed(change.low, seconds)} to ${signed(change.high, seconds)}`,
-                    ...change.evidence,
-                  ].join(" · ")}
-                </small>
+                <small>{[change.interval, ...change.evidence].join(" · ")}</small>
               </span>
             </button>
           </li>

@@ -1,12 +1,14 @@
 // The MPI calls of each call site, with a histogram of their sizes.
 
 import type { JSX } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { at } from "../data/at.ts";
 import type { CallSite } from "../data/schema.ts";
-import { ROOT } from "../data/tree.ts";
-import { bytes, count, percent, seconds } from "../format.ts";
+import { matcher } from "../data/search.ts";
+import { bytes, count, percent, seconds, siteText } from "../format.ts";
+import { pick } from "../state/address.ts";
 import { listKeys, onKeys } from "../state/keys.ts";
+import { chosenSite } from "../state/selection.ts";
 import type { ViewProps } from "../state/session.ts";
 import { useFirstFocus } from "../widgets/focus.ts";
 import { useVisibleRows } from "../widgets/visible-rows.ts";
@@ -14,12 +16,16 @@ import { SortHeading } from "./sort-heading.tsx";
 
 const ROW_HEIGHT = 40;
 const HEADING_HEIGHT = 30;
+/** Each with its width in pixels. */
 const COLUMNS = [
-  ["seconds", "time", seconds],
-  ["calls", "calls", count],
-  ["bytes", "bytes", bytes],
-  ["typicalBytes", "typical size", bytes],
+  ["seconds", "time", seconds, 66],
+  ["waitingSeconds", "waiting", seconds, 70],
+  ["calls", "calls", count, 104],
+  ["bytes", "bytes", bytes, 72],
+  ["typicalBytes", "typical size", bytes, 90],
 ] as const;
+/** In a narrower table, only the selected site has a histogram. */
+const WIDTH_FOR_HISTOGRAMS = 960;
 
 function leastSize(sizeClass: number): number {
   return sizeClass === 0 ? 0 : 2 ** (sizeClass - 1);
@@ -50,7 +56,10 @@ function Histogram({ site, classes }: { site: CallSite; classes: number }): JSX.
 }
 
 export function Communication({ session }: ViewProps): JSX.Element {
-  const { page, tree, choices, choose, selected } = session;
+  const { page, tree, choices, choose, selection, matches } = session;
+  const columns = COLUMNS.filter(([key]) => page.communication.some((it) => it[key] !== null));
+  const isFound = (site: CallSite): boolean =>
+    !!matches && (site.contexts.some(matches.has) || matcher(choices.search)(siteText(site)));
   const [sorted] = COLUMNS.find(([key]) => key === choices.sort) ?? COLUMNS[0];
   const sites = useMemo(() => {
     const direction = choices.ascending ? 1 : -1;
@@ -63,15 +72,12 @@ export function Communication({ session }: ViewProps): JSX.Element {
     () => sites.flatMap(({ sizes }) => sizes).reduce((most, [size]) => Math.max(most, size + 2), 8),
     [sites],
   );
-  // Several sites may share a context, so the one that was clicked is remembered.
-  const [clicked, setClicked] = useState<CallSite | null>(null);
-  const index = useMemo(() => {
-    if (clicked?.context === choices.context) return sites.indexOf(clicked);
-    const inside = tree.mask(selected);
-    return choices.context === ROOT ? -1 : sites.findIndex(({ context }) => inside[context]);
-  }, [tree, sites, clicked, selected, choices.context]);
+  const index = useMemo(
+    () => sites.indexOf(at(page.communication, chosenSite(page, tree, choices))),
+    [sites, selection],
+  );
   const site = sites[index] ?? sites.find(({ bytes }) => bytes) ?? at(sites, 0);
-  const { scroller, first, end, onScroll, show } = useVisibleRows(
+  const { scroller, size, first, end, onScroll, show } = useVisibleRows(
     sites.length,
     ROW_HEIGHT,
     HEADING_HEIGHT,
@@ -81,9 +87,10 @@ export function Communication({ session }: ViewProps): JSX.Element {
     if (index >= 0) show(index);
   }, [index]);
   const select = (row: number): void => {
-    setClicked(at(sites, row));
-    choose({ context: at(sites, row).context, everywhere: false });
+    const site = at(sites, row);
+    choose(pick(site.context, { site: page.communication.indexOf(site) + 1 }));
   };
+  const roomy = size.width >= WIDTH_FOR_HISTOGRAMS;
 
   return (
     <section class="view">
@@ -100,21 +107,24 @@ export function Communication({ session }: ViewProps): JSX.Element {
           <span class="name" role="columnheader">
             Call site
           </span>
-          {COLUMNS.map(([key, title]) => (
+          {columns.map(([key, title, , width]) => (
             <SortHeading
               key={key}
               session={session}
               column={key}
               title={title}
               sorted={key === sorted}
+              width={width}
             />
           ))}
           <span class="cell" role="columnheader">
             ranks
           </span>
-          <span class="sizes" role="columnheader">
-            message sizes
-          </span>
+          {roomy && (
+            <span class="sizes" role="columnheader">
+              message sizes
+            </span>
+          )}
         </div>
         <div
           style={{
@@ -131,20 +141,24 @@ export function Communication({ session }: ViewProps): JSX.Element {
               onClick={() => select(first + offset)}
             >
               <span class="name" role="gridcell">
-                <b>{row.function}</b>
-                <small>{row.origin}</small>
+                <b class={isFound(row) ? "found" : undefined}>{row.function}</b>
+                <small title={row.origin}>
+                  <bdi>{row.origin}</bdi>
+                </small>
               </span>
-              {COLUMNS.map(([key, , format]) => (
-                <span key={key} class="cell" role="gridcell">
+              {columns.map(([key, , format, width]) => (
+                <span key={key} class="cell" style={{ width: `${width}px` }} role="gridcell">
                   {row[key] ? format(row[key]) : ""}
                 </span>
               ))}
               <span class="cell" role="gridcell" title={row.ranks}>
                 {row.ranks}
               </span>
-              <span class="sizes" role="gridcell">
-                {!!row.bytes && <Histogram site={row} classes={classes} />}
-              </span>
+              {roomy && (
+                <span class="sizes" role="gridcell">
+                  {!!row.bytes && <Histogram site={row} classes={classes} />}
+                </span>
+              )}
             </div>
           ))}
         </div>

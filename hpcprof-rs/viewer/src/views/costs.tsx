@@ -1,14 +1,31 @@
 // What some contexts cost, in figures.
 
 import type { JSX } from "preact";
-import { seconds, signed } from "../format.ts";
-import type { ViewProps } from "../state/session.ts";
+import { at } from "../data/at.ts";
+import { seconds } from "../format.ts";
+import type { Session, ViewProps } from "../state/session.ts";
+
+/** Where a change is listed, the figures are the list's. Elsewhere they are the measured means. */
+function compared({ page, tree }: Session, contexts: number[]): Record<string, string> {
+  const listed = page.comparison?.changes.filter(({ context }) => contexts.includes(context)) ?? [];
+  const [change] = listed;
+  const base = at(page.metrics, 1).name;
+  if (change && listed.length === 1) {
+    return {
+      [base]: seconds(change.baseSeconds),
+      new: seconds(change.newSeconds),
+      [change.label]: change.figure,
+    };
+  }
+  const side = (index: number): string => seconds(tree.total(contexts, index) / 1e9);
+  const changes = listed.map(({ label, figure }, index) => [`${index + 1}. ${label}`, figure]);
+  return { [base]: side(1), new: side(0), ...Object.fromEntries(changes) };
+}
 
 export function Costs({ session, contexts }: ViewProps & { contexts: number[] }): JSX.Element {
   const { page, tree, metric, describe } = session;
-  const side = (index: number): number => tree.total(contexts, index) / 1e9;
   const figures = page.comparison
-    ? { base: seconds(side(1)), new: seconds(side(0)), change: signed(side(0) - side(1), seconds) }
+    ? compared(session, contexts)
     : {
         total: describe(tree.total(contexts, metric)),
         self: describe(tree.self(contexts, metric)),

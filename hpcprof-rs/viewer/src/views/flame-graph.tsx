@@ -4,11 +4,21 @@ import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { at } from "../data/at.ts";
 import { ROOT } from "../data/tree.ts";
-import { type Box, layOut, paintRow, ROW_HEIGHT, rankedChildren } from "../draw/flame.ts";
+import {
+  type Box,
+  layOut,
+  paintRow,
+  ROW_HEIGHT,
+  rankedChildren,
+  type Widths,
+  widthsOfBoth,
+  zoomFor,
+} from "../draw/flame.ts";
 import { byActivity, byChange } from "../draw/flame-colours.ts";
 import { themeOf } from "../draw/palette.ts";
 import { penFor, pointOf, useSize } from "../draw/surface.ts";
-import { percent, remarks, seconds, signed } from "../format.ts";
+import { percent, remarks } from "../format.ts";
+import { pick } from "../state/address.ts";
 import { type Bindings, onKeys } from "../state/keys.ts";
 import type { Session, ViewProps } from "../state/session.ts";
 import { useFirstFocus } from "../widgets/focus.ts";
@@ -17,43 +27,59 @@ import { Tooltip } from "../widgets/tooltip.tsx";
 import { useVisibleRows } from "../widgets/visible-rows.ts";
 import { Costs } from "./costs.tsx";
 
-function bindings({ tree, metric, choices: { context }, choose }: Session): Bindings {
-  const select = (next = context): void => choose({ context: next, everywhere: false });
+function bindings(
+  { tree, choices: { context }, choose }: Session,
+  total: Widths,
+  zoom: number,
+  width: number,
+): Bindings {
+  const select = (next = context): void =>
+    choose(pick(next, { zoom: `${zoomFor(tree, total, next, [zoom], width)}` }));
   const sibling = (step: number): void => {
-    const siblings = context === ROOT ? [] : rankedChildren(tree, tree.parent(context), metric);
+    const siblings = context === ROOT ? [] : rankedChildren(tree, tree.parent(context), total);
     select(siblings[siblings.indexOf(context) + step]);
   };
   return {
     ArrowUp: () => select(tree.parent(context)),
-    ArrowDown: () => select(rankedChildren(tree, context, metric)[0]),
+    ArrowDown: () => select(rankedChildren(tree, context, total)[0]),
     ArrowLeft: () => sibling(-1),
     ArrowRight: () => sibling(1),
-    Enter: () => choose({ zoom: context }),
-    Escape: () => choose({ zoom: ROOT }),
+    Enter: () => choose({ zoom: `${context}` }),
+    Escape: () => choose({ zoom: `${ROOT}` }),
   };
 }
 
-/** A frame's share of the run or, in a comparison, its change and any verdict on it. */
+/** A frame's share of the run or, in a comparison, the changes that are listed for it. */
 function figureOf({ page, tree, metric }: Session, context: number): string {
-  const total = (side: number): number => tree.total([context], side);
-  if (!page.comparison) return percent(total(metric), tree.total([ROOT], metric));
-  const change = signed((total(0) - total(1)) / 1e9, seconds);
-  const verdict = page.comparison.changes.find((it) => it.context === context)?.verdict;
-  return verdict ? `${verdict} ${change}` : change;
+  if (!page.comparison) return percent(tree.total([context], metric), tree.total([ROOT], metric));
+  const listed = page.comparison.changes.filter((it) => it.context === context);
+  return listed.map(({ label, figure }) => `${label} ${figure}`).join(", ");
 }
 
 export function FlameGraph({ session }: ViewProps): JSX.Element {
-  const { page, tree, metric, choices, choose, matches, selected, dark } = session;
-  const costly = (context: number): boolean => tree.total([context], metric) > 0;
-  const zoom = costly(choices.zoom) ? choices.zoom : ROOT;
+  const { page, tree, metric, choices, choose, matches, dark } = session;
+  const selected = session.selection.contexts;
+  const total = useMemo(
+    () => (page.comparison ? widthsOfBoth(tree) : tree.costs(metric).total),
+    [page, tree, metric],
+  );
   const [graph, { width }] = useSize<HTMLDivElement>();
-  const rows = useMemo(() => layOut(tree, metric, zoom, width), [tree, metric, zoom, width]);
+  const zoom = useMemo(() => {
+    if (choices.zoom !== "") return total[Number(choices.zoom)] ? Number(choices.zoom) : ROOT;
+    return width > 0 && choices.context !== ROOT
+      ? zoomFor(tree, total, choices.context, [], width)
+      : ROOT;
+  }, [tree, total, choices.zoom, choices.context, width]);
+  const rows = useMemo(() => layOut(tree, total, zoom, width), [tree, total, zoom, width]);
   const { scroller, size, scrolled, first, end, onScroll, show } = useVisibleRows(
     rows.length,
     ROW_HEIGHT,
   );
   const colouring = useMemo(
-    () => (page.comparison ? byChange : byActivity)(tree, themeOf(dark)),
+    () =>
+      page.comparison
+        ? byChange(page.comparison.changes, themeOf(dark))
+        : byActivity(tree, themeOf(dark)),
     [page, tree, dark],
   );
   const canvas = useRef<HTMLCanvasElement | null>(null);
@@ -69,7 +95,7 @@ export function FlameGraph({ session }: ViewProps): JSX.Element {
       fill: colouring.fill,
       label: (context: number) => tree.frame(context).name,
       figure: (context: number) => figureOf(session, context),
-      faded: (context: number) => !!matches && !matches.frames.has(tree.frameIndex(context)),
+      faded: (context: number) => !!matches && !matches.has(context),
       outlined: (context: number) => context !== ROOT && outlined.has(context),
     };
     for (let row = first; row < end; row++) {
@@ -77,18 +103,8 @@ export function FlameGraph({ session }: ViewProps): JSX.Element {
     }
   }, [tree, rows, size, scrolled, first, end, colouring, matches, selected, dark]);
 
-  // Brings a new selection into sight, zooming if it is outside the graph or too narrow.
   useLayoutEffect(() => {
-    const { context } = choices;
-    if (width === 0 || !costly(context)) return;
-    const depth = tree.path(context).length;
-    const drawnIn = (boxes: Box[][]): boolean =>
-      !!boxes[depth]?.some((box) => box.context === context);
-    if (!drawnIn(rows)) {
-      const wider = [ROOT, tree.parent(context)];
-      choose({ zoom: wider.find((zoom) => drawnIn(layOut(tree, metric, zoom, width))) ?? context });
-    }
-    requestAnimationFrame(() => show(depth));
+    if (width > 0) requestAnimationFrame(() => show(tree.path(choices.context).length));
   }, [choices.context, width === 0]);
 
   const boxAt = (event: MouseEvent): Box | undefined => {
@@ -101,14 +117,14 @@ export function FlameGraph({ session }: ViewProps): JSX.Element {
   };
   const click = (event: MouseEvent): void => {
     const context = boxAt(event)?.context;
-    if (context !== undefined) choose({ context, zoom: context, everywhere: false });
+    if (context !== undefined) choose(pick(context, { zoom: `${context}` }));
     setHover(null);
   };
 
   return (
     <section class="view">
       <div class="toolbar">
-        <button type="button" disabled={zoom === ROOT} onClick={() => choose({ zoom: ROOT })}>
+        <button type="button" disabled={zoom === ROOT} onClick={() => choose({ zoom: `${ROOT}` })}>
           Reset zoom
         </button>
         <Legend items={colouring.legend} />
@@ -121,7 +137,7 @@ export function FlameGraph({ session }: ViewProps): JSX.Element {
         aria-label="Flame graph"
         tabIndex={0}
         onScroll={onScroll}
-        onKeyDown={onKeys(bindings(session))}
+        onKeyDown={onKeys(bindings(session, total, zoom, width))}
       >
         <div
           ref={graph}

@@ -6,8 +6,9 @@ import { at } from "../data/at.ts";
 import { hottest } from "../data/hottest.ts";
 import { ACTIVITY, css } from "../draw/palette.ts";
 import { percent, place } from "../format.ts";
-import type { Choices } from "../state/address.ts";
+import { type Choices, pick } from "../state/address.ts";
 import type { ViewProps } from "../state/session.ts";
+import { Name } from "../widgets/name.tsx";
 
 const MOST_LISTED = 10;
 
@@ -30,14 +31,9 @@ export function HotFunctions({ session, within, also }: Props): JSX.Element {
         const context = tree.heaviest(contexts, metric);
         const background = css(ACTIVITY[tree.activity(context)]);
         return (
-          <button
-            key={index}
-            type="button"
-            class="hot"
-            onClick={() => choose({ context, ...also })}
-          >
-            <span>
-              {tree.frame(context).name} <small>{place(page, contexts)}</small>
+          <button key={index} type="button" class="hot" onClick={() => choose(pick(context, also))}>
+            <span class="name">
+              <Name text={tree.frame(context).name} /> <small>{place(page, contexts)}</small>
             </span>
             <i style={{ width: percent(self, at(listed, 0).self), background }} />
             <span>{describe(self)}</span>

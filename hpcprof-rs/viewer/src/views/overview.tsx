@@ -7,7 +7,8 @@ import type { Overview as Summary } from "../data/schema.ts";
 import { ROOT } from "../data/tree.ts";
 import { css, shareColour } from "../draw/palette.ts";
 import { percent, seconds } from "../format.ts";
-import { jumpTo, type ViewProps } from "../state/session.ts";
+import { pick } from "../state/address.ts";
+import type { ViewProps } from "../state/session.ts";
 import { BarChart } from "../widgets/bar-chart.tsx";
 import { useFirstFocus } from "../widgets/focus.ts";
 import { Legend } from "../widgets/legend.tsx";
@@ -18,28 +19,19 @@ const WHOLE_RUN = [ROOT];
 type Props = ViewProps & { summary: Summary };
 
 function TimeSplit({ session, summary: { split, ranks, efficiency } }: Props): JSX.Element {
-  const whole = split.reduce((sum, share) => sum + share.seconds, 0);
   const series = useMemo(
     () => split.map(({ label, byRank }) => ({ colour: shareColour(label), values: byRank })),
     [split],
   );
   return (
-    <section class={efficiency ? "card" : "card full"}>
+    <section class={efficiency.length > 0 ? "card" : "card full"}>
       <h2>Time</h2>
       <div class="split">
-        {split.map(({ label, seconds }) => (
-          <i
-            key={label}
-            style={{ width: percent(seconds, whole), background: css(shareColour(label)) }}
-          />
+        {split.map(({ label, share }) => (
+          <i key={label} style={{ width: percent(share), background: css(shareColour(label)) }} />
         ))}
       </div>
-      <Legend
-        items={split.map((share) => [
-          `${share.label} ${percent(share.seconds, whole)}${share.label === "kernel" ? " (estimated)" : ""}`,
-          shareColour(share.label),
-        ])}
-      />
+      <Legend items={split.map(({ caption, label }) => [caption, shareColour(label)])} />
       {ranks.length > 1 && series.length > 0 && (
         <BarChart
           title="Time of each rank"
@@ -56,17 +48,11 @@ function TimeSplit({ session, summary: { split, ranks, efficiency } }: Props): J
 }
 
 function Efficiency({ summary: { efficiency } }: Props): JSX.Element | null {
-  if (!efficiency) return null;
-  const [parallel, loadBalance, communication] = efficiency;
-  const factors: [string, number, string][] = [
-    ["Parallel efficiency", parallel, "load balance × communication"],
-    ["Load balance", loadBalance, "the mean thread's useful time over the busiest's"],
-    ["Communication", communication, "the busiest thread's useful time over the elapsed"],
-  ];
+  if (efficiency.length === 0) return null;
   return (
     <section class="card">
       <h2>Efficiency</h2>
-      {factors.map(([name, value, meaning]) => (
+      {efficiency.map(([name, value, meaning]) => (
         <div key={name} class="gauge" style={{ "--share": percent(value) }}>
           <span>
             {name} <small>{meaning}</small>
@@ -89,7 +75,7 @@ function Findings({ session, summary: { findings } }: Props): JSX.Element {
             <button
               type="button"
               disabled={context === null}
-              onClick={() => session.choose(jumpTo(context ?? ROOT))}
+              onClick={() => session.choose(pick(context ?? ROOT, { view: "top-down" }))}
             >
               <b>{seconds(stake)}</b>
               <span>{sentence}</span>

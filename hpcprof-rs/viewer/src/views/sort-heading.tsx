@@ -7,21 +7,22 @@ interface Props extends ViewProps {
   column: string;
   title: string;
   sorted: boolean;
-  wide?: boolean;
+  /** In pixels. */
+  width: number;
 }
 
-export function SortHeading({ session, column, title, sorted, wide }: Props): JSX.Element {
+export function SortHeading({ session, column, title, sorted, width }: Props): JSX.Element {
   const { ascending } = session.choices;
   const direction = ascending ? "ascending" : "descending";
   return (
     <span
-      class={wide ? "cell shared" : "cell"}
+      class="cell"
+      style={{ width: `${width}px` }}
       role="columnheader"
       aria-sort={sorted ? direction : undefined}
     >
       <button
         type="button"
-        title={title}
         onClick={() => session.choose({ sort: column, ascending: sorted && !ascending })}
       >
         {title}

@@ -39,7 +39,10 @@ function Listing({ session, annotation, file: { text, remark } }: Props): JSX.El
     <section class="source">
       <h3 title={path}>
         {baseName(path)}
-        <small>{remark ?? "cost by line, with callees"}</small>
+        <small>
+          {remark ??
+            `cost by line, with callees${session.tree === session.whole ? "" : ", in the whole run"}`}
+        </small>
       </h3>
       <div
         class="scroller"
@@ -76,25 +79,25 @@ function Listing({ session, annotation, file: { text, remark } }: Props): JSX.El
 }
 
 export function Source({ session }: ViewProps): JSX.Element {
-  const { page, tree, metric, selected, choices } = session;
+  const { page, whole, metric, selection } = session;
   const part = usePart<SourcePart>("source");
   const annotation = useMemo(
-    () => part && annotate(page, part.lines, tree, selected, metric),
-    [page, part, tree, selected, metric],
+    () => part && !selection.library && annotate(page, part, whole, selection.contexts, metric),
+    [page, part, whole, selection, metric],
   );
   if (!part) return <section aria-busy="true" />;
   if (annotation)
     return (
       <Listing session={session} annotation={annotation} file={at(part.texts, annotation.file)} />
     );
-  const code = tree.frame(choices.context).module !== "";
+  const code = !selection.library && whole.frame(selection.context).module !== "";
   return (
     <section class="inside">
       <h3>
         Costliest functions in it
         <small>{`self ${at(page.metrics, metric).name}`}</small>
       </h3>
-      <HotFunctions session={session} within={selected} also={{ everywhere: false }} />
+      <HotFunctions session={session} within={selection.contexts} also={{}} />
       {code && <p class="muted">No source lines are known. Compile with -g to see them.</p>}
     </section>
   );

@@ -15,9 +15,10 @@ import { BarChart } from "../widgets/bar-chart.tsx";
 const NOTABLE_SHARE = 0.005;
 
 function Plot({ session, bars: { labels, values } }: ViewProps & { bars: Bars }): JSX.Element {
-  const { page, tree, metric, choices, dark } = session;
+  const { page, tree, metric, selection, dark } = session;
   const format = (value: number): string => amount(value, at(page.metrics, metric).unit);
-  const colour = ACTIVITY[choices.context === ROOT ? "compute" : tree.activity(choices.context)];
+  const colour =
+    ACTIVITY[selection.context === ROOT ? "compute" : tree.activity(selection.context)];
   const series = useMemo(() => [{ colour, values }], [colour, values]);
   const least = values.reduce((a, b) => Math.min(a, b));
   const most = values.reduce((a, b) => Math.max(a, b));
@@ -43,7 +44,8 @@ function Plot({ session, bars: { labels, values } }: ViewProps & { bars: Bars })
 }
 
 export function SpreadPlot({ session }: ViewProps): JSX.Element {
-  const { page, tree, metric, selected, choices, choose } = session;
+  const { page, whole: tree, metric, selection, choices, choose } = session;
+  const selected = selection.contexts;
   const spread = usePart<Spread>(`spread-${metric}`);
   const hybrid = page.ranks.length > 1 && workingThreads(page) > page.ranks.length;
   const threads = page.ranks.length === 1 || (hybrid && choices.threads);
@@ -61,6 +63,7 @@ export function SpreadPlot({ session }: ViewProps): JSX.Element {
     <section class="across" aria-busy={!found}>
       <h3>
         {threads ? "Across threads" : "Across ranks"}
+        {session.tree !== tree && ", in the whole run"}
         {hybrid && (
           <label>
             <input

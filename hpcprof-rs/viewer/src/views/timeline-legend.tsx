@@ -7,7 +7,9 @@ import { ROOT } from "../data/tree.ts";
 import { css, GREY, type Rgb } from "../draw/palette.ts";
 import type { Viewport } from "../draw/timeline.ts";
 import { count, percent, seconds } from "../format.ts";
+import { pick } from "../state/address.ts";
 import type { ViewProps } from "../state/session.ts";
+import { Name } from "../widgets/name.tsx";
 
 interface Props extends ViewProps {
   viewport: Viewport;
@@ -16,12 +18,12 @@ interface Props extends ViewProps {
 }
 
 export function TimelineLegend({ session, viewport, cut, colours }: Props): JSX.Element {
-  const { page, tree, choices, choose } = session;
+  const { page, whole: tree, choices, choose } = session;
   const named = cut.shares.slice(0, colours.size);
   const selectFrame = (frame: number): void => {
     const again = frame === tree.frameIndex(choices.context);
     const context = again ? ROOT : tree.heaviest(tree.contextsOf(frame), session.metric);
-    choose({ context, everywhere: !again });
+    choose(pick(context, { everywhere: !again }));
   };
   const { thinnedTo, mainThreadsOnly } = viewport.tracks.trace;
   const { trackCount, size } = viewport;
@@ -32,7 +34,7 @@ export function TimelineLegend({ session, viewport, cut, colours }: Props): JSX.
         <li key={frame}>
           <button type="button" onClick={() => selectFrame(frame)}>
             <i style={{ background: css(colours.get(frame) ?? GREY) }} />
-            <span>{at(page.frames, frame).name}</span>
+            <Name text={at(page.frames, frame).name} />
             <small>{percent(share)}</small>
           </button>
         </li>
@@ -43,8 +45,8 @@ export function TimelineLegend({ session, viewport, cut, colours }: Props): JSX.
           other functions
         </li>
       )}
-      {trackCount > size.height && (
-        <li class="muted">{`${count(size.height)} of ${count(trackCount)} rows fit; zoom in for the others.`}</li>
+      {size.height > 0 && trackCount > size.height && (
+        <li class="muted">{`${count(trackCount)} rows, up to ${count(Math.ceil(trackCount / size.height))} in each line of pixels.`}</li>
       )}
       {mainThreadsOnly && <li class="muted">Pruned to the main threads.</li>}
       {thinnedTo > 0 && (

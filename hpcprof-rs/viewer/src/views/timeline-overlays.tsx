@@ -9,9 +9,10 @@ import { percent } from "../format.ts";
 const LABEL_HEIGHT = 18;
 const TICK_WIDTH = 110;
 
-export function Axes({ viewport }: { viewport: Viewport }): JSX.Element {
+/** The trace begins `start` seconds into the run. */
+export function Axes({ viewport, start }: { viewport: Viewport; start: number }): JSX.Element {
   const { tracks, size, trackCount, firstTrack } = viewport;
-  const [from, to] = [viewport.timeAt(0) / 1e6, viewport.timeAt(size.width) / 1e6];
+  const [from, to] = [start + viewport.timeAt(0) / 1e6, start + viewport.timeAt(size.width) / 1e6];
   const { step, values } = ticks(from, to, size.width / TICK_WIDTH);
   const digits = clamp(-Math.floor(Math.log10(step)), 0, 9);
   const every = Math.ceil((trackCount * LABEL_HEIGHT) / size.height);

@@ -10,12 +10,15 @@ import { ROOT } from "../data/tree.ts";
 import { themeOf } from "../draw/palette.ts";
 import { type Point, pointOf, useSize } from "../draw/surface.ts";
 import { Viewport, WHOLE } from "../draw/timeline.ts";
-import { contextPixels, functionColours } from "../draw/timeline-colours.ts";
+import { contextInks, functionColours } from "../draw/timeline-colours.ts";
+import { percent } from "../format.ts";
+import { pick } from "../state/address.ts";
 import { onKeys } from "../state/keys.ts";
 import type { ViewProps } from "../state/session.ts";
 import { navigation } from "../state/timeline-keys.ts";
 import { useFirstFocus } from "../widgets/focus.ts";
 import { Tooltip } from "../widgets/tooltip.tsx";
+import { describeStretch } from "./stretch-banner.tsx";
 import { TimelineLegend } from "./timeline-legend.tsx";
 import { Memory } from "./timeline-memory.tsx";
 import { Axes, Band, isLevel } from "./timeline-overlays.tsx";
@@ -25,16 +28,19 @@ const LONGEST_LABEL = 36;
 /** A shorter drag is a click. */
 const SHORTEST_DRAG = 5;
 const WHEEL_PER_DOUBLING = 300;
+const MOST_IN_TOOLTIP = 4;
 
 function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element {
-  const { tree, choices, choose, selected, matches, dark } = session;
+  const { page, whole: tree, choices, choose, matches, dark } = session;
+  const selected = session.selection.contexts;
+  const start = (page.times?.start ?? 0) / 1e6;
   const { left, right, top, bottom } = choices;
   const telling = useMemo(() => tracks.tellingDepth(), [tracks]);
   const depth = Math.min(choices.depth || telling, tracks.deepest);
   const cut = useMemo(() => tracks.cut(depth), [tracks, depth]);
   const colours = useMemo(() => functionColours(tree, cut), [tree, cut]);
-  const pixels = useMemo(
-    () => contextPixels(tree, cut, colours, matches?.contexts ?? selected, themeOf(dark)),
+  const inks = useMemo(
+    () => contextInks(tree, cut, colours, matches?.contexts ?? selected, themeOf(dark)),
     [tree, cut, colours, selected, matches, dark],
   );
   const longest = useMemo(
@@ -49,13 +55,20 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
   );
   const drawable = size.width > 0 && size.height > 0;
   useLayoutEffect(() => {
-    if (canvas.current && drawable) viewport.paint(canvas.current, pixels);
-  }, [canvas, drawable, viewport, pixels]);
+    if (canvas.current && drawable) viewport.paint(canvas.current, inks);
+  }, [canvas, drawable, viewport, inks]);
   useFirstFocus(canvas);
 
   const [hover, setHover] = useState<{ event: MouseEvent; point: Point } | null>(null);
   const [anchor, setAnchor] = useState<Point | null>(null);
-  const shownAt = (point: Point): number => at(cut.ancestors, viewport.contextAt(point));
+  const shownAt = (point: Point): number =>
+    viewport.contextsAt(point, cut.ancestors)[0]?.[0] ?? ROOT;
+  const labelAt = ({ y }: Point): string => {
+    const [first, end] = viewport.tracksAt(y);
+    return [...new Set([first, end - 1])]
+      .map((it) => at(tracks.trace.tracks, it).label)
+      .join(" to ");
+  };
   const release = (event: PointerEvent): void => {
     const point = pointOf(event);
     if (!anchor) return;
@@ -66,10 +79,7 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
         ...(isLevel(anchor, point) && { top, bottom }),
       });
     } else {
-      choose({
-        context: shownAt(point) === choices.context ? ROOT : shownAt(point),
-        everywhere: false,
-      });
+      choose(pick(shownAt(point) === choices.context ? ROOT : shownAt(point)));
     }
   };
   const { keys, zoom } = navigation(session);
@@ -94,7 +104,11 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
           />
           {depth}
         </label>
-        <span class="hint">Drag or scroll to zoom · + − [ ] zoom · arrows pan · Esc resets</span>
+        <span class="hint">
+          {describeStretch(session)
+            ? `The other views show ${describeStretch(session)}`
+            : "Drag or scroll to select a stretch · [ ] zoom in ranks"}
+        </span>
       </div>
       <div class="timeline" style={{ maxHeight: `${viewport.trackCount * TALLEST_TRACK}px` }}>
         <canvas
@@ -114,17 +128,23 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
           onPointerLeave={() => setHover(null)}
           onPointerUp={release}
         />
-        {drawable && <Axes viewport={viewport} />}
+        {drawable && <Axes viewport={viewport} start={start} />}
         {anchor && hover && <Band from={anchor} to={hover.point} />}
       </div>
       <Memory viewport={viewport} />
       <TimelineLegend session={session} viewport={viewport} cut={cut} colours={colours} />
       {hover && !anchor && (
         <Tooltip event={hover.event}>
-          <b>
-            {shownAt(hover.point) === ROOT ? "No sample" : tree.frame(shownAt(hover.point)).name}
-          </b>
-          {`${at(tracks.trace.tracks, viewport.trackAt(hover.point.y)).label} at ${(viewport.timeAt(hover.point.x) / 1e6).toFixed(3)} s`}
+          {viewport
+            .contextsAt(hover.point, cut.ancestors)
+            .slice(0, MOST_IN_TOOLTIP)
+            .map(([context, share]) => (
+              <span key={context}>
+                <b>{context === ROOT ? "No sample" : tree.frame(context).name}</b>
+                {share < 0.999 && ` ${percent(share)}`}
+              </span>
+            ))}
+          {`${labelAt(hover.point)} at ${(start + viewport.timeAt(hover.point.x) / 1e6).toFixed(3)} s`}
         </Tooltip>
       )}
     </section>
@@ -133,10 +153,12 @@ function Chart({ session, tracks }: ViewProps & { tracks: Tracks }): JSX.Element
 
 export function Timeline({ session }: ViewProps): JSX.Element {
   const trace = usePart<Trace>("trace");
-  const tracks = useMemo(() => trace && new Tracks(trace, session.tree), [trace, session.tree]);
+  const tracks = useMemo(() => trace && new Tracks(trace, session.whole), [trace, session.whole]);
   return tracks ? (
     <Chart session={session} tracks={tracks} />
   ) : (
-    <p class="toolbar muted">Unpacking the trace…</p>
+    <p class="toolbar muted" aria-busy="true">
+      Unpacking the trace…
+    </p>
   );
 }

@@ -6,6 +6,7 @@ import { percent, remarks } from "../format.ts";
 import type { Column } from "../rows/columns.ts";
 import type { Entry } from "../rows/outline.ts";
 import type { ViewProps } from "../state/session.ts";
+import { Name } from "../widgets/name.tsx";
 
 interface Props extends ViewProps {
   entry: Entry;
@@ -19,7 +20,11 @@ interface Props extends ViewProps {
 function Cell({ column, value }: { column: Column; value: number }): JSX.Element {
   const share = column.whole === null ? null : percent(value, column.whole);
   return (
-    <span class={share ? "cell shared" : "cell"} role="gridcell" style={{ "--share": share }}>
+    <span
+      class={share ? "cell shared" : "cell"}
+      role="gridcell"
+      style={{ "--share": share, width: `${column.width}px` }}
+    >
       {value !== 0 && column.format(value)}
       {value !== 0 && share && <small>{share}</small>}
     </span>
@@ -31,8 +36,11 @@ export function TreeRow(props: Props): JSX.Element {
   const { row, open, depth } = props.entry;
   const context = row.named[0];
   const frame = context === undefined ? null : tree.frame(context);
-  const found = context !== undefined && matches?.frames.has(tree.frameIndex(context));
-  const Name = found ? "mark" : "span";
+  const found = !!matches && (frame ? row.named.some(matches.has) : row.counted.every(matches.has));
+  const toggle = (event: MouseEvent): void => {
+    event.stopPropagation();
+    props.onToggle();
+  };
   return (
     <div
       class="row"
@@ -40,18 +48,25 @@ export function TreeRow(props: Props): JSX.Element {
       role="row"
       aria-level={depth + 1}
       aria-selected={props.current}
-      aria-expanded={row.expandable ? open : undefined}
+      aria-expanded={row.expandable ? !!open : undefined}
       onClick={props.onSelect}
       onDblClick={props.onToggle}
     >
       <span class="name" role="gridcell" style={{ paddingLeft: `${props.indent}px` }}>
-        <span class="twisty" role="none" onClick={props.onToggle} />
+        <span
+          class="twisty"
+          role="none"
+          onClick={toggle}
+          onDblClick={(event) => event.stopPropagation()}
+        />
         {context !== undefined && (
           <i style={{ background: css(ACTIVITY[tree.activity(context)]) }} />
         )}
-        <Name class={frame?.kind ?? "library"} title={frame?.fullName ?? frame?.name}>
-          {frame?.name ?? row.key}
-        </Name>
+        <Name
+          text={frame?.name ?? row.library ?? ""}
+          title={frame?.fullName}
+          class={`${frame?.kind ?? "library"}${found ? " found" : ""}`}
+        />
         {frame && <small>{remarks(page, row.named).join(" · ")}</small>}
       </span>
       {props.columns.map((column) => (

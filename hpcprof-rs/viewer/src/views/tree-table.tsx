@@ -1,12 +1,14 @@
 // The top-down, bottom-up and flat tables.
 
 import type { JSX } from "preact";
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { at } from "../data/at.ts";
 import { ROOT } from "../data/tree.ts";
-import { columnsFor } from "../rows/columns.ts";
-import { type Entry, Outline } from "../rows/outline.ts";
+import { columnsFor, fitted } from "../rows/columns.ts";
+import { type Open, openRows, parseOpen, printOpen } from "../rows/open.ts";
+import { type Entry, hotPath, openAtFirst, outline, rowsOf } from "../rows/outline.ts";
 import type { Arrange, Row } from "../rows/row.ts";
+import { pick } from "../state/address.ts";
 import { listKeys, onKeys } from "../state/keys.ts";
 import type { ViewProps } from "../state/session.ts";
 import { useFirstFocus } from "../widgets/focus.ts";
@@ -18,74 +20,80 @@ const ROW_HEIGHT = 24;
 const HEADING_HEIGHT = 30;
 const WIDEST_INDENT = 14;
 /** The share of the table's width that indentation may take. */
-const INDENT_SHARE = 0.2;
+const INDENT_SHARE = 0.15;
 
-interface Props extends ViewProps {
+export interface Kind {
+  /** The choice that holds its open rows. */
+  key: "top-down" | "bottom-up" | "flat";
   arrange: Arrange;
   firstSort: string;
 }
 
-function TreeTable({ session, arrange, firstSort }: Props): JSX.Element {
-  const { page, tree, metric, choices, choose } = session;
-  const outline = useMemo(() => new Outline(arrange(tree)), [arrange, tree]);
-  const columns = useMemo(() => columnsFor(page, tree, metric), [page, tree, metric]);
-  const named = (wanted: string) => columns.find(({ key }) => key === wanted);
-  const sorted = named(choices.sort) ?? named(firstSort) ?? at(columns, 0);
-  const total = at(columns, 0).measure;
-  // A new object whenever rows were opened or closed, which the outline does in place.
-  const [layout, setLayout] = useState({});
-  const [cursor, setCursor] = useState<Entry | null>(null);
+export function TreeTable({ session, kind }: ViewProps & { kind: Kind }): JSX.Element {
+  const { page, tree, whole, metric, choices, choose, selection } = session;
+  const arrangement = kind.arrange(whole);
+  const [main, others] = useMemo(() => columnsFor(session), [tree, metric]);
+  const named = (wanted: string) => [...main, ...others].find(({ key }) => key === wanted);
+  const sorted = named(choices.sort) ?? named(kind.firstSort) ?? at(main, 0);
+  const total = at(main, 0).measure;
+  const trail = useMemo(() => arrangement.rowsTo(choices), [selection]);
+  const spelled = choices[kind.key];
+  // The rows above the selected one are always open.
+  const open = useMemo(() => {
+    const top = spelled ? parseOpen(spelled) : openAtFirst(arrangement, total);
+    openRows(top, trail.slice(0, -1));
+    return printOpen(top);
+  }, [arrangement, spelled, total, trail]);
+  const costless = page.comparison ? undefined : trail.findLast((row) => total(row) === 0);
   const list = useMemo(() => {
     const direction = choices.ascending ? 1 : -1;
     const order = (a: Row, b: Row): number =>
       direction * (sorted.measure(a) - sorted.measure(b) || total(a) - total(b));
-    return outline.list(order, (row) => !!page.comparison || total(row) > 0);
-  }, [outline, layout, sorted, choices.ascending, total, page]);
-  const index = cursor ? list.indexOf(cursor) : -1;
+    const shown = (row: Row): boolean => !!page.comparison || total(row) > 0 || trail.includes(row);
+    return outline(arrangement.roots, parseOpen(open), order, shown);
+  }, [arrangement, open, sorted, choices.ascending, total, costless]);
+  const index = list.findIndex(({ row }) => row === trail.at(-1));
+  const cursor = list[index];
   const { scroller, size, first, end, onScroll, show } = useVisibleRows(
     list.length,
     ROW_HEIGHT,
     HEADING_HEIGHT,
   );
+  const columns = fitted(main, others, sorted, size.width);
   useFirstFocus(scroller);
-
-  const select = (entry: Entry | null | undefined): void => {
-    if (!entry) return;
-    setCursor(entry);
-    const { named, everywhere } = entry.row;
-    if (named.length > 0) choose({ context: tree.heaviest(named, metric), everywhere });
-  };
-  const setOpen = (entry: Entry, open: boolean): void => {
-    entry.open = open && entry.row.expandable;
-    setLayout({});
-  };
-  const expandHotPath = (): void => {
-    select(outline.openHotPath(cursor, total));
-    setLayout({});
-  };
-
-  // Follows a selection that was made elsewhere.
-  useLayoutEffect(() => {
-    const { context } = choices;
-    if (context === ROOT || (!page.comparison && tree.total([context], metric) === 0)) {
-      setCursor(null);
-      outline.openAtFirst(total);
-    } else if (!cursor?.row.named.includes(context)) {
-      setCursor(outline.reveal(context));
-    } else {
-      return;
-    }
-    setLayout({});
-  }, [choices.context, metric]);
   useLayoutEffect(() => {
     if (index >= 0) show(index);
-  }, [cursor]);
+  }, [index, trail.at(-1)]);
 
-  const moves = listKeys(index, list.length, end - first, (row) => select(list[row]));
+  /** Selects the last of some rows that lead down from the top, and may open or close others. */
+  const select = (rows: Row[], change?: (top: Open) => void): void => {
+    const row = rows.at(-1);
+    if (!row) return;
+    const top = parseOpen(open);
+    change?.(top);
+    const { library = "", callers = 0 } = row;
+    const context = library ? ROOT : tree.heaviest(row.counted, metric);
+    const everywhere = arrangement.everywhere;
+    choose(pick(context, { everywhere, library, callers, [kind.key]: printOpen(top) }));
+  };
+  const setOpen = (entry: Entry, opened: boolean): void => {
+    const rows = rowsOf(entry);
+    select(rows, (top) => {
+      if (opened && entry.row.expandable) openRows(top, rows);
+      else openRows(top, rows.slice(0, -1)).delete(entry.row.key);
+    });
+  };
+  const expandHotPath = (): void => {
+    const rows = hotPath(arrangement.roots, trail, total);
+    select(rows, (top) => openRows(top, rows));
+  };
+
+  const moves = listKeys(index, list.length, end - first, (row) => select(rowsOf(list[row])));
+  const isOpen = cursor?.open && cursor.row.expandable;
   const keys = onKeys({
     ...moves,
     ArrowRight: () => (cursor && !cursor.open ? setOpen(cursor, true) : moves.ArrowDown?.()),
-    ArrowLeft: () => (cursor?.open ? setOpen(cursor, false) : select(cursor?.parent)),
+    ArrowLeft: () => (isOpen ? setOpen(cursor, false) : select(rowsOf(cursor?.parent))),
     h: expandHotPath,
     H: expandHotPath,
   });
@@ -125,7 +133,7 @@ function TreeTable({ session, arrange, firstSort }: Props): JSX.Element {
               column={column.key}
               title={column.title}
               sorted={column === sorted}
-              wide={column.whole !== null}
+              width={column.width}
             />
           ))}
         </div>
@@ -140,7 +148,7 @@ function TreeTable({ session, arrange, firstSort }: Props): JSX.Element {
               columns={columns}
               indent={(entry.depth - least) * indent}
               current={entry === cursor}
-              onSelect={() => select(entry)}
+              onSelect={() => select(rowsOf(entry))}
               onToggle={() => setOpen(entry, !entry.open)}
             />
           ))}
@@ -148,8 +156,4 @@ function TreeTable({ session, arrange, firstSort }: Props): JSX.Element {
       </div>
     </section>
   );
-}
-
-export function treeTable(arrange: Arrange, firstSort: string): (props: ViewProps) => JSX.Element {
-  return ({ session }) => <TreeTable session={session} arrange={arrange} firstSort={firstSort} />;
 }
