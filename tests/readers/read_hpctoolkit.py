@@ -10,25 +10,29 @@ from hatchet import GraphFrame
 from reading import show, sums
 
 
-def traced_seconds(path: Path, contexts: set[int]) -> float:
-    """The time for which any thread was in some context."""
+def traced_seconds(path: Path, contexts: set[int]) -> list[float]:
+    """Each thread's time in any context. Like hpcviewer, this finds a trace by its position."""
     data = path.read_bytes()
     assert data[:16] == b"HPCTOOLKITtrce\4\0" and data[-8:] == b"trace.db"
     (section,) = struct.unpack_from("<Q", data, 0x18)
     headers, count, stride, earliest, latest = struct.unpack_from("<QIB3xQQ", data, section)
-    running = 0
+    running = [0.0] * count
     for index in range(count):
-        _, start, end = struct.unpack_from("<I4xQQ", data, headers + index * stride)
+        profile, start, end = struct.unpack_from("<I4xQQ", data, headers + index * stride)
+        assert profile == index + 1 and start < end
         for (time, context), (later, after) in pairwise(struct.iter_unpack("<QI", data[start:end])):
             assert earliest <= time <= later <= latest
             assert context in contexts or (context == 0 and after != 0)
-            running += later - time if context else 0
-    return running / 1e9
+            running[index] += (later - time) / 1e9 if context else 0
+    return running
 
 
 database = Path(sys.argv[1])
 taxonomy = yaml.safe_load((database / "metrics/default.yaml").read_text())
 assert taxonomy["roots"][0]["name"] == "CPUTIME (sec)"
+for metric in taxonomy["roots"]:
+    (variant,) = metric["variants"].values()
+    assert variant["formula"]["exclusive"]["custom"]["scope"] == "lex_aware"
 
 summary = GraphFrame.from_hpctoolkit_latest(str(database), label_function_nodes=False).dataframe
 summary = summary.fillna({"time": 0})

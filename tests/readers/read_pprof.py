@@ -30,5 +30,6 @@ show(
     functions,
     ranks=label("rank"),
     threads=label("thread"),
+    labels=pprof("-tags"),
     lines=[name for name, _ in top("-lines")],
 )

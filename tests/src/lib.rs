@@ -41,7 +41,7 @@ pub fn lammps() -> Vec<String> {
 pub fn every_command() -> Vec<String> {
     let views = ["top-down", "bottom-up", "flat", "communication", "ranks"]
         .map(|view| format!("report DIR --view {view}"));
-    let exports = ["folded", "pprof", "firefox", "hpctoolkit", "csv"]
+    let exports = ["folded", "pprof", "firefox", "perfetto", "hpctoolkit", "csv"]
         .map(|it| format!("export DIR --format {it} -o {it}"));
     let others =
         ["DIR", "DIR --json", "diff --base DIR --new DIR", "html DIR -o page", "merge DIR -o db"];

@@ -8,62 +8,75 @@ use anyhow::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
 
-/// A square then has two pixels on a small screen.
-const MOST_SQUARES: u32 = 256;
+/// Enough for 8,192 ranks with 32 peers each. With more, neighbouring ranks are summed.
+const MOST_CELLS: usize = 1 << 18;
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 pub struct HeatMap {
     ranks: u32,
-    ranks_per_square: u32,
     measures: Vec<Measure>,
     totals: Vec<(&'static str, String)>,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Measure {
     name: &'static str,
     unit: &'static str,
     /// What the rows' and the columns' ranks are.
     axes: [&'static str; 2],
-    /// A row, a column and a value above 0.
-    squares: Vec<(usize, usize, u64)>,
+    /// A power of two.
+    ranks_per_cell: u32,
+    /// A row's first rank, how far a column's is beyond that, and a value above 0. Distances
+    /// repeat from row to row, and so take little room.
+    cells: Vec<(u32, i64, u64)>,
 }
 
 /// `None` if no rank sent to another or waited for one.
 pub fn heat_map(analysis: &Analysis) -> Result<Option<HeatMap>> {
     let matrix = Matrix::new(analysis)?;
-    let grid = matrix.grid(MOST_SQUARES);
-    let traffic = |name, unit: Unit, amount: fn(&Traffic) -> u64| {
-        let squares = grid.squares.iter().enumerate().flat_map(|(row, squares)| {
-            squares.iter().enumerate().map(move |(column, it)| (row, column, amount(it)))
-        });
-        let squares = squares.filter(|it| it.2 > 0).collect();
-        Measure { name, unit: unit.describe(), axes: ["from rank", "to rank"], squares }
+    let traffic = |name, unit, amount: fn(&Traffic) -> u64| {
+        let cells = matrix.cells.iter().map(|it| ([it.from, it.to], amount(&it.traffic)));
+        Measure::new(name, unit, ["from rank", "to rank"], cells)
     };
-    let mut waits = BTreeMap::<_, f64>::new();
-    for wait in &matrix.waits {
-        let square =
-            |rank: u32| ((rank / grid.ranks_per_square) as usize).min(grid.squares.len() - 1);
-        *waits.entry((square(wait.rank), square(wait.late_rank))).or_default() += wait.seconds;
-    }
-    let waits =
-        waits.into_iter().map(|((row, column), it)| (row, column, (it * 1e9).round() as u64));
+    let waits = matrix.waits.iter().map(|it| ([it.rank, it.late_rank], (it.seconds * 1e9) as u64));
     let mut measures = vec![
         traffic("bytes", Unit::Bytes, |it| it.bytes),
         traffic("messages", Unit::Count, |it| it.messages),
-        Measure {
-            name: "waiting",
-            unit: Unit::Nanoseconds.describe(),
-            axes: ["rank", "waits for rank"],
-            squares: waits.filter(|it| it.2 > 0).collect(),
-        },
+        Measure::new("waiting", Unit::Nanoseconds, ["rank", "waits for rank"], waits),
     ];
-    measures.retain(|it| !it.squares.is_empty());
-    Ok((!measures.is_empty()).then(|| HeatMap {
-        ranks: matrix.ranks,
-        ranks_per_square: grid.ranks_per_square,
-        measures,
-        totals: if matrix.cells.is_empty() { Vec::new() } else { total_facts(&matrix) },
-    }))
+    measures.retain(|it| !it.cells.is_empty());
+    let totals = if matrix.cells.is_empty() { Vec::new() } else { total_facts(&matrix) };
+    Ok((!measures.is_empty()).then_some(HeatMap { ranks: matrix.ranks, measures, totals }))
+}
+
+impl Measure {
+    fn new(
+        name: &'static str,
+        unit: Unit,
+        axes: [&'static str; 2],
+        cells: impl Iterator<Item = ([u32; 2], u64)>,
+    ) -> Self {
+        let (mut cells, mut ranks_per_cell) = (BTreeMap::from_iter(cells.filter(|it| it.1 > 0)), 1);
+        while cells.len() > MOST_CELLS {
+            ranks_per_cell *= 2;
+            for (ranks, amount) in std::mem::take(&mut cells) {
+                let sum = cells.entry(ranks.map(|it| it - it % ranks_per_cell)).or_default();
+                *sum = sum.saturating_add(amount);
+            }
+        }
+        let cell = |([row, column], amount): ([u32; 2], u64)| {
+            (row, i64::from(column) - i64::from(row), amount)
+        };
+        let cells = cells.into_iter().map(cell).collect();
+        Self { name, unit: unit.describe(), axes, ranks_per_cell, cells }
+    }
+}
+
+#[test]
+fn a_dense_matrix_is_summed_until_it_fits() {
+    let all = (0..600).flat_map(|from| (0..600).map(move |to| ([from, to], 3)));
+    let measure = Measure::new("bytes", Unit::Bytes, ["", ""], all);
+    assert_eq!((measure.ranks_per_cell, measure.cells.len()), (2, 300 * 300));
+    assert_eq!(measure.cells[300], (2, -2, 12));
 }

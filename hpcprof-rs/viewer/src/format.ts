@@ -36,10 +36,6 @@ export function seconds(value: number): string {
   return amount(value * 1e9, "nanoseconds");
 }
 
-export function signed(value: number, format: (value: number) => string): string {
-  return `${value > 0 ? "+" : value < 0 ? "−" : ""}${format(Math.abs(value))}`;
-}
-
 export function percent(part: number, all = 1): string {
   return `${(all > 0 ? (100 * part) / all : 0).toFixed(1)}%`;
 }

@@ -113,8 +113,11 @@ fn names_lines_threads_and_traces_survive() {
     assert_near(&pprof["threads"]["1"], worker, 1e-3, "the worker in pprof");
     assert_near(&hpctoolkit["threads"]["1"], worker, 1e-3, "the worker in hpctoolkit");
     assert_eq!(firefox["tracks"], 2);
-    assert!(hpctoolkit["traced"].as_f64().unwrap() > 0.75, "{hpctoolkit}");
-    for (format, _) in FORMATS {
+    assert!(hpctoolkit["traced"][0].as_f64().unwrap() > 0.75, "{hpctoolkit}");
+    let perfetto = read(&scratch, &profile, "perfetto", &[]);
+    assert_near(&perfetto["total"], seconds(&scratch, &profile, &[]), 1e-3, "perfetto");
+    assert!(spent(&perfetto["functions"], "spin"), "{perfetto}");
+    for format in FORMATS.map(|it| it.0).into_iter().chain(["perfetto"]) {
         let found = read(&scratch, &profile, format, &["--thread", "1"]);
         assert_near(&found["total"], worker, 1e-3, &format!("--thread 1 in {format}"));
     }
@@ -125,14 +128,18 @@ fn outputs_get_a_name_and_replace_no_data() {
     let scratch = Scratch::default();
     let profile = scratch.profile(["true"]);
     let export = |format| scratch.hpcprof().arg("export").arg(&profile).args(["--format", format]);
-    for (format, ending) in
-        [("pprof", "pb.gz"), ("firefox", "firefox.json"), ("hpctoolkit", "hpctoolkit")]
-    {
+    for (format, ending) in [
+        ("pprof", "pb.gz"),
+        ("firefox", "firefox.json"),
+        ("perfetto", "pftrace"),
+        ("hpctoolkit", "hpctoolkit"),
+    ] {
         assert!(export(format).succeed().stderr.contains(ending));
         assert!(profile.with_extension(ending).exists());
     }
     assert!(export("hpctoolkit").finish().stderr.contains("not empty"));
     assert!(export("csv").arg("--by-rank").finish().stderr.contains("has no ranks"));
+    assert!(export("csv").arg("--by-key").finish().stderr.contains("no exported metric has keys"));
     assert!(export("pprof").arg("--by-rank").finish().stderr.contains("needs --format csv"));
 
     let database = scratch.new_path("database");

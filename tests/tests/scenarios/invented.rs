@@ -223,6 +223,24 @@ fn other_projects_read_them_from_the_exports() {
     }
     let found = read(&scratch, &database, "hpctoolkit", &[]);
     assert!((found["total"].as_f64().unwrap() - 0.2).abs() < 1e-6, "{found}");
+    // The threads have no timeline here, and only the streams after them have.
+    assert_eq!(found["traced"], json!([0.0, 0.02, 0.0, 0.04]));
+}
+
+#[test]
+fn exports_keep_their_keys() {
+    let scratch = Scratch::default();
+    let [_, database] = inputs(&scratch);
+    let csv = run(&scratch, "export --format csv --by-key --by-rank", &database).stdout;
+    let is_row =
+        |row: &str| row.starts_with("1,") && row.ends_with(r#""part","memory",200,"joules""#);
+    assert!(csv.lines().any(is_row), "{csv}");
+    let found = read(&scratch, &database, "perfetto", &[]);
+    assert_eq!(found["totals"]["energy by part: cores"], 1050.0);
+    assert!(found["tracks"].as_array().unwrap().contains(&json!("GPU 0 stream 7")), "{found}");
+    assert!((found["functions"]["stencil"].as_f64().unwrap() - 0.06).abs() < 1e-6, "{found}");
+    let found = read(&scratch, &database, "pprof", &["--metric", "energy"]);
+    assert!(found["labels"].as_str().unwrap().contains("(76.09%): cores"), "{found}");
 }
 
 #[test]
@@ -232,4 +250,5 @@ fn the_viewer_shows_them() {
     let views = tour(&scratch, &page(&scratch, &database));
     assert_shows(&views, "Top-down", &["main app", "1,350 joules 60"]);
     assert_shows(&views, "Timeline", &["rank 1, GPU 0 stream 7", "stencil"]);
+    assert_shows(&views, "By part", &["cores 1,050 joules"]);
 }

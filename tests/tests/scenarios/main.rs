@@ -39,3 +39,4 @@ mod unprofiled_children;
 mod unwind_rules;
 mod viewer;
 mod waiting;
+mod viewer_use;

@@ -1,4 +1,4 @@
-//! The page, in headless Chromium. The steps are scripts in `hpcprof-rs/viewer/test`.
+//! The page, in headless browsers. The steps are scripts in `hpcprof-rs/viewer/test`.
 
 use crate::exports::{MARKUP, assert_readers_agree, awkward_profile};
 use libsampler::profile::{self, Frame, Node, Record, TraceChunk};
@@ -6,16 +6,22 @@ use scenarios::{Mpi, Outcome, Scratch, file_of, made_up_rank, repository, source
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
+pub const BROWSERS: [&str; 2] = ["chromium", "firefox"];
 const SMALL_PAGE_BYTES: u64 = 500_000;
 
-fn node(scratch: &Scratch, script: &str, words: &[&str]) -> Outcome {
+pub fn node_in(browser: &str, scratch: &Scratch, script: &str, words: &[&str]) -> Outcome {
     let viewer = repository().join("hpcprof-rs/viewer");
     let installed = viewer.join("node_modules").exists();
     assert!(installed, "the npm packages are not installed: run tests/install-readers.sh");
-    scratch.command("node").with(|it| it.current_dir(viewer)).arg(script).args(words).succeed()
+    let node = scratch.command("node").with(|it| it.current_dir(viewer));
+    node.env("VIEWER_BROWSER", browser).arg(script).args(words).succeed()
 }
 
-fn page_with(scratch: &Scratch, profile: &Path, flags: &[&str]) -> String {
+fn node(scratch: &Scratch, script: &str, words: &[&str]) -> Outcome {
+    node_in("chromium", scratch, script, words)
+}
+
+pub fn page_with(scratch: &Scratch, profile: &Path, flags: &[&str]) -> String {
     let page = scratch.new_path("page").with_extension("html");
     scratch.hpcprof().arg("html").arg(profile).args(flags).arg("-o").arg(&page).succeed();
     page.to_str().unwrap().into()
@@ -70,7 +76,9 @@ fn the_bundle_is_built_from_the_sources() {
 fn views_answer_to_mouse_and_keys_and_names_stay_text() {
     let scratch = Scratch::default();
     let page = page(&scratch, &awkward_profile(&scratch));
-    node(&scratch, "test/awkward-names.js", &[&page, MARKUP]);
+    for browser in BROWSERS {
+        node_in(browser, &scratch, "test/awkward-names.js", &[&page, MARKUP]);
+    }
 }
 
 #[test]
@@ -131,7 +139,7 @@ fn a_large_job_says_what_is_pruned() {
     let views = tour(&scratch, &page);
     assert_shows(&views, "Overview", &["4,096 ranks", "smallest contexts are pruned"]);
     assert_shows(&views, "Bottom-up", &["[pruned]", "rank 4095"]);
-    assert_shows(&views, "Timeline", &["Pruned to one sample in", "of 4,096 rows fit"]);
+    assert_shows(&views, "Timeline", &["Pruned to one sample in", "4,096 rows, up to"]);
     println!("{}", node(&scratch, "test/measure.js", &[&page]).stdout);
 }
 
@@ -187,7 +195,7 @@ fn window_memory_and_its_comparison() {
     let page = page.to_str().unwrap();
     assert_shows(&tour(&scratch, page), "Flame graph", &["cause", "fill", "95%", "slower"]);
     let selected = node(&scratch, "test/first-link.js", &[page]).stdout;
-    assert!(selected.contains("change\n+"), "{selected}");
+    assert!(selected.contains("cause\n+"), "{selected}");
 }
 
 #[test]

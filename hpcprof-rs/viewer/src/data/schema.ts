@@ -211,7 +211,6 @@ export interface Slices {
 
 export interface Matrix {
   ranks: number;
-  ranksPerSquare: number;
   measures: Measure[];
   totals: [heading: string, text: string][];
 }
@@ -221,5 +220,8 @@ export interface Measure {
   unit: Unit;
   /** What the rows' and the columns' ranks are. */
   axes: [rows: string, columns: string];
-  squares: [row: number, column: number, value: number][];
+  /** A power of two. */
+  ranksPerCell: number;
+  /** A row's first rank, how far a column's is beyond that, and a value above 0. */
+  cells: [row: number, distance: number, value: number][];
 }

@@ -1,6 +1,6 @@
 // Paints a matrix with one pixel for each square, on a logarithmic scale.
 
-import type { Measure } from "../data/schema.ts";
+import type { Squares } from "../data/squares.ts";
 import { css, mix, type Rgb, type Theme } from "./palette.ts";
 
 const COOL: Rgb = [86, 180, 233];
@@ -14,25 +14,20 @@ export function heat(position: number, { paper, ink }: Theme): Rgb {
     : mix(COOL, ink, 1.6 * (position - 0.5));
 }
 
-export function range({ squares }: Measure): [least: number, most: number] {
-  const values = squares.map(([, , value]) => value);
+export function range({ values }: Squares): [least: number, most: number] {
   const most = values.reduce((a, b) => Math.max(a, b));
   // Values that are nearly alike would otherwise span the whole scale.
-  return [values.reduce((a, b) => Math.min(a, b), most / 2), most];
+  return [values.reduce((least, it) => Math.min(least, it || least), most / 2), most];
 }
 
-export function paintSquares(
-  canvas: HTMLCanvasElement,
-  side: number,
-  measure: Measure,
-  theme: Theme,
-): void {
+export function paintSquares(canvas: HTMLCanvasElement, squares: Squares, theme: Theme): void {
+  const { side, values } = squares;
   Object.assign(canvas, { width: side, height: side });
   const pen = canvas.getContext("2d") as CanvasRenderingContext2D;
-  const [least, most] = range(measure);
-  const span = Math.log(most / least);
-  for (const [row, column, value] of measure.squares) {
-    pen.fillStyle = css(heat(1 - Math.log(most / value) / span, theme));
-    pen.fillRect(column, row, 1, 1);
-  }
+  const [least, most] = range(squares);
+  values.forEach((value, index) => {
+    if (value === 0) return;
+    pen.fillStyle = css(heat(1 - Math.log(most / value) / Math.log(most / least), theme));
+    pen.fillRect(index % side, Math.floor(index / side), 1, 1);
+  });
 }

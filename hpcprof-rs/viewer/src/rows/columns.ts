@@ -1,8 +1,9 @@
 // The columns of a tree table.
 
 import { at } from "../data/at.ts";
+import type { Change } from "../data/schema.ts";
 import { ROOT } from "../data/tree.ts";
-import { amount, seconds, signed } from "../format.ts";
+import { amount } from "../format.ts";
 import { otherMetrics, type Session } from "../state/session.ts";
 import type { Measure } from "./outline.ts";
 import type { Row } from "./row.ts";
@@ -12,7 +13,7 @@ export interface Column {
   key: string;
   title: string;
   measure: Measure;
-  format(value: number): string;
+  text(row: Row): string;
   /** What a value is shown as a share of, if anything. */
   whole: number | null;
   /** In pixels. */
@@ -46,11 +47,12 @@ function metricColumn(
   const isUnusual = !["nanoseconds", "bytes"].includes(unit);
   const longest = isUnusual ? amount(tree.total([ROOT], metric), unit).length : 0;
   const figures = LETTER_WIDTH * (longest + 2) + (metric === chosen ? WIDE - NARROW : 0);
+  const measure = remembered((row) => tree[part](row.counted, metric));
   return {
     key: metric === chosen ? part : `total-${name}`,
     title,
-    measure: remembered((row) => tree[part](row.counted, metric)),
-    format: (value) => amount(value, unit),
+    measure,
+    text: (row) => (measure(row) === 0 ? "" : amount(measure(row), unit)),
     whole: metric === chosen ? tree.total([ROOT], metric) : null,
     width: Math.max(metric === chosen ? WIDE : NARROW, LETTER_WIDTH * (title.length + 3), figures),
   };
@@ -58,17 +60,19 @@ function metricColumn(
 
 /** The change of a row is that of the list, so that the two cannot differ. */
 function changeColumn({ page }: Session): Column {
-  const listed = page.comparison?.changes.filter(({ established }) => established) ?? [];
-  const measure = ({ counted }: Row): number =>
-    listed.reduce((sum, it) => sum + (counted.includes(it.context) ? it.seconds : 0), 0);
-  const format = (value: number): string => signed(value, seconds);
+  const listed = ({ counted }: Row): Change[] =>
+    page.comparison?.changes.filter(({ context }) => counted.includes(context)) ?? [];
   return {
     key: "change",
     title: "change",
-    measure: remembered(measure),
-    format,
+    measure: remembered((row) => listed(row).reduce((sum, it) => sum + it.seconds, 0)),
+    text: (row) => {
+      const [first, ...more] = listed(row);
+      if (more.length > 0) return `${more.length + 1} listed`;
+      return first ? `${first.label} ${first.figure}` : "";
+    },
     whole: null,
-    width: NARROW,
+    width: WIDE,
   };
 }
 

@@ -24,8 +24,11 @@ const DEFAULTS = {
   threads: false,
   /** The context that fills the flame graph's width. If empty, it is as the selection needs. */
   zoom: "",
-  /** What the matrix shows. */
+  /** What the matrix shows, and the area that it is zoomed to. */
   measure: "",
+  row: 0,
+  column: 0,
+  span: 0,
   search: "",
   sort: "",
   ascending: false,

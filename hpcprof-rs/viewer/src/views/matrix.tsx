@@ -1,10 +1,11 @@
-// Who sends what to whom, and who waits for whom, as a heat map.
+// Who sends what to whom, and who waits for whom, as a heat map. A click zooms in.
 
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { at } from "../data/at.ts";
 import { usePart } from "../data/parts.ts";
-import type { Matrix } from "../data/schema.ts";
+import type { Matrix, Measure } from "../data/schema.ts";
+import { around, type Squares, squaresOf } from "../data/squares.ts";
 import { heat, paintSquares, range } from "../draw/heat-map.ts";
 import { css, themeOf } from "../draw/palette.ts";
 import { clamp, pointOf } from "../draw/surface.ts";
@@ -13,127 +14,151 @@ import type { ViewProps } from "../state/session.ts";
 import { Tooltip } from "../widgets/tooltip.tsx";
 
 const MOST_TICKS = 8;
-const MOST_LISTED = 12;
+const ZOOM_STEP = 8;
+const FEWEST_CELLS = 16;
 
-function HeatMap({ session, matrix }: ViewProps & { matrix: Matrix }): JSX.Element {
-  const { choices, choose, dark } = session;
-  const { ranks, ranksPerSquare, measures } = matrix;
-  const measure = measures.find(({ name }) => name === choices.measure) ?? at(measures, 0);
+interface Props extends ViewProps {
+  matrix: Matrix;
+  measure: Measure;
+  squares: Squares;
+}
+
+function ranksFrom({ ranks }: Matrix, first: number, length: number): string {
+  const last = Math.min(first + length, ranks) - 1;
+  return first === last ? `${first}` : `${first}-${last}`;
+}
+
+function Picture({ session: { choose, dark }, matrix, measure, squares }: Props): JSX.Element {
+  const { row, column, span, side, ranksPerSquare, values } = squares;
   const [rows, columns] = measure.axes;
-  const side = Math.ceil(ranks / ranksPerSquare);
   const canvas = useRef<HTMLCanvasElement | null>(null);
   useLayoutEffect(() => {
-    if (canvas.current) paintSquares(canvas.current, side, measure, themeOf(dark));
-  }, [side, measure, dark]);
-  const largest = useMemo(
-    () => measure.squares.toSorted((a, b) => b[2] - a[2]).slice(0, MOST_LISTED),
-    [measure],
-  );
-  const scale = useMemo(() => range(measure), [measure]);
-  const [hover, setHover] = useState<{ event: MouseEvent; row: number; column: number } | null>(
-    null,
-  );
-  const point = (event: MouseEvent): void => {
-    const [{ x, y }, width] = [pointOf(event), canvas.current?.clientWidth ?? 1];
+    if (canvas.current) paintSquares(canvas.current, squares, themeOf(dark));
+  }, [squares, dark]);
+  const [hover, setHover] = useState<{ event: MouseEvent; x: number; y: number } | null>(null);
+  const squareAt = (event: MouseEvent): { x: number; y: number } => {
+    const [{ x, y }, width] = [pointOf(event), canvas.current?.offsetWidth ?? 1];
     const square = (at: number): number => clamp(Math.floor((at / width) * side), 0, side - 1);
-    setHover({ event, row: square(y), column: square(x) });
+    return { x: square(x), y: square(y) };
   };
-
-  const ranksOf = (square: number): string => {
-    const [first, last] = [
-      square * ranksPerSquare,
-      Math.min((square + 1) * ranksPerSquare, ranks) - 1,
-    ];
-    return first === last ? `${first}` : `${first}-${last}`;
+  const closer = Math.max(Math.ceil(span / ZOOM_STEP), FEWEST_CELLS * measure.ranksPerCell);
+  const zoom = (event: MouseEvent): void => {
+    const { x, y } = squareAt(event);
+    setHover(null);
+    choose(around(row + y * ranksPerSquare, column + x * ranksPerSquare, closer));
   };
-  const format = (value: number): string => amount(value, measure.unit);
   const every = 2 ** Math.ceil(Math.log2(Math.max(side / MOST_TICKS, 1)));
-  const ticks = (edge: "left" | "top"): JSX.Element[] =>
+  const ticks = (edge: "left" | "top", first: number): JSX.Element[] =>
     Array.from({ length: Math.ceil(side / every) }, (_, index) => (
       <span key={index} style={{ [edge]: percent(index * every + 0.5, side) }}>
-        {index * every * ranksPerSquare}
+        {first + index * every * ranksPerSquare}
       </span>
     ));
-  const ramp = [0, 0.5, 1].map((position) => css(heat(position, themeOf(dark))));
+  const ranksOf = (first: number, square: number): string =>
+    ranksFrom(matrix, first + square * ranksPerSquare, ranksPerSquare);
   return (
-    <section class="matrix">
-      <figure>
-        <div class="columns">
-          {ticks("left")}
-          <b>{columns}</b>
-        </div>
-        <div class="rows">
-          {ticks("top")}
-          <b>{rows}</b>
-        </div>
-        <canvas
-          ref={canvas}
-          role="img"
-          aria-label={`${measure.name} between ranks`}
-          onMouseMove={point}
-          onMouseLeave={() => setHover(null)}
-        />
-      </figure>
-      <div class="card">
-        <div class="toolbar">
-          {measures.map(({ name }) => (
-            <button
-              key={name}
-              type="button"
-              aria-pressed={name === measure.name}
-              onClick={() => choose({ measure: name })}
-            >
-              {name}
-            </button>
-          ))}
-        </div>
-        <p class="ramp">
-          {format(scale[0])}
-          <i style={{ background: `linear-gradient(90deg, ${ramp})` }} />
-          {format(scale[1])}
-          <small>logarithmic</small>
-        </p>
-        {matrix.totals.map(([heading, text]) => (
-          <p key={heading}>
-            <b>{heading}</b> {text}
-          </p>
-        ))}
-        <table>
-          <tr>
-            {[rows, columns, measure.name].map((heading) => (
-              <th key={heading}>{heading}</th>
-            ))}
-          </tr>
-          {largest.map(([row, column, value], index) => (
-            <tr key={index}>
-              <td>{ranksOf(row)}</td>
-              <td>{ranksOf(column)}</td>
-              <td>{format(value)}</td>
-            </tr>
-          ))}
-        </table>
-        <p class="muted">
-          {ranksPerSquare > 1 && `A square sums ${count(ranksPerSquare)} ranks on each side. `}
-          The bytes and messages of collectives are not in the matrix.
-        </p>
+    <figure>
+      <div class="columns">
+        {ticks("left", column)}
+        <b>{columns}</b>
       </div>
+      <div class="rows">
+        {ticks("top", row)}
+        <b>{rows}</b>
+      </div>
+      <canvas
+        ref={canvas}
+        role="img"
+        aria-label={`${measure.name} between ranks`}
+        style={{ cursor: closer < span ? "zoom-in" : "auto" }}
+        onMouseMove={(event) => setHover({ event, ...squareAt(event) })}
+        onMouseLeave={() => setHover(null)}
+        onClick={closer < span ? zoom : undefined}
+      />
       {hover && (
         <Tooltip event={hover.event}>
-          <b>
-            {format(
-              measure.squares.find(
-                ([row, column]) => row === hover.row && column === hover.column,
-              )?.[2] ?? 0,
-            )}
-          </b>
-          {`${rows} ${ranksOf(hover.row)}, ${columns} ${ranksOf(hover.column)}`}
+          <b>{amount(values[hover.y * side + hover.x] ?? 0, measure.unit)}</b>
+          {`${rows} ${ranksOf(row, hover.y)}, ${columns} ${ranksOf(column, hover.x)}`}
         </Tooltip>
       )}
-    </section>
+    </figure>
+  );
+}
+
+function Figures({ session: { choose, dark }, matrix, measure, squares }: Props): JSX.Element {
+  const { name, unit, axes, ranksPerCell } = measure;
+  const ramp = [0, 0.5, 1].map((position) => css(heat(position, themeOf(dark))));
+  const [least, most] = range(squares);
+  return (
+    <div class="card">
+      <div class="toolbar">
+        {matrix.measures.map((it) => (
+          <button
+            key={it.name}
+            type="button"
+            aria-pressed={it === measure}
+            onClick={() => choose({ measure: it.name })}
+          >
+            {it.name}
+          </button>
+        ))}
+        <span class="hint" />
+        <button
+          type="button"
+          disabled={squares.span >= matrix.ranks}
+          onClick={() => choose({ row: 0, column: 0, span: 0 })}
+        >
+          Reset zoom
+        </button>
+      </div>
+      <p class="ramp">
+        {amount(least, unit)}
+        <i style={{ background: `linear-gradient(90deg, ${ramp})` }} />
+        {amount(most, unit)}
+        <small>logarithmic</small>
+      </p>
+      {matrix.totals.map(([heading, text]) => (
+        <p key={heading}>
+          <b>{heading}</b> {text}
+        </p>
+      ))}
+      <table>
+        <tr>
+          {[...axes, name].map((heading) => (
+            <th key={heading}>{heading}</th>
+          ))}
+        </tr>
+        {squares.largest.map(([row, column, value], index) => (
+          <tr key={index} onClick={() => choose(around(row, column, FEWEST_CELLS * ranksPerCell))}>
+            <td>{ranksFrom(matrix, row, ranksPerCell)}</td>
+            <td>{ranksFrom(matrix, column, ranksPerCell)}</td>
+            <td>{amount(value, unit)}</td>
+          </tr>
+        ))}
+      </table>
+      <p class="muted">
+        {squares.ranksPerSquare > 1 &&
+          `A square sums ${count(squares.ranksPerSquare)} ranks on each side. `}
+        {ranksPerCell > 1 && `Pruned to groups of ${count(ranksPerCell)} ranks. `}
+        The bytes and messages of collectives are not in the matrix.
+      </p>
+    </div>
   );
 }
 
 export function MatrixView({ session }: ViewProps): JSX.Element {
+  const { measure: wanted, row, column, span } = session.choices;
   const matrix = usePart<Matrix>("matrix");
-  return matrix ? <HeatMap session={session} matrix={matrix} /> : <section aria-busy="true" />;
+  const shown = useMemo(() => {
+    if (!matrix) return null;
+    const measure = matrix.measures.find(({ name }) => name === wanted) ?? at(matrix.measures, 0);
+    return { matrix, measure, squares: squaresOf(measure, matrix.ranks, { row, column, span }) };
+  }, [matrix, wanted, row, column, span]);
+  if (!shown) return <section aria-busy="true" />;
+  return (
+    <section class="matrix">
+      <Picture session={session} {...shown} />
+      <Figures session={session} {...shown} />
+    </section>
+  );
 }

@@ -5,6 +5,7 @@ import { ACTIVITY, css } from "../draw/palette.ts";
 import { percent, remarks } from "../format.ts";
 import type { Column } from "../rows/columns.ts";
 import type { Entry } from "../rows/outline.ts";
+import type { Row } from "../rows/row.ts";
 import type { ViewProps } from "../state/session.ts";
 import { Name } from "../widgets/name.tsx";
 
@@ -17,7 +18,8 @@ interface Props extends ViewProps {
   onToggle(): void;
 }
 
-function Cell({ column, value }: { column: Column; value: number }): JSX.Element {
+function Cell({ column, row }: { column: Column; row: Row }): JSX.Element {
+  const value = column.measure(row);
   const share = column.whole === null ? null : percent(value, column.whole);
   return (
     <span
@@ -25,7 +27,7 @@ function Cell({ column, value }: { column: Column; value: number }): JSX.Element
       role="gridcell"
       style={{ "--share": share, width: `${column.width}px` }}
     >
-      {value !== 0 && column.format(value)}
+      {column.text(row)}
       {value !== 0 && share && <small>{share}</small>}
     </span>
   );
@@ -70,7 +72,7 @@ export function TreeRow(props: Props): JSX.Element {
         {frame && <small>{remarks(page, row.named).join(" · ")}</small>}
       </span>
       {props.columns.map((column) => (
-        <Cell key={column.key} column={column} value={column.measure(row)} />
+        <Cell key={column.key} column={column} row={row} />
       ))}
     </div>
   );
