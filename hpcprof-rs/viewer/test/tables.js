@@ -25,7 +25,9 @@ async function expectPaneLikeRow(page) {
   const figures = cells.map((text) => bare(text) || "0");
   assert.deepEqual([bare(total), bare(self)], figures, await row.innerText());
   const name = await row.locator(".fitted").textContent();
-  assert.equal(await page.locator("aside h2").textContent(), name);
+  // A caller's row has the cost of the function at the top, which the pane then names first.
+  const names = await page.locator("aside :is(h2, .scope .fitted)").allTextContents();
+  assert(names.includes(name ?? ""), `${name} is not in ${names}`);
 }
 
 /** @type {(page: Page) => Promise<unknown>} */

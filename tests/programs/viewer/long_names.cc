@@ -42,10 +42,8 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     DiscontinuousGalerkinOperatorWithUpwindFluxes<double, 3, std::map<std::string, int>> solver;
     solver(0.1 + 0.1 * rank);
-    for (int step = 0; step < 300; step++)
-        solver.exchange_ghost_cells_with_neighbours(rank, 3000);
-    for (int step = 0; step < 100; step++)
-        solver.exchange_ghost_cells_with_neighbours(rank, 8);
+    for (volatile int step = 0; step < 400; step = step + 1)
+        solver.exchange_ghost_cells_with_neighbours(rank, step < 300 ? 3000 : 8);
     spin(0.05);
     return MPI_Finalize();
 }

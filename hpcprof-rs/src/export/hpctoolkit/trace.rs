@@ -18,7 +18,8 @@ pub fn build(export: &Export, measured: &Table<ContextId, bool>) -> Result<Vec<u
         let mut changes = Vec::new();
         for stretch in phases(profile, thread)? {
             let listed = |id| profile.tree.ancestry(id).find(|&id| measured[id]);
-            let context = stretch.context.map(|id| listed(id).unwrap_or(ContextId::ROOT));
+            // An idle helper's paths have no values, and so are not in the database.
+            let context = stretch.context.and_then(listed).filter(|&it| it != ContextId::ROOT);
             changes.push((now, context.map_or(NOT_RUNNING, context_number)));
             now = profile.start_unix_ns.saturating_add(stretch.end_ns);
         }
@@ -28,7 +29,8 @@ pub fn build(export: &Export, measured: &Table<ContextId, bool>) -> Result<Vec<u
         let end_ns = if changes.is_empty() { start_ns } else { now };
         changes.push((end_ns, NOT_RUNNING));
         // A trace starts with a stretch of no context, which says nothing.
-        let changes = &changes[usize::from(changes.len() > 1)..];
+        changes.drain(..usize::from(changes.len() > 1));
+        changes.dedup_by_key(|change| change.1);
         (earliest, latest) = (earliest.min(changes[0].0), latest.max(end_ns));
         let line: Vec<_> = changes.iter().flat_map(|(time, id)| fields![time, id]).collect();
         let start = image.put(&line);

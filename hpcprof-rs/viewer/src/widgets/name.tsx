@@ -2,6 +2,9 @@
 
 import type { JSX } from "preact";
 
+/** They are as short as they get. */
+const ALWAYS_WHOLE = ["::{lambda}", "<...>", "()"];
+
 /** Cuts at the `::` and around the `<...>` that are in no bracket. */
 function pieces(name: string): string[] {
   const cuts = [0];
@@ -24,7 +27,7 @@ function parts(name: string): [text: string, worth: string][] {
   const owner = all.findLastIndex((piece, index) => index < own && isScope(piece, index));
   const outer: [string, string][] = owner > 0 ? [[all.slice(0, owner).join(""), "outer"]] : [];
   const worth = (piece: string, index: number): string =>
-    index === own ? "own" : index === owner || piece === "::{lambda}" ? "class" : "arguments";
+    index === own || ALWAYS_WHOLE.includes(piece) ? "own" : index === owner ? "class" : "arguments";
   const rest = all.map((piece, index): [string, string] => [piece, worth(piece, index)]);
   return [...outer, ...rest.slice(Math.max(owner, 0))];
 }
