@@ -2,11 +2,12 @@
 
 use super::document::Document;
 use super::frames::{Activity, Frame, Kind, Node};
+use super::listing::{listed, signed};
 use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::{Page, lanes::Lanes};
 use crate::diff::{self, Call, Diff, Verdict};
 use crate::model::Unit;
-use crate::report::diff::{context, evidence, facts, listed, side, signed};
+use crate::report::diff::{context, evidence, facts, side};
 use anyhow::Result;
 use serde::Serialize;
 use std::io::Write;

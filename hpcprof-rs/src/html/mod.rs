@@ -7,6 +7,7 @@ mod comparison;
 mod document;
 mod frames;
 mod lanes;
+mod listing;
 mod matrix;
 mod outline;
 mod overview;

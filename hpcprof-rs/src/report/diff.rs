@@ -65,7 +65,7 @@ pub fn side(side: &Side) -> [String; 3] {
     [plural(side.runs as u64, "run"), size, format!("{} wall", duration(side.wall_seconds))]
 }
 
-pub fn signed(seconds: f64) -> String {
+fn signed(seconds: f64) -> String {
     format!("{}{}", if seconds <= -0.005 { "-" } else { "+" }, figure(seconds.abs()))
 }
 
@@ -91,20 +91,13 @@ fn is_unclear(change: &Change, diff: &Diff) -> bool {
         && size >= OF_THE_RUN * diff.changes.iter().map(|it| it.base_seconds).sum::<f64>()
 }
 
-/// The changes that are worth a row, in order, each with its label.
-pub fn listed(diff: &Diff) -> Vec<(&'static str, &Change)> {
-    if diff.scaling.is_some() {
-        let label = |change: &Change| match change.verdict {
-            Verdict::Cause => "cause",
-            Verdict::Symptom => "symptom",
-            Verdict::Same => "noise",
-        };
-        let losses = diff.changes.iter().filter(|it| it.interval.delta_seconds > 0.0);
-        return losses.map(|change| (label(change), change)).collect();
+fn verdicts(page: &mut Page, diff: &Diff) {
+    if diff.changes.iter().all(|change| change.verdict != Verdict::Cause) {
+        page.line("No work changed by more than the noise.");
     }
     let size = |change: &Change| change.interval.delta_seconds.abs();
     let is_faster = |it: &Change| it.verdict == Verdict::Cause && it.interval.delta_seconds < 0.0;
-    let mut rows = Vec::new();
+    let mut left_out = 0;
     for group in
         diff.changes.chunk_by(|a, b| (a.verdict, is_faster(a)) == (b.verdict, is_faster(b)))
     {
@@ -112,11 +105,9 @@ pub fn listed(diff: &Diff) -> Vec<(&'static str, &Change)> {
         if verdict == Verdict::Same {
             let (unclear, same): (Vec<_>, Vec<_>) =
                 group.iter().partition(|it| is_unclear(it, diff));
-            let labelled = unclear
-                .iter()
-                .map(|&it| ("Unclear", it))
-                .chain(same.iter().map(|&it| ("Same", it)));
-            rows.extend(labelled.take(MOST_UNCHANGED));
+            let labelled =
+                unclear.iter().map(|it| ("Unclear", it)).chain(same.iter().map(|it| ("Same", it)));
+            labelled.take(MOST_UNCHANGED).for_each(|(label, change)| entry(page, label, change));
             continue;
         }
         let label = match verdict {
@@ -127,25 +118,14 @@ pub fn listed(diff: &Diff) -> Vec<(&'static str, &Change)> {
         let alike = diff.changes.iter().filter(|it| it.verdict == verdict);
         let least = MINOR * alike.map(size).fold(0.0, f64::max);
         for (index, change) in group.iter().enumerate() {
-            if index < MOST_OF_A_VERDICT
+            match index < MOST_OF_A_VERDICT
                 && (size(change) >= least || (index, label) == (0, "Cause"))
             {
-                rows.push((label, change));
+                true => entry(page, label, change),
+                false => left_out += 1,
             }
         }
     }
-    rows
-}
-
-fn verdicts(page: &mut Page, diff: &Diff) {
-    if diff.changes.iter().all(|change| change.verdict != Verdict::Cause) {
-        page.line("No work changed by more than the noise.");
-    }
-    let rows = listed(diff);
-    rows.iter().for_each(|(label, change)| entry(page, label, change));
-    let is_real = |change: &&Change| change.verdict != Verdict::Same;
-    let shown = rows.iter().map(|it| it.1).filter(is_real).count();
-    let left_out = (diff.changes.iter().filter(is_real).count() - shown) as u64;
     page.gap();
     let more = match left_out {
         0 => String::new(),
@@ -176,12 +156,18 @@ fn entry(page: &mut Page, label: &str, change: &Change) {
 }
 
 fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) {
-    let changes = listed(diff);
+    let changes: Vec<_> =
+        diff.changes.iter().filter(|it| it.interval.delta_seconds > 0.0).collect();
     if changes.is_empty() {
         return page.line("Nothing took longer than ideal scaling allows.");
     }
     let mut rows = vec![["loss", "ideal", "new", "excess", ""].map(String::from).into()];
-    rows.extend(changes.iter().map(|&(verdict, change)| {
+    rows.extend(changes.iter().map(|change| {
+        let verdict = match change.verdict {
+            Verdict::Cause => "cause",
+            Verdict::Symptom => "symptom",
+            Verdict::Same => "noise",
+        };
         let loss = percent(ratio(change.interval.delta_seconds, scaling.new_seconds));
         vec![
             loss,
@@ -192,9 +178,7 @@ fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) {
         ]
     }));
     page.table(&rows, |index, width| {
-        let Some(change) = index.checked_sub(1).map(|it| changes[it].1) else {
-            return String::new();
-        };
+        let Some(change) = index.checked_sub(1).map(|it| changes[it]) else { return String::new() };
         let whole = context(change);
         if keep_end(&whole, width) == whole { whole } else { keep_end(&last_frames(change), width) }
     });

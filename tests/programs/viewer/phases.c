@@ -1,5 +1,5 @@
 /*
- * Every rank goes through three phases of 20 to 40 ms of CPU time.
+ * Every rank goes through three phases of 50 ms of CPU time.
  *
  * Run: mpirun --oversubscribe -np 32 ./phases
  */
@@ -8,14 +8,14 @@
 
 static inline __attribute__((always_inline)) void compute(void)
 {
-    const clock_t end = clock() + CLOCKS_PER_SEC / 50;
+    const clock_t end = clock() + CLOCKS_PER_SEC / 20;
     while (clock() < end)
         for (volatile int step = 0; step < 100000; step++) {}
 }
 
 __attribute__((noipa)) static void assemble(void) { compute(); }
 
-__attribute__((noipa)) static void solve(void) { compute(), compute(); }
+__attribute__((noipa)) static void solve(void) { compute(); }
 
 __attribute__((noipa)) static void refine(void) { compute(); }
 

@@ -240,7 +240,7 @@ fn exports_keep_their_keys() {
     assert!(found["tracks"].as_array().unwrap().contains(&json!("GPU 0 stream 7")), "{found}");
     assert!((found["functions"]["stencil"].as_f64().unwrap() - 0.06).abs() < 1e-6, "{found}");
     let found = read(&scratch, &database, "pprof", &["--metric", "energy"]);
-    assert!(found["labels"].as_str().unwrap().contains("(76.09%): cores"), "{found}");
+    assert!(found["labels"].as_str().unwrap().contains("1050.0ns (77.78%): cores"), "{found}");
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn the_viewer_shows_them() {
     let scratch = Scratch::default();
     let [_, database] = inputs(&scratch);
     let views = tour(&scratch, &page(&scratch, &database));
-    assert_shows(&views, "Top-down", &["main app", "1,350 joules 60"]);
+    assert_shows(&views, "Top-down", &["main app", "energy 1,380 joules queue 60"]);
     assert_shows(&views, "Timeline", &["rank 1, GPU 0 stream 7", "stencil"]);
     assert_shows(&views, "By part", &["cores 1,050 joules"]);
 }
