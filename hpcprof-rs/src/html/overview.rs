@@ -3,33 +3,33 @@
 use super::profile::PageTree;
 use crate::analysis::{phrases::percent, ratio};
 use crate::report::{header, run};
-use crate::summary::{RankSummary, Summary};
+use crate::summary::Summary;
 use serde::Serialize;
 
 /// A smaller part of the time would read as 0.0%.
 const LEAST_SHARE: f64 = 0.0005;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Overview {
     trust: Vec<String>,
     warnings: Vec<String>,
     system: Vec<String>,
-    elapsed: Option<Vec<String>>,
     run: Vec<(&'static str, String)>,
-    split: Vec<Share>,
+    splits: Vec<(&'static str, Vec<Share>)>,
     ranks: Vec<String>,
+    /// For each kind of time, the seconds of each rank.
+    by_rank: Vec<(&'static str, Vec<f64>)>,
     /// Each factor's name, value and meaning. A single thread has none.
     efficiency: Vec<(&'static str, f64, &'static str)>,
     findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct Share {
     label: &'static str,
     caption: String,
     share: f64,
-    by_rank: Vec<f64>,
 }
 
 #[derive(Serialize)]
@@ -41,14 +41,12 @@ struct Finding {
 
 impl Overview {
     pub fn new(shown: &PageTree, summary: &Summary) -> Self {
-        let share = |(part, (label, seconds))| {
-            let of_rank = |rank: &RankSummary| rank.time.parts().map(|(_, seconds)| seconds)[part];
-            let share = ratio(seconds, summary.time.total());
-            let remark = if label == "kernel" { " (estimated)" } else { "" };
-            let caption = format!("{label} {}{remark}", percent(share));
-            Share { label, caption, share, by_rank: summary.ranks.iter().map(of_rank).collect() }
-        };
-        let shares = summary.time.parts().into_iter().enumerate().map(share);
+        let time = ("Time", shares(&summary.shown_time().parts()));
+        let elapsed = summary.account.map(|account| ("Elapsed", shares(&account.parts())));
+        let of_ranks = |part: usize| summary.ranks.iter().map(move |it| it.time.parts()[part].1);
+        let by_rank = (summary.time.parts().into_iter().enumerate())
+            .filter(|&(_, (_, seconds))| ratio(seconds, summary.time.total()) > LEAST_SHARE)
+            .map(|(part, (label, _))| (label, of_ranks(part).collect()));
         let findings = summary.findings.iter().map(|finding| Finding {
             sentence: finding.sentence.clone(),
             seconds: finding.seconds,
@@ -59,14 +57,24 @@ impl Overview {
             trust: header::trust_facts(&summary.trust),
             warnings: header::cautions(summary),
             system: header::system_facts(summary),
-            elapsed: header::elapsed_facts(summary),
             run: run::facts(&summary.run),
-            split: shares.filter(|it| it.share > LEAST_SHARE).collect(),
+            splits: [time].into_iter().chain(elapsed).collect(),
+            by_rank: by_rank.collect(),
             ranks: ranks.map(|rank| format!("rank {rank}")).collect(),
             efficiency: efficiency(summary),
             findings: findings.collect(),
         }
     }
+}
+
+fn shares(parts: &[(&'static str, f64)]) -> Vec<Share> {
+    let total = parts.iter().map(|(_, seconds)| seconds).sum();
+    let share = |&(label, seconds)| {
+        let share = ratio(seconds, total);
+        let remark = if label == "kernel" { " (estimated)" } else { "" };
+        Share { label, caption: format!("{label} {}{remark}", percent(share)), share }
+    };
+    parts.iter().map(share).filter(|it| it.share > LEAST_SHARE).collect()
 }
 
 fn efficiency(summary: &Summary) -> Vec<(&'static str, f64, &'static str)> {

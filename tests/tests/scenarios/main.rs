@@ -38,5 +38,5 @@ mod traces;
 mod unprofiled_children;
 mod unwind_rules;
 mod viewer;
-mod waiting;
 mod viewer_use;
+mod waiting;

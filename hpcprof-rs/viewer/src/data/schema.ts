@@ -65,8 +65,6 @@ export interface Share {
   /** The label with its percentage. */
   caption: string;
   share: number;
-  /** The seconds of each of the overview's `ranks`. */
-  byRank: number[];
 }
 
 export interface Finding {
@@ -79,11 +77,12 @@ export interface Overview {
   trust: string[];
   warnings: string[];
   system: string[];
-  elapsed: string[] | null;
   /** What was run and where, under headings. */
   run: [heading: string, text: string][];
-  split: Share[];
+  splits: [title: string, parts: Share[]][];
   ranks: string[];
+  /** For each kind of time, the seconds of each rank. */
+  byRank: [label: string, seconds: number[]][];
   efficiency: [name: string, value: number, meaning: string][];
   findings: Finding[];
 }

@@ -34,20 +34,26 @@ export const HUES: Record<Activity, Rgb[]> = {
   other: [],
 };
 
-const SHARES: Record<string, Rgb> = {
-  compute: SKY,
-  MPI: ORANGE,
-  communication: YELLOW,
-  "OpenMP idle": PURPLE,
-  "OpenMP runtime": GREEN,
-  locks: VERMILION,
-  "thread waits": mix(PURPLE, [0, 0, 0], 0.4),
-  kernel: BLUE,
-};
+const darker = (colour: Rgb): Rgb => mix(colour, [0, 0, 0], 0.4);
 
-/** The colour of a part of the time split. */
+const SHARES: [label: RegExp, colour: Rgb][] = [
+  [/^comput/, SKY],
+  [/^kernel$/, BLUE],
+  [/^(MPI|transfer)$/, ORANGE],
+  [/^communication$/, YELLOW],
+  [/^(locks|waiting for ranks)$/, VERMILION],
+  [/^(OpenMP idle|waiting for threads)$/, PURPLE],
+  [/^OpenMP runtime$/, GREEN],
+  [/^(thread waits|blocked)$/, darker(PURPLE)],
+  [/^waiting for a CPU$/, darker(YELLOW)],
+  [/file|I\/O/, darker(ORANGE)],
+  [/GPU|device/, darker(GREEN)],
+  [/^unknown$/, darker(GREY)],
+];
+
+/** The colour of a kind of time. */
 export function shareColour(label: string): Rgb {
-  return SHARES[label] ?? GREY;
+  return SHARES.find(([pattern]) => pattern.test(label))?.[1] ?? GREY;
 }
 
 export interface Theme {

@@ -1,6 +1,6 @@
 // The first screen: can the run be trusted, where did the time go, and what to look at.
 
-import type { JSX } from "preact";
+import { Fragment, type JSX } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { at } from "../data/at.ts";
 import type { Overview as Summary } from "../data/schema.ts";
@@ -18,31 +18,47 @@ const WHOLE_RUN = [ROOT];
 
 type Props = ViewProps & { summary: Summary };
 
-function TimeSplit({ session, summary: { split, ranks, efficiency } }: Props): JSX.Element {
-  const series = useMemo(
-    () => split.map(({ label, byRank }) => ({ colour: shareColour(label), values: byRank })),
-    [split],
-  );
+function TimeSplits({ summary: { splits, efficiency } }: Props): JSX.Element {
   return (
     <section class={efficiency.length > 0 ? "card" : "card full"}>
-      <h2>Time</h2>
-      <div class="split">
-        {split.map(({ label, share }) => (
-          <i key={label} style={{ width: percent(share), background: css(shareColour(label)) }} />
-        ))}
-      </div>
-      <Legend items={split.map(({ caption, label }) => [caption, shareColour(label)])} />
-      {ranks.length > 1 && series.length > 0 && (
-        <BarChart
-          title="Time of each rank"
-          labels={ranks}
-          series={series}
-          dark={session.dark}
-          describe={(rank) =>
-            split.map(({ label, byRank }) => `${label} ${seconds(at(byRank, rank))}`).join(" · ")
-          }
-        />
-      )}
+      {splits.map(([title, parts]) => (
+        <Fragment key={title}>
+          <h2>{title}</h2>
+          <div class="split">
+            {parts.map(({ label, caption, share }) => (
+              <i
+                key={label}
+                title={caption}
+                style={{ width: percent(share), background: css(shareColour(label)) }}
+              />
+            ))}
+          </div>
+          <Legend items={parts.map(({ caption, label }) => [caption, shareColour(label)])} />
+        </Fragment>
+      ))}
+    </section>
+  );
+}
+
+function Ranks({ session, summary: { ranks, byRank } }: Props): JSX.Element | null {
+  const series = useMemo(
+    () => byRank.map(([label, values]) => ({ colour: shareColour(label), values })),
+    [byRank],
+  );
+  if (ranks.length < 2 || series.length === 0) return null;
+  return (
+    <section class="card full">
+      <h2>Time of each rank</h2>
+      <Legend items={byRank.map(([label]) => [label, shareColour(label)])} />
+      <BarChart
+        title="Time of each rank"
+        labels={ranks}
+        series={series}
+        dark={session.dark}
+        describe={(rank) =>
+          byRank.map(([label, values]) => `${label} ${seconds(at(values, rank))}`).join(" · ")
+        }
+      />
     </section>
   );
 }
@@ -99,16 +115,16 @@ export function Overview({ session }: ViewProps): JSX.Element | null {
         <h2>Trust</h2>
         <p>{summary.trust.join(" · ")}</p>
         <p class="muted">{summary.system.join(" · ")}</p>
-        {summary.elapsed && <p class="muted">{`Elapsed: ${summary.elapsed.join(" · ")}`}</p>}
         {summary.warnings.map((warning) => (
           <p key={warning} class="warning">
             {warning}
           </p>
         ))}
       </section>
-      <TimeSplit session={session} summary={summary} />
+      <TimeSplits session={session} summary={summary} />
       <Efficiency session={session} summary={summary} />
       <Findings session={session} summary={summary} />
+      <Ranks session={session} summary={summary} />
       <section class="card full">
         <h2>{`Functions by self ${at(session.page.metrics, session.metric).name}`}</h2>
         <HotFunctions
