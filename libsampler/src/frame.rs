@@ -39,6 +39,7 @@ coded_enum! {
         Unloading => "a library was being unloaded",
         UnknownRegister => "unwind rule needs a register that is not known",
         StackCopyEnded => "stack larger than its copy",
+        TornFrames => "the interpreter was between two frames",
     }
 }
 
@@ -76,6 +77,8 @@ coded_enum! {
         AnyCaller => "any caller",
         /// A leaf that the analyser adds: the instruction is in a loop that only waits.
         Spinning => "spinning",
+        /// A leaf: the thread was blocked until another released Python's global lock.
+        GilWait => "waiting for the GIL",
     }
 }
 
@@ -104,11 +107,16 @@ pub enum Frame {
     /// A root: the frames between the thread's start and its child are unknown.
     Partial(Partial),
     Marker(Marker),
+    /// In no module. A profile has its name, or else [`Marker::GeneratedCode`].
+    Generated {
+        address: u64,
+    },
 }
 
 const ADDRESS_BITS: u32 = 48;
 const PARTIAL: u16 = u16::MAX;
 const MARKER: u16 = u16::MAX - 1;
+const GENERATED: u16 = u16::MAX - 2;
 
 impl Frame {
     /// One word, as shared memory holds it.
@@ -118,8 +126,14 @@ impl Frame {
             Self::Code { module, address } => (module, address & ((1 << ADDRESS_BITS) - 1)),
             Self::Partial(reason) => (PARTIAL, reason as u64),
             Self::Marker(marker) => (MARKER, marker as u64),
+            Self::Generated { address } => (GENERATED, address & ((1 << ADDRESS_BITS) - 1)),
         };
         (high as u64) << ADDRESS_BITS | low
+    }
+
+    #[inline(always)]
+    pub fn is_generated(word: u64) -> bool {
+        (word >> ADDRESS_BITS) as u16 == GENERATED
     }
 
     pub fn unpack(word: u64) -> Option<Self> {
@@ -127,6 +141,7 @@ impl Frame {
         match (word >> ADDRESS_BITS) as u16 {
             PARTIAL => Partial::from_code(low).map(Self::Partial),
             MARKER => Marker::from_code(low).map(Self::Marker),
+            GENERATED => Some(Self::Generated { address: low }),
             module => Some(Self::Code { module, address: low }),
         }
     }

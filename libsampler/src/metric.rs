@@ -45,6 +45,8 @@ coded_enum! {
         /// That time, charged to the code that made the other rank late.
         WaitBlame => "wait blame",
         SharedFaults => "page faults on shared mappings",
+        /// The waiting for an interpreter's global lock, charged to the code that held it.
+        GilBlame => "GIL blame",
     }
 }
 
@@ -169,6 +171,13 @@ pub const IDLE_BLAME: Descriptor = Descriptor {
     name: "idle-blame",
     role: Role::IdleBlame,
     description: "Idle time of OpenMP threads, charged to the code that they waited for",
+    ..CPU
+};
+
+pub const GIL_BLAME: Descriptor = Descriptor {
+    name: "gil-blame",
+    role: Role::GilBlame,
+    description: "Waiting for Python's GIL, charged to the code that held it",
     ..CPU
 };
 

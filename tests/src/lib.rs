@@ -3,12 +3,14 @@
 //! They drive the release build, because that is what users run; the first scenario builds it.
 
 mod command;
+mod interpreters;
 mod made_up;
 mod records;
 mod stacks;
 mod unprivileged;
 
 pub use command::{Outcome, Run, Running};
+pub use interpreters::{installed, pythons};
 pub use made_up::{file_of, framed, made_up_rank};
 pub use records::{eventually, processes, records, total};
 pub use stacks::Stacks;

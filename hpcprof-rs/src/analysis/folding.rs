@@ -1,5 +1,6 @@
 //! What each context was doing, and which frames fold into the call that the user wrote.
 
+use super::interpreted::{self, IMPORT, INTERPRETER};
 use super::patterns::{Patterns, Role, mpi_name};
 use crate::model::*;
 use rustc_hash::FxHashMap;
@@ -135,6 +136,8 @@ struct Folder<'a> {
     leads_on: Table<ContextId, bool>,
     /// Whether anything but the C library and its kin does.
     leaves_system: Table<ContextId, bool>,
+    /// Whether Python code is above a context, and whether any is below.
+    interpreted: Table<ContextId, [bool; 2]>,
     site_names: FxHashMap<ContextId, &'a str>,
     names: FxHashMap<ContextId, String>,
     directives: FxHashMap<ContextId, Location>,
@@ -176,6 +179,11 @@ impl<'a> Folder<'a> {
                 roles[entry] = Role::System;
             }
         }
+        let interpreted = interpreted::around(profile);
+        if interpreted[ContextId::ROOT] == [false; 2] {
+            let interpreters = roles.iter_mut().filter(|role| **role == Role::Interpreter);
+            interpreters.for_each(|role| *role = Role::Program);
+        }
         let leads_on = leads_to(&profile.tree, |it| roles[it] == Role::Program);
         let leaves_system = leads_to(&profile.tree, |it| roles[it] != Role::System);
         let sampled = |site: &'a CallSite| {
@@ -183,7 +191,17 @@ impl<'a> Folder<'a> {
         };
         let site_names = profile.call_sites.iter().flat_map(sampled).collect();
         let (names, directives) = Default::default();
-        Self { profile, patterns, roles, leads_on, leaves_system, site_names, names, directives }
+        Self {
+            profile,
+            patterns,
+            roles,
+            leads_on,
+            leaves_system,
+            interpreted,
+            site_names,
+            names,
+            directives,
+        }
     }
 
     fn step(&mut self, above: Inherited, id: ContextId) -> Inherited {
@@ -212,6 +230,7 @@ impl<'a> Folder<'a> {
             Scope::Marker(Marker::Unsampled) => shown(Activity::Unknown),
             Scope::Marker(Marker::Spinning) if above.fold.activity != Activity::Compute => above,
             Scope::Marker(Marker::Spinning) => shown(Activity::Wait),
+            Scope::Marker(_) if interpreted::is_gil_wait(self.profile, id) => shown(Activity::Lock),
             Scope::Marker(_) if above.entry.is_some() => above,
             _ => shown(above.fold.activity),
         }
@@ -246,7 +265,16 @@ impl<'a> Folder<'a> {
         let starts_thread = above.caller.is_none() && self.leaves_system[id];
         // The tree is then the same whether or not the C library has debug information.
         let is_inlined = matches!(self.profile.tree[id].scope, Scope::Inlined(_));
+        let is_in = |name: &str| self.names.get(&above.fold.shown).is_some_and(|it| it == name);
         match role {
+            Role::Program if interpreted::imports(self.profile, function) => match is_in(IMPORT) {
+                true => hidden(above.fold.activity),
+                false => {
+                    self.names.insert(id, IMPORT.into());
+                    let fold = Fold { system: true, ..shown(Activity::Compute) };
+                    Inherited { fold, opaque: true, entry: None, ..above }
+                }
+            },
             Role::Program => Inherited {
                 fold: match self.names.get(&above.fold.shown)
                     == Some(&self.profile.functions[function].name)
@@ -260,6 +288,14 @@ impl<'a> Folder<'a> {
                 is_loading: false,
             },
             Role::Mpi | Role::Communication if above.is_loading => entered(Activity::StartUp),
+            Role::Interpreter if self.interpreted[id] != [false; 2] || is_in(INTERPRETER) => {
+                hidden(above.fold.activity)
+            }
+            // It is starting or ending, or a thread of it is.
+            Role::Interpreter => {
+                self.names.insert(id, INTERPRETER.into());
+                Inherited { fold: shown(above.fold.activity), opaque: true, ..above }
+            }
             Role::Mpi => entered(Activity::Mpi),
             Role::Communication => entered(Activity::Communication),
             Role::StartUp => entered(Activity::StartUp),
@@ -327,6 +363,9 @@ impl<'a> Folder<'a> {
     /// Whether a function under a runtime's entry is the program's again, as a callback is. Where
     /// the runtime is linked into the program, only the source file can tell.
     fn calls_back(&self, above: Inherited, entry: FunctionId, function: FunctionId) -> bool {
+        if interpreted::is_interpreted(self.profile, function) {
+            return true;
+        }
         let Some(caller) = above.caller else { return false };
         let [caller, entry, callee] =
             [caller, entry, function].map(|id| &self.profile.functions[id]);

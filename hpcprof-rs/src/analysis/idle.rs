@@ -1,6 +1,7 @@
 //! Finds the threads that only wait for work: a runtime's helpers, a logger, a wrapper script. Their
 //! blocked time is as long as the run, whatever the program does.
 
+use super::interpreted::is_gil_wait;
 use super::ratio;
 use crate::model::*;
 use anyhow::Result;
@@ -73,7 +74,9 @@ fn is_idle(profile: &Profile, thread: &Thread, waits: &Values, busiest: Option<&
         in_modules(|module| OPENMP_RUNTIMES.iter().any(|it| module.name().starts_with(it)));
     let reads_often = thread.usage.voluntary_switches > FEW_SLEEPS;
     let reading = if reads_often { share_in(profile, waits, READING) } else { 0.0 };
-    if share_in(profile, waits, HOLDING_UP) + in_openmp + reading >= HELD_UP_SHARE {
+    let for_gil = waits.iter().filter(|it| is_gil_wait(profile, it.0)).map(|it| it.1);
+    let for_gil = ratio(for_gil.sum::<Cost>().amount as f64, waits.total().amount as f64);
+    if share_in(profile, waits, HOLDING_UP) + in_openmp + reading + for_gil >= HELD_UP_SHARE {
         return false;
     }
     let is_outworked = |busiest: &Thread| {

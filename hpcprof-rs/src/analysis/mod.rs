@@ -10,6 +10,7 @@ pub mod efficiency;
 pub mod elapsed;
 pub mod folding;
 pub mod idle;
+pub mod interpreted;
 pub mod keys;
 pub mod kinship;
 pub mod matrix;

@@ -19,9 +19,11 @@ pub enum Role {
     OpenMp,
     Lock,
     Wait,
+    /// Native code that runs the functions of a language such as Python.
+    Interpreter,
 }
 
-const ROLES: [(&str, Role); 8] = [
+const ROLES: [(&str, Role); 9] = [
     ("program", Role::Program),
     ("system", Role::System),
     ("mpi", Role::Mpi),
@@ -30,6 +32,7 @@ const ROLES: [(&str, Role); 8] = [
     ("openmp", Role::OpenMp),
     ("lock", Role::Lock),
     ("wait", Role::Wait),
+    ("interpreter", Role::Interpreter),
 ];
 
 /// Between words, besides spaces.
@@ -39,6 +42,8 @@ const SEPARATORS: &str = ",;\"'‘’“”";
 pub struct Patterns {
     functions: Vec<Rule>,
     libraries: Vec<Rule>,
+    /// So many of `functions` come before the user's.
+    built_in: usize,
 }
 
 #[derive(Debug)]
@@ -68,9 +73,9 @@ fn runtimes_where(is_wanted: impl Fn(&Runtime) -> bool) -> Runtimes {
 
 impl Default for Patterns {
     fn default() -> Self {
-        let mut patterns = Self { functions: Vec::new(), libraries: Vec::new() };
+        let mut patterns = Self { functions: Vec::new(), libraries: Vec::new(), built_in: 0 };
         patterns.extend(include_str!("patterns.txt")).expect("the built-in table is well formed");
-        patterns
+        Self { built_in: patterns.functions.len(), ..patterns }
     }
 }
 
@@ -140,6 +145,12 @@ impl Patterns {
         }
         let in_run = held.iter().fold(NONE, |all, held| all | held);
         let role = |(id, function): (FunctionId, &Function)| {
+            // The built-in names are those of native code.
+            if super::interpreted::is_interpreted(profile, id) {
+                let mut users = self.functions[self.built_in..].iter();
+                let rule = users.rfind(|rule| rule.pattern.matches(&function.name));
+                return rule.map_or(Role::Program, |rule| rule.role);
+            }
             let (library, present) = match function.module {
                 Some(module) if !profile.is_agent(id) => {
                     (profile.modules[module].name(), Present { in_binary: held[module], in_run })

@@ -3,6 +3,7 @@
 use super::{Evidence, Finding};
 use crate::analysis::calls::{CallId, NameId};
 use crate::analysis::folding::Activity;
+use crate::analysis::interpreted::is_gil_wait;
 use crate::analysis::phrases::{duration, percent, placed};
 use crate::analysis::{ratio, seconds};
 use crate::model::Role;
@@ -33,7 +34,8 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         if is_split { cpu + asleep } else { cpu.max(asleep) }
     };
     let mut by_caller = BTreeMap::<NameId, Vec<CallId>>::new();
-    for call in tree.calls.ids().filter(|&call| time(call) > 0.0) {
+    let is_gil = |call: CallId| is_gil_wait(profile, tree.calls[call].context);
+    for call in tree.calls.ids().filter(|&call| time(call) > 0.0 && !is_gil(call)) {
         let caller = tree.ancestry(call).find(|&it| tree.calls[it].activity != Activity::Lock);
         by_caller.entry(tree.calls[caller.unwrap_or(call)].name).or_default().push(call);
     }

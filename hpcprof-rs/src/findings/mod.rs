@@ -2,6 +2,8 @@
 
 mod communication_bound;
 mod evidence;
+mod gil_contention;
+mod imports;
 mod large_transfers;
 mod late_ranks;
 mod lock_contention;
@@ -51,6 +53,8 @@ const RULES: &[Rule] = &[
     large_transfers::find,
     page_faults::find,
     lock_contention::find,
+    gil_contention::find,
+    imports::find,
 ];
 
 /// These say only where time goes, so each speaks of what the findings before it have left unexplained.

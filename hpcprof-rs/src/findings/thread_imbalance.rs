@@ -117,8 +117,10 @@ fn among_plain_threads(evidence: &Evidence) -> Result<Option<Finding>> {
     };
     let plain = || analysis.teams.iter().filter(|team| !team.lanes.iter().any(|lane| lane.openmp));
     let stake = plain().map(lost).sum();
-    let worst =
-        plain().max_by(|a, b| lost(a).total_cmp(&lost(b))).filter(|_| evidence.matters(stake));
+    // A thread that waits for Python's GIL does have work.
+    let for_gil = seconds(analysis.values_for(Role::GilBlame)?.total().amount);
+    let matters = evidence.matters(stake - for_gil);
+    let worst = plain().max_by(|a, b| lost(a).total_cmp(&lost(b))).filter(|_| matters);
     let Some(team) = worst else { return Ok(None) };
     let late = pool(team).max_by(|a, b| shared(team, a).total_cmp(&shared(team, b)));
     let accompanied = |&id: &_| team.solo.is_none_or(|(main, _)| id != main);

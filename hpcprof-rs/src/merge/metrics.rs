@@ -36,6 +36,7 @@ fn can_fill_its_role(metric: &Metric) -> bool {
         Role::Other | Role::Event => metric.unit,
         Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
         Role::IdleBlame | Role::Blame | Role::BlockedTime | Role::CpuWait => Unit::Nanoseconds,
+        Role::GilBlame => Unit::Nanoseconds,
         Role::Faults | Role::CommunicationCalls => Unit::Count,
         Role::SharedFaults => Unit::Count,
         Role::RankWait | Role::WaitBlame => Unit::Nanoseconds,

@@ -2,10 +2,11 @@
 
 use super::address_space::{AddressSpace, Binaries};
 use super::memory::LiveMemory;
+use super::python::{self, Level};
 use super::unwinder::{Start, Unwinder};
 use crate::procfs;
-use libsampler::frame::Frame;
 use libsampler::unwind::Registers;
+use libsampler::unwind::python::Interpreter;
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
@@ -15,6 +16,13 @@ use std::io;
 pub struct Task {
     pub pid: u32,
     pub tid: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Blocked {
+    registers: Registers,
+    /// The address on which it sleeps, if it does so in `futex`.
+    futex: Option<u64>,
 }
 
 impl Task {
@@ -30,16 +38,28 @@ impl Task {
     }
 
     /// `None` if the thread is running or could run.
-    pub fn blocked_at(&self) -> io::Result<Option<Registers>> {
+    pub fn blocked_at(&self) -> io::Result<Option<Blocked>> {
         let line = self.read("syscall")?;
-        let mut words = str::from_utf8(&line).unwrap_or_default().split_whitespace().rev();
-        let mut number = || u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok();
-        let registers = number().zip(number()).filter(|&(pc, _)| pc != 0);
-        Ok(registers.map(|(pc, sp)| Registers::at(pc, sp)))
+        let words = Vec::from_iter(str::from_utf8(&line).unwrap_or_default().split_whitespace());
+        let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+        let [call, arguments @ .., sp, pc] = &words[..] else { return Ok(None) };
+        let futex = arguments.first().filter(|_| call.parse() == Ok(libc::SYS_futex));
+        let futex = futex.and_then(|address| number(address));
+        let registers = number(pc).zip(number(sp)).filter(|&(pc, _)| pc != 0);
+        Ok(registers.map(|(pc, sp)| Blocked { registers: Registers::at(pc, sp), futex }))
     }
 
-    pub fn path(&self, at: Registers, space: &AddressSpace, binaries: &mut Binaries) -> Vec<Frame> {
+    /// From the root to the leaf. `python` is the process's interpreter and the thread's `pthread_t`.
+    pub fn path(
+        &self,
+        at: Blocked,
+        python: Option<(Interpreter, u64)>,
+        space: &AddressSpace,
+        binaries: &mut Binaries,
+    ) -> Vec<Level> {
         let (binaries, memory) = (&RefCell::new(binaries), &LiveMemory::new(self.tid));
-        Unwinder { space, binaries, memory, start: Start::Blocked }.path(&at)
+        let unwinder = Unwinder { space, binaries, memory, start: Start::Blocked };
+        let walked = unwinder.with_enough_room(|walker, path| walker.walk(path, &at.registers));
+        python::path(walked, python, at.futex, memory)
     }
 }

@@ -10,12 +10,13 @@ mod arch;
 mod binary;
 mod blocked;
 mod memory;
+pub mod python;
 mod record;
 mod ring;
 mod unwinder;
 
 pub use address_space::{AddressSpace, Binaries, Mapping, Origin};
-pub use blocked::Task;
+pub use blocked::{Blocked, Task};
 pub use libsampler::unwind::Memory;
 pub use memory::LiveMemory;
 pub use record::{Content, Record, Sample};

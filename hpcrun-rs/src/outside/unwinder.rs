@@ -3,7 +3,7 @@
 use super::address_space::{AddressSpace, Binaries, Place};
 use libsampler::frame::{Frame, Partial};
 use libsampler::unwind::arch::SP;
-use libsampler::unwind::build::{self, GENERATED_FRAME, Source};
+use libsampler::unwind::build::{self, Source};
 use libsampler::unwind::{
     self, Interval, Key, Memory, Path, Registers, Rule, Rules, Shape, Stack, Step, Walker,
 };
@@ -31,7 +31,7 @@ pub struct Unwinder<'a, M> {
     pub start: Start,
 }
 
-type Walked = (Path<Vec<Step>>, Result<(), Partial>);
+pub(super) type Walked = (Path<Vec<Step>>, Result<(), Partial>);
 
 impl<M: Memory> Unwinder<'_, M> {
     /// The path from the root to the leaf. It starts with a [`Frame::Partial`] unless it is whole.
@@ -67,7 +67,7 @@ impl<M: Memory> Unwinder<'_, M> {
         } else if self.memory.array::<1>(key.address()).is_some() {
             build::in_generated_code(key, self.memory)
         } else {
-            Ok(Interval::single(key, GENERATED_FRAME, Rule::of(Shape::Missing)))
+            Ok(Interval::single(key, build::generated_frame(key), Rule::of(Shape::Missing)))
         }
     }
 }

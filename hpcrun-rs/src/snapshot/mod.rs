@@ -6,6 +6,7 @@ mod clocks;
 #[cfg(test)]
 mod corruption_tests;
 mod gasnet;
+mod generated;
 mod image;
 mod meetings;
 mod memory;
@@ -13,6 +14,8 @@ mod metrics;
 mod modules;
 mod paths;
 mod prices;
+mod python;
+mod qualified_names;
 mod stopped;
 mod symbols;
 mod tally;
@@ -61,6 +64,7 @@ pub struct SnapshotContext {
     clocks: clocks::Clocks,
     files: FunctionTables,
     gasnet: gasnet::Executables,
+    qualified_names: qualified_names::QualifiedNames,
 }
 
 impl SnapshotContext {
@@ -99,6 +103,7 @@ impl SnapshotContext {
             clocks: clocks::Clocks::start(),
             files: FunctionTables::default(),
             gasnet: gasnet::Executables::default(),
+            qualified_names: Default::default(),
         })
     }
 

@@ -4,6 +4,7 @@ use super::tree::Tree;
 use super::weights::Weights;
 use libsampler::frame::{Frame, Marker, Partial};
 use libsampler::profile::Sampling;
+use libsampler::shared::Label;
 
 const MOST_CONTEXTS: usize = 1 << 20;
 
@@ -24,10 +25,15 @@ pub struct Context {
 impl Context {
     /// `path` goes from the root to the leaf.
     pub fn of(path: &[Frame], tree: &mut Tree) -> Self {
+        Self::labelled(&Vec::from_iter(path.iter().copied().map(Label::Frame)), tree)
+    }
+
+    pub fn labelled(path: &[Label], tree: &mut Tree) -> Self {
         let is_dropped = tree.len() >= MOST_CONTEXTS;
-        let path = if is_dropped { &[Frame::Marker(Marker::TreeFull)] } else { path };
-        let node = path.iter().fold(None, |parent, &frame| Some(tree.child(parent, frame)));
-        let partial = if let [Frame::Partial(reason), ..] = *path { Some(reason) } else { None };
+        let path = if is_dropped { &[Label::Frame(Frame::Marker(Marker::TreeFull))] } else { path };
+        let node = path.iter().fold(None, |parent, &it| Some(tree.labelled_child(parent, it)));
+        let partial =
+            if let [Label::Frame(Frame::Partial(it)), ..] = *path { Some(it) } else { None };
         Self { node: node.expect("a walk ends in a frame or a reason"), partial, is_dropped }
     }
 }

@@ -3,6 +3,7 @@
 //! A node takes about 24 bytes here, against 32 in the agent. Amounts are not copied.
 
 use super::memory::text;
+use super::python;
 use hashbrown::HashTable;
 use libsampler::frame::{Frame, FrameKind, Marker};
 use libsampler::profile::{self, Key, NamedFrame, Node};
@@ -25,6 +26,8 @@ pub struct Tree {
     index: HashTable<u32>,
     /// The agent's names that labels refer to, by their offsets.
     names: HashMap<u32, Arc<NamedFrame>>,
+    /// The same for names that are ours. Theirs are odd, which no record's offset is.
+    own_names: HashMap<Arc<NamedFrame>, u32>,
     /// The offsets of the agent's chunks that have been entered, which ascend.
     chunks: Vec<u32>,
     /// Our node for each node of those chunks that has been read.
@@ -72,6 +75,17 @@ impl Tree {
                 Label::Name(offset) | Label::TextKey(offset) => self.learn_name(region, offset),
                 _ => true,
             });
+            let label = label.and_then(|label| match label {
+                Label::Python { code, instruction } => {
+                    Some(self.label_of(python::frame(region, code, instruction)?))
+                }
+                _ => Some(label),
+            });
+            // Its record may lie beyond what is mapped now.
+            if label.is_none() && region.header().used.load(Acquire) as usize > region.mapped_len()
+            {
+                return;
+            }
             let parent = if parent == 0 { Some(None) } else { self.node_at(parent).map(Some) };
             let node = parent.zip(label).and_then(|(parent, label)| match label {
                 Label::NumberKey(_) | Label::TextKey(_) => parent,
@@ -88,6 +102,14 @@ impl Tree {
         read_name(region, offset).map(|name| entry.insert(name.into())).is_some()
     }
 
+    pub fn label_of(&mut self, name: NamedFrame) -> Label {
+        let next = 2 * self.own_names.len() as u32 + 1;
+        Label::Name(*self.own_names.entry(name.into()).or_insert_with_key(|name| {
+            self.names.insert(next, name.clone());
+            next
+        }))
+    }
+
     /// Our index of the agent's context or cell at this offset.
     pub fn node_at(&self, offset: u32) -> Option<u32> {
         let chunk = self.chunks.partition_point(|&start| start <= offset).checked_sub(1)?;
@@ -101,7 +123,7 @@ impl Tree {
         self.labelled_child(parent, Label::Frame(frame))
     }
 
-    fn labelled_child(&mut self, parent: Option<u32>, label: Label) -> u32 {
+    pub fn labelled_child(&mut self, parent: Option<u32>, label: Label) -> u32 {
         let Self { frames, parents, index, .. } = self;
         let wanted = (parent.unwrap_or(NONE), label.pack());
         let key = |node: &u32| (parents[*node as usize], frames[*node as usize]);
@@ -134,18 +156,27 @@ impl Tree {
         parent(node).and_then(parent).is_some_and(|root| self.is(root, Marker::AnyCaller))
     }
 
+    /// The addresses of its frames in generated code, with the nodes that have them.
+    pub fn generated(&self) -> impl Iterator<Item = (usize, u64)> {
+        self.frames.iter().enumerate().filter_map(|(node, &frame)| match Frame::unpack(frame)? {
+            Frame::Generated { address } => Some((node, address)),
+            _ => None,
+        })
+    }
+
     /// As a record holds them.
     pub fn nodes(&self) -> Vec<Node> {
-        let mut markers = HashMap::new();
+        let (mut markers, generated) =
+            (HashMap::new(), profile::Frame::from(Marker::GeneratedCode));
         let node = |(&label, &parent): (&u64, &u32)| Node {
             parent: (parent != NONE).then_some(parent),
             frame: match Label::unpack(label) {
                 Some(Label::Frame(code @ Frame::Code { .. })) => code.into(),
-                Some(Label::Frame(it)) => {
+                Some(Label::Frame(it)) if !Frame::is_generated(label) => {
                     profile::Frame::clone(markers.entry(it).or_insert_with(|| it.into()))
                 }
                 Some(Label::Name(offset)) => profile::Frame::Named(self.names[&offset].clone()),
-                _ => Marker::GeneratedCode.into(),
+                _ => generated.clone(),
             },
         };
         self.frames.iter().zip(&self.parents).map(node).collect()

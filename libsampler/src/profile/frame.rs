@@ -59,6 +59,7 @@ impl From<frame::Frame> for Frame {
             frame::Frame::Code { module, address } => Self::Code { module, address },
             frame::Frame::Partial(reason) => reason.into(),
             frame::Frame::Marker(marker) => marker.into(),
+            frame::Frame::Generated { .. } => Marker::GeneratedCode.into(),
         }
     }
 }

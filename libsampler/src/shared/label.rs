@@ -12,12 +12,21 @@ pub enum Label {
     /// It has 48 bits.
     NumberKey(u64),
     TextKey(u32),
+    /// A [`super::CodeRecord`]'s offset, which is a multiple of 64, and a place in its bytecode.
+    Python {
+        code: u32,
+        instruction: u32,
+    },
 }
 
 /// In the bits where a [`Frame`] has its module's number.
 const NAME: u64 = 0xfff0;
 const NUMBER_KEY: u64 = 0xfff1;
 const TEXT_KEY: u64 = 0xfff2;
+const PYTHON: u64 = 0xfff3;
+const INSTRUCTION_BITS: u32 = 24;
+const INSTRUCTION_MASK: u32 = (1 << INSTRUCTION_BITS) - 1;
+const CODE_ALIGNMENT: u32 = 64;
 const LOW_BITS: u32 = 48;
 const LOW_MASK: u64 = (1 << LOW_BITS) - 1;
 
@@ -29,6 +38,10 @@ impl Label {
             Self::Name(offset) => NAME << LOW_BITS | offset as u64,
             Self::NumberKey(number) => NUMBER_KEY << LOW_BITS | number & LOW_MASK,
             Self::TextKey(offset) => TEXT_KEY << LOW_BITS | offset as u64,
+            Self::Python { code, instruction } => {
+                let code = ((code / CODE_ALIGNMENT) as u64) << INSTRUCTION_BITS;
+                PYTHON << LOW_BITS | code | (instruction & INSTRUCTION_MASK) as u64
+            }
         }
     }
 
@@ -37,6 +50,10 @@ impl Label {
             NAME => Some(Self::Name(word as u32)),
             NUMBER_KEY => Some(Self::NumberKey(word & LOW_MASK)),
             TEXT_KEY => Some(Self::TextKey(word as u32)),
+            PYTHON => Some(Self::Python {
+                code: ((word & LOW_MASK) >> INSTRUCTION_BITS) as u32 * CODE_ALIGNMENT,
+                instruction: word as u32 & INSTRUCTION_MASK,
+            }),
             _ => Frame::unpack(word).map(Self::Frame),
         }
     }

@@ -70,6 +70,7 @@ pub struct Header {
     pub brief_threads: AtomicU64,
     /// Their usage, summed.
     pub brief_usage: Usage,
+    pub python: super::InterpreterRecord,
     /// How often each [`Limit`] was met.
     pub limits: [AtomicU64; Limit::ALL.len()],
     /// Last, since most of its pages are never touched.

@@ -37,6 +37,8 @@ pub struct ThreadRecord {
     pub end_ns: AtomicU64,
     /// The end of the thread's stack, for whoever unwinds it from outside.
     pub stack_top: AtomicU64,
+    /// Its `pthread_t`, which leads to its Python frames.
+    pub descriptor: AtomicU64,
     /// The kernel's counters when sampling began. Only a main thread's are not 0.
     pub usage_at_start: Usage,
     /// The same when the thread ended, or called `exit` or `exec`. For threads that are still

@@ -2,7 +2,7 @@
 
 use super::derive::derive_row;
 use super::{Interval, Key, Memory, Row, Rule, Shape};
-use crate::frame::{Frame, Marker, Partial};
+use crate::frame::{Frame, Partial};
 use crate::unwind::arch;
 
 /// How many instructions a derivation may follow. Generated code can change at any time, so its
@@ -10,7 +10,9 @@ use crate::unwind::arch;
 const MODULE_BUDGET: u32 = 16_384;
 const GENERATED_BUDGET: u32 = 1024;
 
-pub const GENERATED_FRAME: u64 = Frame::Marker(Marker::GeneratedCode).pack();
+pub fn generated_frame(key: Key) -> u64 {
+    Frame::Generated { address: key.address() }.pack()
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -54,7 +56,7 @@ pub fn in_generated_code(key: Key, code: &impl Memory) -> Result<Interval, Parti
         Some(Shape::Signal) => Rule::of(Shape::Signal),
         Some(_) => return Err(Partial::BadReturnAddress),
     };
-    Ok(Interval::single(key, GENERATED_FRAME, rule))
+    Ok(Interval::single(key, generated_frame(key), rule))
 }
 
 fn derived(code: &impl Memory, key: Key, budget: u32) -> Option<Row> {

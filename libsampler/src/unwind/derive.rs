@@ -157,8 +157,17 @@ const THROUGH_SAVED_SP: u8 = REALIGNED + 1;
 #[inline(never)]
 pub fn derive_row(code: &impl Memory, pc: u64, after_call: bool, budget: u32) -> Option<Row> {
     let rule = (0..ATTEMPTS)
-        .find_map(|attempt| follow(code, pc, after_call, attempt, budget / ATTEMPTS))?;
+        .find_map(|attempt| follow(code, pc, after_call, attempt, [budget / ATTEMPTS, u32::MAX]))?;
     Some(Row { start: pc, end: row_end(code, pc, &rule), rule })
+}
+
+/// The same for code that is long but goes straight on, as an unrolled kernel does.
+#[inline(never)]
+pub fn derive_far(code: &impl Memory, pc: u64, after_call: bool) -> Option<Rule> {
+    const INSTRUCTIONS: u32 = 16_384;
+    /// Code that never returns is given up soon.
+    const JUMPS_BACK: u32 = 16;
+    follow(code, pc, after_call, 0, [INSTRUCTIONS, JUMPS_BACK])
 }
 
 fn follow(
@@ -166,7 +175,7 @@ fn follow(
     mut pc: u64,
     mut after_call: bool,
     attempt: u32,
-    budget: u32,
+    [budget, mut jumps_back]: [u32; 2],
 ) -> Option<Rule> {
     let mut state = Simulation::default();
     // How far above its first value the stack pointer has been at any call.
@@ -178,6 +187,7 @@ fn follow(
         dice = dice.wrapping_mul(0x2c92_77b5).wrapping_add(0xac56_4b05);
         let takes =
             |target: u64| if at_random { dice >> 31 == 0 } else { attempt == 0 && target > pc };
+        let earlier = pc;
         pc = match flow {
             Flow::Padding if after_call => return None,
             Flow::DeadEnd => return None,
@@ -202,6 +212,7 @@ fn follow(
                 return state.rule(return_address).filter(|_| !ran_on);
             }
         };
+        jumps_back = jumps_back.checked_sub((pc <= earlier).into())?;
         after_call = matches!(flow, Flow::Call);
     }
     None

@@ -10,15 +10,18 @@ mod copied_entry;
 pub mod derive;
 mod eh_frame;
 mod expression;
+mod interleave;
 mod interval;
 mod memory;
 mod path;
+pub mod python;
 mod rule;
 mod walk;
 
 use compact::CompactRule;
 pub use copied_entry::{copied_row_at, search as search_index};
 pub use eh_frame::Tables;
+pub use interleave::{Interpreted, interleaved};
 pub use interval::{Interval, Key};
 pub use memory::{Mapped, Memory, Window};
 pub use path::{Path, Step};

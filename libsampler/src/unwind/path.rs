@@ -45,8 +45,13 @@ impl<S: Steps> Path<S> {
     }
 
     /// The frames of the last walk, innermost first. Good until [`Self::remember`].
-    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> {
-        self.fresh().iter().chain(self.previous().iter().take(self.kept).rev())
+    pub fn steps(&self) -> impl DoubleEndedIterator<Item = &Step> + Clone {
+        self.fresh().iter().chain(self.previous().get(..self.kept).unwrap_or_default().iter().rev())
+    }
+
+    /// How many those are.
+    pub fn depth(&self) -> usize {
+        self.fresh_len + self.kept
     }
 
     /// The callers that were last remembered, outermost first.

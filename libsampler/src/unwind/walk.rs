@@ -3,10 +3,11 @@
 //! Every frame is found by applying its rule to the real stack. The previous path only saves the
 //! lookups, so a return address that merely lingers in memory never passes for a caller.
 
-use super::build::{GENERATED_FRAME, Source};
+use super::build::Source;
+use super::derive::derive_far;
 use super::path::{Path, Step, Steps};
 use super::{CompactRule, Interval, Key, Memory, Place, Registers, Rule, Shape};
-use crate::frame::Partial;
+use crate::frame::{Frame, Partial};
 use crate::unwind::arch::{self, FP};
 
 /// How far below the top of the main thread's stack the loader calls constructors from.
@@ -20,7 +21,7 @@ pub trait Rules {
     /// Whether the frame's rule may be kept for the next walk. A frame with a detour's may not.
     #[inline(always)]
     fn is_lasting(&self, frame: u64) -> bool {
-        frame != GENERATED_FRAME
+        !Frame::is_generated(frame)
     }
 
     /// What to do at a frame that is more than it seems. `fp` is its frame pointer.
@@ -245,9 +246,21 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
         let Position { key, sp, fp } = self.at;
         match rule.shape {
             Shape::Missing if self.stack.starts_at(sp) => return Ok(true),
-            Shape::Missing if frame == GENERATED_FRAME => return Err(Partial::NoModule),
             Shape::Outermost => return Ok(true),
             _ => {}
+        }
+        let mut rule = rule;
+        let far_rule;
+        if Frame::is_generated(frame)
+            && (rule.shape == Shape::Missing || self.distrusted == Some(key))
+        {
+            if let Some(caller) = arch::caller_by_prologue(self.memory, key.address(), sp, fp) {
+                self.arrive(Key::returning_to(caller.pc), caller);
+                return Ok(false);
+            }
+            let pc = key.address() + u64::from(key.is_call());
+            far_rule = derive_far(self.memory, pc, key.is_call()).ok_or(Partial::NoModule)?;
+            rule = &far_rule;
         }
         if let Some(detour) = self.rules.detour(frame, fp)
             && self.take(detour)?

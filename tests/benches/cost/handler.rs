@@ -18,6 +18,10 @@ impl Times {
         Self(std::array::from_fn(|index| median_of(all, |times| times.0[index])))
     }
 
+    pub fn mean(self) -> f64 {
+        self.0[1]
+    }
+
     pub fn cells(self) -> String {
         self.0.map(|microseconds| format!("{microseconds:.1} µs")).join(" | ")
     }

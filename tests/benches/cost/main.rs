@@ -11,6 +11,7 @@ mod extremes;
 mod handler;
 mod job;
 mod prices;
+mod python;
 mod slow_mmap;
 mod start_up;
 mod tool;
@@ -21,7 +22,7 @@ use scenarios::Scratch;
 
 type Table = fn(&Scratch);
 
-const TABLES: [(&str, Table); 8] = [
+const TABLES: [(&str, Table); 10] = [
     ("handler", handler::table),
     ("whole-run", whole_run::table),
     ("lengths", whole_run::lengths_table),
@@ -30,6 +31,8 @@ const TABLES: [(&str, Table); 8] = [
     ("start-up", start_up::table),
     ("extremes", extremes::table),
     ("slow-mmap", slow_mmap::table),
+    ("python", python::handler_table),
+    ("py-spy", python::peer_table),
 ];
 
 fn main() {

@@ -69,7 +69,7 @@ impl Trial {
     }
 }
 
-fn children_cpu_seconds() -> f64 {
+pub fn children_cpu_seconds() -> f64 {
     // SAFETY: zeros are a valid `rusage`, and the kernel fills it in.
     let usage = unsafe {
         let mut usage = std::mem::zeroed();

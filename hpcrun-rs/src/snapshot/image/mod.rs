@@ -6,6 +6,7 @@ mod rounds;
 
 use super::children::Children;
 use super::clocks::monotonic_ns;
+use super::generated::GeneratedCode;
 use super::memory::{Memory, bytes, text};
 use super::modules::Modules;
 use super::thread::ThreadState;
@@ -63,6 +64,7 @@ pub struct Image {
     threads: BTreeMap<u32, ThreadState>,
     chunks: HashSet<u32>,
     modules: Modules,
+    generated: GeneratedCode,
     watch: Watch,
     traces: Traces,
     sizes: Sizes,
@@ -122,6 +124,7 @@ impl Image {
             threads: BTreeMap::new(),
             chunks: HashSet::new(),
             modules: Modules::default(),
+            generated: GeneratedCode::default(),
             watch: Watch::default(),
             traces: Traces::default(),
             sizes: Sizes::default(),

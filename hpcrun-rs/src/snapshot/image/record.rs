@@ -5,7 +5,7 @@ use crate::snapshot::balance::{Account, Draft, balance};
 use crate::snapshot::memory::{list, text};
 use crate::snapshot::metrics::Metrics;
 use crate::snapshot::thread::{self, ImageSpan};
-use crate::snapshot::{SnapshotContext, monotonic_ns, stopped, watch};
+use crate::snapshot::{SnapshotContext, monotonic_ns, python, stopped, watch};
 use libsampler::profile::{Ending, Process, Track};
 use libsampler::shared::{Limit, NoteRecord};
 use std::sync::atomic::Ordering::Relaxed;
@@ -47,14 +47,19 @@ impl Image {
         };
         let balanced = balance(&mut drafts, &mut self.threads, account, &context.plan);
         self.facts.cpu_ns = balanced.cpu_ns;
+        self.generated.learn(&self.facts.id, self.threads.values().map(|state| &state.tree));
         let mut threads: Vec<_> = drafts
             .into_iter()
             .map(|draft| Track {
-                nodes: self.threads[&draft.offset].tree.nodes(),
+                nodes: self.generated.nodes(&self.threads[&draft.offset].tree),
                 values: draft.weights.into_values(),
                 ..draft.thread
             })
             .collect();
+
+        if python::interpreter(region).is_some_and(|it| it.layout().minor < 11) {
+            context.qualified_names.apply(&mut threads, self.facts.id.start_unix_ns);
+        }
 
         self.facts.revision += 1;
         self.facts.ending = ending;
@@ -81,6 +86,7 @@ impl Image {
             limits: limits.filter(|(_, count)| *count != 0).collect(),
             notes: notes
                 .chain(damage)
+                .chain(self.generated.note.clone())
                 .chain(self.is_cut_short.then(|| NO_ROOM_NOTE.into()))
                 .chain(balanced.lacks_kernel_paths.then(|| KERNEL_NOTE.into()))
                 .chain(self.watch.notes.iter().map(|&note| note.into()))

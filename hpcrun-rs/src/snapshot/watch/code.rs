@@ -1,12 +1,13 @@
 //! A watched process's code: where it lies, and the agent's numbers for its modules.
 
 use super::Target;
-use crate::outside::{AddressSpace, Binaries, Mapping, Origin, Task};
+use crate::outside::python::Level;
+use crate::outside::{AddressSpace, Binaries, Blocked, Mapping, Origin, Task};
 use crate::snapshot::memory::list;
-use crate::snapshot::{Context, modules, monotonic_ns};
+use crate::snapshot::{Context, modules, monotonic_ns, python};
 use libsampler::frame::{Frame, Partial};
 use libsampler::profile::{Identity, Module};
-use libsampler::shared::{ModuleRecord, Region};
+use libsampler::shared::{Label, ModuleRecord, Region};
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
@@ -26,16 +27,33 @@ pub struct Code {
 }
 
 impl Code {
-    /// Runs `unwind` with the modules that the agent knows. If that gives only a part of the path,
-    /// it may be for code that the program has generated, which only the kernel knows.
+    /// Of a sample that the kernel took a while ago, so that it has no Python frames.
     pub fn path(
         &mut self,
         target: &mut Target,
         unwind: impl Fn(&Task, &AddressSpace, &mut Binaries) -> Vec<Frame>,
-    ) -> Vec<Frame> {
+    ) -> Vec<Level> {
+        self.levels(target, |task, space, binaries| {
+            unwind(task, space, binaries).into_iter().map(Level::Native).collect()
+        })
+    }
+
+    pub fn blocked_path(&mut self, target: &mut Target, at: Blocked) -> Vec<Level> {
+        let thread = target.record.descriptor.load(Relaxed);
+        let python = python::interpreter(target.region).map(|it| (it, thread));
+        self.levels(target, |task, space, binaries| task.path(at, python, space, binaries))
+    }
+
+    /// Runs `unwind` with the modules that the agent knows. If that gives only a part of the path,
+    /// it may be for code that the program has generated, which only the kernel knows.
+    fn levels(
+        &mut self,
+        target: &mut Target,
+        unwind: impl Fn(&Task, &AddressSpace, &mut Binaries) -> Vec<Level>,
+    ) -> Vec<Level> {
         self.catch_up(target.region);
         let path = unwind(&target.task, &self.space, target.binaries);
-        if matches!(path.first(), Some(Frame::Partial(_)))
+        if matches!(path.first(), Some(Level::Native(Frame::Partial(_))))
             && monotonic_ns() >= self.next_closer_look_ns
             && let Some(maps) = target.task.read("maps").ok().filter(|maps| !maps.is_empty())
         {
@@ -64,17 +82,22 @@ impl Code {
     }
 
     /// Puts a path in the thread's tree, in the agent's numbers for modules.
-    pub fn enter(&mut self, mut path: Vec<Frame>, target: &mut Target) -> Context {
+    pub fn enter(&mut self, mut path: Vec<Level>, target: &mut Target) -> Context {
         for at in (0..path.len()).rev() {
-            let Frame::Code { module, .. } = &mut path[at] else { continue };
+            let Level::Native(Frame::Code { module, .. }) = &mut path[at] else { continue };
             let Some(number) = self.number(*module, target) else {
-                path.splice(..=at, [Frame::Partial(Partial::NoModule)]);
+                path.splice(..=at, [Level::Native(Frame::Partial(Partial::NoModule))]);
                 break;
             };
             *module = number;
         }
         target.record.watched.store(1, Relaxed);
-        Context::of(&path, target.tree)
+        let label = |level| match level {
+            Level::Native(frame) => Label::Frame(frame),
+            Level::Named(name) => target.tree.label_of(name),
+        };
+        let path = Vec::from_iter(path.into_iter().map(label));
+        Context::labelled(&path, target.tree)
     }
 
     fn number(&mut self, binary: u16, target: &Target) -> Option<u16> {

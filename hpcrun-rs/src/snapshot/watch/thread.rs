@@ -169,7 +169,7 @@ impl Watched {
         }
         self.blocked = None;
         let Some(registers) = target.task.blocked_at()? else { return Ok(Found::Awake) };
-        let path = code.path(target, |task, space, binaries| task.path(registers, space, binaries));
+        let path = code.blocked_path(target, registers);
         // If it ran while we read its stack, the path may be one that never was.
         let is_still = match schedule {
             Some(_) => Schedule::of(target.task.pid, target.task.tid) == schedule,

@@ -220,6 +220,14 @@ impl Symbols {
         Some(unsafe { &raw const (*self.table.add(self.find(name)?)).st_value } as u64)
     }
 
+    /// The addresses that a symbol covers.
+    pub fn extent(&self, name: &CStr) -> Option<Range<u64>> {
+        // SAFETY: the loader relies on the same tables.
+        let symbol = unsafe { &*self.table.add(self.find(name)?) };
+        let start = self.bias.wrapping_add(symbol.st_value);
+        Some(start..start.wrapping_add(symbol.st_size))
+    }
+
     fn find(&self, name: &CStr) -> Option<usize> {
         // SAFETY: the loader relies on the same tables.
         unsafe {

@@ -2,7 +2,9 @@
 
 use crate::agent::record::handler::{Recorder, Site, Thread};
 pub use crate::agent::unwind::handler::Links;
-use crate::unwind::{Detour, Key, Memory};
+use crate::agent::unwind::handler::Walked;
+use crate::frame::Partial;
+use crate::unwind::{Detour, Interpreted, Key, Memory, Step};
 use libc::{siginfo_t, stack_t, ucontext_t};
 
 /// An instance of the sampling signal that some source has claimed.
@@ -115,6 +117,22 @@ impl<First: Sampler, Rest: Sampler> Sampler for (First, Rest) {
 }
 
 impl<First: Links, Rest: Links> Links for (First, Rest) {
+    #[inline(always)]
+    fn interleaves() -> bool {
+        First::interleaves() || Rest::interleaves()
+    }
+
+    #[inline(always)]
+    fn interleave<'s>(
+        walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
+        room: &mut [Interpreted],
+    ) -> (usize, Result<(), Partial>) {
+        match First::interleaves() {
+            true => First::interleave(walked, room),
+            false => Rest::interleave(walked, room),
+        }
+    }
+
     fn link_at(call: Key) -> Option<u64> {
         First::link_at(call).or_else(|| Rest::link_at(call))
     }

@@ -8,6 +8,7 @@ pub mod handler;
 mod mpi;
 mod openmp;
 mod perf;
+mod python;
 mod shmem;
 mod source;
 
@@ -17,7 +18,7 @@ use crate::agent::record::{Recorder, Site};
 use crate::unwind::Registers;
 
 /// Perf events come before the clock, so that they do not count the work of its sample.
-pub type All = (perf::Perf, (clock::Clock, (openmp::OpenMp, Counting)));
+pub type All = (perf::Perf, (clock::Clock, (python::Python, (openmp::OpenMp, Counting))));
 type Counting = (calls::Calls, (mpi::Mpi, shmem::Shmem));
 
 /// The path of a wrapper's caller, as a sample would find it.

@@ -4,7 +4,7 @@ use super::path::Path;
 use super::tree::Tree;
 use super::{Pace, memory};
 use crate::agent::system::machine;
-use crate::agent::unwind::handler::{Links, walk};
+use crate::agent::unwind::handler::Links;
 use crate::cycles;
 use crate::frame::{Frame, Marker, Partial};
 use crate::shared::{Extent, TraceEntry, TraceRing, TraceSlot};
@@ -115,11 +115,7 @@ impl Recorder {
     /// The calling thread's path from these registers, and why it is partial if it is.
     #[inline(always)]
     pub fn capture<L: Links>(&mut self, top: &Registers) -> (Site, Option<Partial>) {
-        let built = &self.record.sampling.rules_built;
-        let partial =
-            walk::<L, _>(&mut self.path.frames, top, self.stack, &mut self.path.copies, built)
-                .err();
-        (self.path.enter(&mut self.tree, partial, self.record), partial)
+        self.path.capture::<L>(top, self.stack, &mut self.tree, self.record)
     }
 
     /// A leaf under a site, or a key under it. `None` if the tree is full.

@@ -77,6 +77,11 @@ impl Thread {
         Some(TraceEntry::unpack(slot.each_ref().map(|word| word.load(Relaxed))))
     }
 
+    /// Whether it is the one with which its process began.
+    pub fn is_first(&self) -> bool {
+        self.record.get().is_some_and(|record| record.index.load(Relaxed) == 0)
+    }
+
     /// With the state of all sources.
     pub(in crate::agent::record) fn bytes() -> usize {
         END.load(Relaxed)

@@ -6,4 +6,4 @@ mod stack;
 mod walk;
 
 pub use stack::CopiedStack;
-pub use walk::{Links, walk};
+pub use walk::{InterpretedFrames, Links, Walked, walk};

@@ -4,7 +4,6 @@ use super::{Links, rule_cache};
 use crate::agent::loader::handler::code_map;
 use crate::agent::system::handler::{copy_from, local};
 use crate::frame::{Frame, Marker, Partial};
-pub use crate::unwind::build::GENERATED_FRAME;
 use crate::unwind::build::{self, Source};
 use crate::unwind::{Interval, Key, Rule, Shape, Window, copied_row_at};
 use core::cell::Cell;

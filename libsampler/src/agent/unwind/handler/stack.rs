@@ -45,6 +45,7 @@ impl LiveFrames {
 pub struct StackReader<'a> {
     own: LiveFrames,
     linked: Cell<LiveFrames>,
+    pub linked_stack: Cell<Option<Stack>>,
     room: Cell<Option<&'a mut CopiedStack>>,
     window: Cell<Option<&'a StackWindow>>,
 }
@@ -54,8 +55,9 @@ impl<'a> StackReader<'a> {
     /// that a rule has worked out proves nothing.
     #[inline(always)]
     pub fn new(stack: Stack, sp: u64, room: &'a mut CopiedStack) -> Self {
-        let (linked, window) = Default::default();
-        Self { own: LiveFrames::new(stack, sp), linked, room: Cell::new(Some(room)), window }
+        let (linked, linked_stack, window) = Default::default();
+        let (own, room) = (LiveFrames::new(stack, sp), Cell::new(Some(room)));
+        Self { own, linked, linked_stack, room, window }
     }
 
     fn elsewhere(&self) -> Option<&'a StackWindow> {
@@ -67,6 +69,7 @@ impl<'a> StackReader<'a> {
 
     /// Another thread is in a call at `sp` that cannot return until this thread has moved on.
     pub fn link(&self, stack: Stack, sp: u64) {
+        self.linked_stack.set(Some(stack));
         self.linked.set(if stack.is_known() {
             LiveFrames::new(stack, sp)
         } else {

@@ -1,17 +1,62 @@
 //! The handler's use of the walker: its own thread's memory, and rules from the shared cache.
 
 use super::rule_cache;
-use super::rules::{self, GENERATED_FRAME, NEW_LIBRARY_FRAME};
+use super::rules::{self, NEW_LIBRARY_FRAME};
 use super::stack::{CopiedStack, StackReader};
-use crate::frame::Partial;
+use crate::frame::{Frame, Partial};
 use crate::shared::count;
 use crate::unwind::build::Source;
-use crate::unwind::{Detour, Interval, Key, Memory, Path, Registers, Rules, Stack, Step, Walker};
+use crate::unwind::{
+    Detour, Interpreted, Interval, Key, Memory, Path, Registers, Rules, Stack, Step, Walker,
+};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
 
-/// A source's own frames, at which a path goes on somewhere else than in the caller.
+/// More than Python allows by default. A deeper stack keeps its innermost frames.
+const MOST_INTERPRETED: usize = 1280;
+
+/// An interpreter's part of the last walk. All-zero bytes are none.
+#[repr(C)]
+pub struct InterpretedFrames {
+    len: usize,
+    room: [Interpreted; MOST_INTERPRETED],
+}
+
+impl InterpretedFrames {
+    /// Innermost first, with their labels and places.
+    #[inline(always)]
+    pub fn frames(&self) -> &[Interpreted] {
+        self.room.get(..self.len).unwrap_or_default()
+    }
+}
+
+/// The native frames of a walk, innermost first, and where it found them.
+pub struct Walked<'a, Steps, M> {
+    pub steps: Steps,
+    pub is_whole: bool,
+    pub memory: &'a M,
+    pub stack: Stack,
+    /// Another thread's, on which the path ends.
+    pub linked: Option<Stack>,
+}
+
+/// What a source adds to a walk: an interpreter's frames, and its own frames at which a path goes on
+/// somewhere else than in the caller.
 pub trait Links {
+    /// Whether the process has an interpreter. Once true, it must stay so.
+    #[inline(always)]
+    fn interleaves() -> bool {
+        false
+    }
+
+    /// Fills the start of `room` with labelled and placed frames. Says how many, and why not all.
+    fn interleave<'s>(
+        _walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
+        _room: &mut [Interpreted],
+    ) -> (usize, Result<(), Partial>) {
+        (0, Ok(()))
+    }
+
     /// The frame that stands for this call, if it is a link.
     fn link_at(_call: Key) -> Option<u64> {
         None
@@ -54,7 +99,7 @@ impl<L: Links> Rules for CachedRules<'_, '_, L> {
 
     #[inline(always)]
     fn is_lasting(&self, frame: u64) -> bool {
-        !matches!(frame, GENERATED_FRAME | NEW_LIBRARY_FRAME) && !L::is_link(frame)
+        !Frame::is_generated(frame) && frame != NEW_LIBRARY_FRAME && !L::is_link(frame)
     }
 
     fn detour(&self, frame: u64, fp: u64) -> Option<Detour> {
@@ -75,9 +120,18 @@ pub fn walk<L: Links, const FRAMES: usize>(
     top: &Registers,
     stack: Stack,
     copies: &mut CopiedStack,
+    interpreted: &mut InterpretedFrames,
     built: &AtomicU64,
 ) -> Result<(), Partial> {
     let memory = &StackReader::new(stack, top.sp(), copies);
     let rules = &CachedRules::<L> { memory, built, links: PhantomData };
-    Walker { rules, memory, stack }.walk(path, top)
+    let ending = Walker { rules, memory, stack }.walk(path, top);
+    if !L::interleaves() {
+        return ending;
+    }
+    let (is_whole, linked) = (ending.is_ok(), memory.linked_stack.get());
+    let walked = Walked { steps: path.steps(), is_whole, memory, stack, linked };
+    let (len, lacking) = L::interleave(walked, &mut interpreted.room);
+    interpreted.len = len;
+    ending.and(lacking)
 }

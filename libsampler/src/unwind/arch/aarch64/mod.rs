@@ -12,7 +12,14 @@ pub use registers::*;
 pub use returns::{SYSTEM_CALL, return_shape};
 pub use simulate::*;
 
-fn instruction_at(code: &impl crate::unwind::Memory, address: u64) -> Option<u32> {
+use crate::unwind::{Memory, Registers};
+
+/// Prologues here have too many forms to be searched for.
+pub fn caller_by_prologue(_: &impl Memory, _pc: u64, _sp: u64, _fp: u64) -> Option<Registers> {
+    None
+}
+
+fn instruction_at(code: &impl Memory, address: u64) -> Option<u32> {
     code.array(address).map(u32::from_le_bytes).filter(|_| address.is_multiple_of(4))
 }
 

@@ -3,13 +3,14 @@
 mod access;
 mod decode;
 mod landing;
-
+mod prologue;
 mod registers;
 mod returns;
 mod simulate;
 
 pub use access::accessed_address;
 pub use landing::*;
+pub use prologue::caller_by_prologue;
 pub use registers::*;
 pub use returns::return_shape;
 pub use simulate::*;

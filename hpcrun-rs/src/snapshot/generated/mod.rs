@@ -1,0 +1,91 @@
+//! Names generated code from the perf maps and jitdump files that its runtime writes.
+
+mod files;
+mod jitdump;
+mod perf_map;
+
+use super::tree::Tree;
+use files::Format;
+use libsampler::profile::{Frame, FrameKind, Node, ProcessId};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::BufReader;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+/// Of a name. Some runtimes put a whole signature or script there.
+const LONGEST_NAME: usize = 1024;
+/// Bounds the work for a file in which every entry covers every sampled address.
+const MOST_VISITS: u32 = 1 << 23;
+
+/// One process's. Only the sampled addresses are kept, however large the files are.
+#[derive(Default)]
+pub struct GeneratedCode {
+    names: BTreeMap<u64, Option<Frame>>,
+    /// The files that were ever found, since a runtime unmaps its own when it ends.
+    paths: BTreeSet<(Format, PathBuf)>,
+    /// How many addresses there were when the files were last read, and how many bytes of those.
+    read: (usize, u64),
+    pub note: Option<String>,
+}
+
+impl GeneratedCode {
+    pub fn learn<'a>(&mut self, process: &ProcessId, trees: impl Iterator<Item = &'a Tree>) {
+        for (_, address) in trees.flat_map(Tree::generated) {
+            self.names.entry(address).or_default();
+        }
+        if self.names.is_empty() {
+            return;
+        }
+        self.paths.extend(files::candidates(process.pid));
+        let mut opened = Vec::new();
+        for (format, path) in &self.paths {
+            match files::open(path, process.start_unix_ns) {
+                Ok(file) => opened.extend(file.map(|file| (*format, file))),
+                Err(note) => self.note = Some(note),
+            }
+        }
+        let read = (self.names.len(), opened.iter().map(|(_, file)| file.limit()).sum());
+        if std::mem::replace(&mut self.read, read) == read {
+            return;
+        }
+        for (format, file) in opened {
+            let (mut found, mut visits) = (BTreeMap::<u64, [Rc<str>; 2]>::new(), 0);
+            let name = |addresses: Range<u64>, name: &[u8]| {
+                let name = name[..name.len().min(LONGEST_NAME)].trim_ascii();
+                if addresses.is_empty() || name.is_empty() || visits > MOST_VISITS {
+                    return;
+                }
+                let name = LazyCell::new(|| Rc::<str>::from(String::from_utf8_lossy(name)));
+                for (&address, _) in self.names.range(addresses) {
+                    let [_, last] =
+                        found.entry(address).or_insert_with(|| [(); 2].map(|()| name.clone()));
+                    (*last, visits) = (name.clone(), visits + 1);
+                }
+            };
+            // A file that is still being written ends in the middle of an entry.
+            _ = match format {
+                Format::PerfMap => perf_map::read(BufReader::new(file), name),
+                Format::Jitdump => jitdump::read(BufReader::new(file), name),
+            };
+            for (address, [first, last]) in found {
+                // Code has replaced other code, and a call path does not say when it was sampled.
+                let both = (first != last).then(|| format!("{first} or {last} (same address)"));
+                let name = both.as_deref().unwrap_or(&last);
+                self.names.insert(address, Some(Frame::named(FrameKind::Function, name)));
+            }
+        }
+    }
+
+    /// A tree's nodes, with the names that are known.
+    pub fn nodes(&self, tree: &Tree) -> Vec<Node> {
+        let mut nodes = tree.nodes();
+        for (node, address) in tree.generated() {
+            if let Some(Some(name)) = self.names.get(&address) {
+                nodes[node].frame = name.clone();
+            }
+        }
+        nodes
+    }
+}

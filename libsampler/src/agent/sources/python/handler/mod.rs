@@ -1,0 +1,189 @@
+//! Adds Python's frames to a path, and blames the holder of the GIL for the threads that wait.
+
+pub mod codes;
+mod reader;
+
+use crate::agent::record::handler::{Metric, PerThread, Recorder, Site, Thread, memory};
+use crate::agent::sources::handler::{Links, Sampler};
+use crate::agent::system::handler::seqlock::{SeqLock, Words};
+use crate::agent::unwind::handler::Walked;
+use crate::frame::Partial;
+use crate::shared::{RUNNING, ThreadRecord};
+use crate::unwind::python::{Chain, Gil, Interpreter, Keyed};
+use crate::unwind::{Interpreted, Memory, Stack, Step};
+use core::cell::Cell;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
+use reader::Reader;
+
+pub struct Python;
+
+pub struct State {
+    /// The thread's `pthread_t`.
+    descriptor: Cell<u64>,
+    /// Its thread state, and [`codes::freed`] when that was checked. An interpreter that ends frees
+    /// code, and leaves the key's value behind.
+    keyed: Cell<Keyed>,
+    checked_at: Cell<u32>,
+    /// The threads that the last capture found waiting for this one to release the GIL.
+    waiters: Cell<u32>,
+    /// The thread for which it last worked in an OpenMP region.
+    opener: Cell<Option<&'static ThreadRecord>>,
+}
+
+#[unsafe(link_section = ".bss.sample")]
+// SAFETY: zeros are a thread of which nothing is known, and only the thread itself uses them.
+pub static STATE: PerThread<State> = unsafe { PerThread::new() };
+#[unsafe(link_section = ".bss.sample")]
+static IS_PRESENT: AtomicBool = AtomicBool::new(false);
+static INTERPRETER: SeqLock<Interpreter, { Interpreter::WORDS }> = SeqLock::new();
+/// The main interpreter's, which is static data. 0 until a sample has found it.
+static GIL: AtomicU64 = AtomicU64::new(0);
+pub static GIL_BLAME: Metric = Metric::new();
+
+impl Words<{ Interpreter::WORDS }> for Interpreter {
+    fn to_words(self) -> (u32, [u64; Self::WORDS]) {
+        self.pack()
+    }
+
+    #[inline(always)]
+    unsafe fn from_words(half: u32, words: [u64; Self::WORDS]) -> Self {
+        Self::unpack(half, words)
+    }
+}
+
+pub fn begin(interpreter: Interpreter) {
+    GIL.store(0, Relaxed);
+    INTERPRETER.try_write(interpreter);
+    IS_PRESENT.store(true, Relaxed);
+}
+
+#[inline(always)]
+pub fn interpreter() -> Option<Interpreter> {
+    INTERPRETER.read()
+}
+
+impl Links for Python {
+    #[inline(always)]
+    fn interleaves() -> bool {
+        IS_PRESENT.load(Relaxed)
+    }
+
+    #[inline(never)]
+    fn interleave<'s>(
+        walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
+        room: &mut [Interpreted],
+    ) -> (usize, Result<(), Partial>) {
+        let found = interpreter().zip(STATE.current());
+        match found.map_or(Some((0, false)), |(it, state)| state.frames(&it, walked, room)) {
+            Some((len, is_cut)) => (len, if is_cut { Err(Partial::TooDeep) } else { Ok(()) }),
+            None => (0, Err(Partial::TornFrames)),
+        }
+    }
+}
+
+impl State {
+    pub fn reset(&self, descriptor: u64) {
+        self.descriptor.set(descriptor);
+        self.keyed.take();
+        self.waiters.take();
+        self.opener.take();
+    }
+
+    /// How many it has put in `room`, and whether there were more. `None` if they are torn.
+    #[inline(always)]
+    fn frames<'s>(
+        &self,
+        interpreter: &Interpreter,
+        walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
+        room: &mut [Interpreted],
+    ) -> Option<(usize, bool)> {
+        let Walked { steps, memory, stack, linked, is_whole } = walked;
+        self.waiters.set(0);
+        let innermost = steps.clone().find(|step| interpreter.runs(step));
+        if innermost.is_none() && is_whole {
+            return Some((0, false));
+        }
+        let is_own = |step: &Step| {
+            let leaf = steps.clone().next().map_or(0, |leaf| leaf.sp);
+            step.sp.wrapping_sub(leaf) <= (stack.top as u32).wrapping_sub(leaf)
+        };
+        let mut chain = Chain::new(interpreter, room);
+        if (linked.is_none() || innermost.is_some_and(is_own))
+            && let Some(own) = self.thread_state(interpreter, memory)
+        {
+            // Only a thread that holds the GIL frees another's state, and the main thread's goes last.
+            let is_main = || Thread::current().is_some_and(Thread::is_first);
+            let is_safe = innermost.is_some() && (self.note_gil(interpreter, own) || is_main());
+            let reader = match is_safe {
+                // SAFETY: as above.
+                true => unsafe { Reader::in_place(interpreter, own, memory) },
+                false => Reader::copying(memory),
+            };
+            chain.follow(&reader, memory, own)?;
+        }
+        if let Some(theirs) = linked.and_then(|it| self.openers_state(interpreter, memory, it)) {
+            chain.follow(&Reader::copying(memory), memory, theirs)?;
+        }
+        let is_cut = chain.is_cut;
+        Some((codes::label(interpreter, memory, chain.place(steps, is_whole))?, is_cut))
+    }
+
+    #[inline(always)]
+    fn thread_state(&self, interpreter: &Interpreter, memory: &impl Memory) -> Option<u64> {
+        let (known, freed) = (self.keyed.get(), codes::freed());
+        // SAFETY: the slot is in the calling thread's descriptor.
+        let value = || unsafe { (known.slot as *const u64).read_volatile() };
+        if known.is_in_descriptor && self.checked_at.get() == freed && value() == known.state {
+            return Some(known.state);
+        }
+        let found = interpreter.thread_state(memory, self.descriptor.get());
+        self.keyed.set(found.unwrap_or_default());
+        self.checked_at.set(freed);
+        let state = found?.state;
+        let gil = interpreter.gil(memory, state).map(|gil| gil.address);
+        if let Some(address) = gil.filter(|it| interpreter.addresses().contains(it)) {
+            GIL.store(address, Relaxed);
+        }
+        Some(state)
+    }
+
+    /// Returns whether the thread holds the GIL.
+    #[inline(always)]
+    fn note_gil(&self, interpreter: &Interpreter, state: u64) -> bool {
+        let gil = Gil { interpreter, address: GIL.load(Relaxed) };
+        // SAFETY: it is static data of an interpreter that this thread is running.
+        let memory = unsafe { &reader::Unchecked::new() };
+        let holds = gil.address != 0 && gil.is_held_by(memory, state);
+        self.waiters.set(if holds { gil.waiters(memory) } else { 0 });
+        holds
+    }
+
+    /// The thread state of the thread that has this stack.
+    #[inline(never)]
+    fn openers_state(&self, it: &Interpreter, memory: &impl Memory, stack: Stack) -> Option<u64> {
+        let has_stack = |record: &&ThreadRecord| {
+            record.stack_top.load(Relaxed) == stack.top && record.state.load(Relaxed) == RUNNING
+        };
+        let all = || memory::region().list(&memory::header().threads).map(|it| it.1);
+        self.opener.set(self.opener.get().filter(has_stack).or_else(|| all().find(has_stack)));
+        Some(it.thread_state(memory, self.opener.get()?.descriptor.load(Relaxed))?.state)
+    }
+}
+
+impl Sampler for Python {
+    #[inline(always)]
+    fn on_time(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) -> Site {
+        if Self::interleaves() && site.has_callers() {
+            blame(thread, recorder, site, ns);
+        }
+        site
+    }
+}
+
+#[inline(never)]
+fn blame(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) {
+    if let Some(waiters @ 1..) = STATE.of(thread).map(|state| state.waiters.get()) {
+        recorder.add(site, &GIL_BLAME, ns.saturating_mul(waiters.into()));
+    }
+}
