@@ -64,6 +64,7 @@ pub struct SnapshotContext {
     clocks: clocks::Clocks,
     files: FunctionTables,
     gasnet: gasnet::Executables,
+    numba: generated::Libraries,
     qualified_names: qualified_names::QualifiedNames,
 }
 
@@ -103,6 +104,7 @@ impl SnapshotContext {
             clocks: clocks::Clocks::start(),
             files: FunctionTables::default(),
             gasnet: gasnet::Executables::default(),
+            numba: Default::default(),
             qualified_names: Default::default(),
         })
     }

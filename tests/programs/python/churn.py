@@ -34,7 +34,10 @@ def raise_and_compile(serial: int) -> None:
         except ValueError:
             Finalized()
     descend(700)
-    exec(f"def made_{serial % 50}():\n    return sum(i for i in range(3000))\nmade_{serial % 50}()", {})
+    exec(
+        f"def made_{serial % 50}():\n    return sum(i for i in range(3000))\nmade_{serial % 50}()",
+        {},
+    )
 
 
 def in_subinterpreter() -> None:

@@ -26,5 +26,8 @@ def show(code: CodeType) -> None:
 
 
 far_apart = "x = f(" + "\n" * 5000 + "y)\n" + "z = x" + " + x" * 300
-for source in [far_apart, *(Path(str(it.__file__)).read_text() for it in (argparse, asyncio.base_events))]:
+for source in [
+    far_apart,
+    *(Path(str(it.__file__)).read_text() for it in (argparse, asyncio.base_events)),
+]:
     show(compile(source, "source", "exec"))

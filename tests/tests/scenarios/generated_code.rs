@@ -110,7 +110,7 @@ fn java_is_named_from_the_map_that_it_writes_at_its_exit() {
 fn numba_is_named_under_its_python_caller() {
     let scratch = Scratch::default();
     let profile = profile(&scratch, |run| {
-        let python = run.env("NUMBA_ENABLE_PROFILING", "1").arg(installed("torch", "python"));
+        let python = run.arg(installed("torch", "python"));
         python.arg(source("generated/compiled.py"))
     });
     let stacks = scratch.folded(&profile, &[]);

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 /// The process waits at its exit while its files are read.
-const MOST_BYTES: u64 = 256 << 20;
+pub const MOST_BYTES: u64 = 256 << 20;
 /// File systems keep coarse times.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
@@ -55,7 +55,7 @@ fn llvm_folders(pid: u32) -> Vec<PathBuf> {
     let environment = procfs::read_bytes(format_args!("{pid}"), "environ").unwrap_or_default();
     let variable =
         |name: &[u8]| environment.split(|&byte| byte == 0).find_map(|it| it.strip_prefix(name));
-    let is_asked = variable(b"ENABLE_JITPROFILING=").or(variable(b"NUMBA_ENABLE_PROFILING="));
+    let is_asked = variable(b"ENABLE_JITPROFILING=");
     let home = is_asked.and(variable(b"JITDUMPDIR=").or(variable(b"HOME=")));
     let entries =
         home.and_then(|it| Path::new(OsStr::from_bytes(it)).join(".debug/jit").read_dir().ok());

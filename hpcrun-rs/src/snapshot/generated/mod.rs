@@ -1,8 +1,12 @@
-//! Names generated code from the perf maps and jitdump files that its runtime writes.
+//! Names generated code from the perf maps and jitdump files that its runtime writes, or from
+//! what Numba keeps in memory.
 
 mod files;
 mod jitdump;
+mod numba;
 mod perf_map;
+
+pub use numba::Libraries;
 
 use super::tree::Tree;
 use files::Format;
@@ -31,7 +35,12 @@ pub struct GeneratedCode {
 }
 
 impl GeneratedCode {
-    pub fn learn<'a>(&mut self, process: &ProcessId, trees: impl Iterator<Item = &'a Tree>) {
+    pub fn learn<'a>(
+        &mut self,
+        process: &ProcessId,
+        numba: &mut Libraries,
+        trees: impl Iterator<Item = &'a Tree>,
+    ) {
         for (_, address) in trees.flat_map(Tree::generated) {
             self.names.entry(address).or_default();
         }
@@ -50,31 +59,38 @@ impl GeneratedCode {
         if std::mem::replace(&mut self.read, read) == read {
             return;
         }
+        self.take_names(|name| _ = numba.read(process.pid, name));
         for (format, file) in opened {
-            let (mut found, mut visits) = (BTreeMap::<u64, [Rc<str>; 2]>::new(), 0);
-            let name = |addresses: Range<u64>, name: &[u8]| {
-                let name = name[..name.len().min(LONGEST_NAME)].trim_ascii();
-                if addresses.is_empty() || name.is_empty() || visits > MOST_VISITS {
-                    return;
-                }
-                let name = LazyCell::new(|| Rc::<str>::from(String::from_utf8_lossy(name)));
-                for (&address, _) in self.names.range(addresses) {
-                    let [_, last] =
-                        found.entry(address).or_insert_with(|| [(); 2].map(|()| name.clone()));
-                    (*last, visits) = (name.clone(), visits + 1);
-                }
-            };
             // A file that is still being written ends in the middle of an entry.
-            _ = match format {
-                Format::PerfMap => perf_map::read(BufReader::new(file), name),
-                Format::Jitdump => jitdump::read(BufReader::new(file), name),
-            };
-            for (address, [first, last]) in found {
-                // Code has replaced other code, and a call path does not say when it was sampled.
-                let both = (first != last).then(|| format!("{first} or {last} (same address)"));
-                let name = both.as_deref().unwrap_or(&last);
-                self.names.insert(address, Some(Frame::named(FrameKind::Function, name)));
+            self.take_names(|name| {
+                _ = match format {
+                    Format::PerfMap => perf_map::read(BufReader::new(file), name),
+                    Format::Jitdump => jitdump::read(BufReader::new(file), name),
+                }
+            });
+        }
+    }
+
+    /// `read` passes on each function's addresses and name.
+    fn take_names(&mut self, read: impl FnOnce(&mut dyn FnMut(Range<u64>, &[u8]))) {
+        let (mut found, mut visits) = (BTreeMap::<u64, [Rc<str>; 2]>::new(), 0);
+        read(&mut |addresses, name| {
+            let name = name[..name.len().min(LONGEST_NAME)].trim_ascii();
+            if addresses.is_empty() || name.is_empty() || visits > MOST_VISITS {
+                return;
             }
+            let name = LazyCell::new(|| Rc::<str>::from(String::from_utf8_lossy(name)));
+            for (&address, _) in self.names.range(addresses) {
+                let [_, last] =
+                    found.entry(address).or_insert_with(|| [(); 2].map(|()| name.clone()));
+                (*last, visits) = (name.clone(), visits + 1);
+            }
+        });
+        for (address, [first, last]) in found {
+            // Code has replaced other code, and a call path does not say when it was sampled.
+            let both = (first != last).then(|| format!("{first} or {last} (same address)"));
+            let name = both.as_deref().unwrap_or(&last);
+            self.names.insert(address, Some(Frame::named(FrameKind::Function, name)));
         }
     }
 

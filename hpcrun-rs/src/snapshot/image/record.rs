@@ -47,7 +47,8 @@ impl Image {
         };
         let balanced = balance(&mut drafts, &mut self.threads, account, &context.plan);
         self.facts.cpu_ns = balanced.cpu_ns;
-        self.generated.learn(&self.facts.id, self.threads.values().map(|state| &state.tree));
+        let trees = self.threads.values().map(|state| &state.tree);
+        self.generated.learn(&self.facts.id, &mut context.numba, trees);
         let mut threads: Vec<_> = drafts
             .into_iter()
             .map(|draft| Track {
