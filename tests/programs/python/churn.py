@@ -1,4 +1,4 @@
-"""Imports, raises, compiles, forks and starts threads for so many seconds, and ends among daemons."""
+"""Imports, raises, compiles, forks and starts threads for some seconds, and ends among daemons."""
 
 import gc
 import importlib

@@ -9,7 +9,7 @@ from types import CodeType
 
 
 def lines(code: CodeType) -> list[int]:
-    if sys.version_info >= (3, 10):
+    if hasattr(code, "co_lines"):
         return [line or 0 for start, end, line in code.co_lines() for _ in range(start, end, 2)]
     starts, found = dict(dis.findlinestarts(code)), [0]
     for offset in range(0, len(code.co_code), 2):
@@ -18,7 +18,7 @@ def lines(code: CodeType) -> list[int]:
 
 
 def show(code: CodeType) -> None:
-    table = code.co_linetable if sys.version_info >= (3, 10) else code.co_lnotab
+    table = code.co_linetable if hasattr(code, "co_lines") else code.co_lnotab
     print([sys.version_info.minor, code.co_firstlineno], list(table), lines(code), sep=";")
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
