@@ -2,6 +2,7 @@
 
 use crate::analysis::account::Account;
 use crate::analysis::communication::{self, Site};
+use crate::analysis::devices::Gpus;
 use crate::analysis::efficiency::Efficiency;
 use crate::analysis::elapsed::Elapsed;
 use crate::analysis::resources::Resources;
@@ -37,6 +38,8 @@ pub struct Summary {
     pub ranks: Vec<RankSummary>,
     pub efficiency: Efficiency,
     pub resources: Resources,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpus: Option<Gpus>,
     /// Such as `IPC`, where the events were counted.
     pub rates: BTreeMap<String, f64>,
     pub findings: Vec<Finding>,
@@ -90,6 +93,7 @@ impl Summary {
             ranks: ranks.collect(),
             efficiency: Efficiency::new(&analysis.teams),
             resources: Resources::new(analysis),
+            gpus: Gpus::new(analysis)?,
             rates,
             findings: findings::find(analysis, &communication)?,
             communication,

@@ -193,7 +193,8 @@ fn narrow_values(
 
 /// Whether a stretch of the run can be given its part of a metric. Exact counts have no times.
 pub fn has_times(metric: &Metric) -> bool {
-    metric.accuracy == Accuracy::Estimated || metric.role == Role::CpuTime
+    metric.accuracy == Accuracy::Estimated
+        || matches!(metric.role, Role::CpuTime | Role::DeviceTime)
 }
 
 /// A weight within the stretch, and in the whole run.

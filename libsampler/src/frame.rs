@@ -79,6 +79,8 @@ coded_enum! {
         Spinning => "spinning",
         /// A leaf: the thread was blocked until another released Python's global lock.
         GilWait => "waiting for the GIL",
+        /// A root: work on a device whose launch was not seen.
+        UnknownLaunch => "unknown launch",
     }
 }
 
@@ -86,12 +88,14 @@ coded_enum! {
     FrameKind {
         /// A function of an interpreted language, or of generated code.
         Function => "function",
-        /// What a call or a device was asked to do: `MPI_Send`, or a kernel.
+        /// What a call was asked to do: `MPI_Send`.
         Operation => "operation",
         /// Not code. Reports put its name in brackets.
         Marker => "marker",
         /// A root: the frames above its children are unknown, and its name says why.
         Partial => "partial",
+        /// A kernel, which may have a mangled name, or a copy on a device.
+        Kernel => "kernel",
     }
 }
 

@@ -47,6 +47,11 @@ coded_enum! {
         SharedFaults => "page faults on shared mappings",
         /// The waiting for an interpreter's global lock, charged to the code that held it.
         GilBlame => "GIL blame",
+        /// By [`DEVICE`]: kernels and copies, and a device's idleness charged to the host's code.
+        DeviceTime => "device time",
+        DeviceCalls => "device calls",
+        DeviceBytes => "device bytes",
+        DeviceIdleBlame => "device idle blame",
     }
 }
 
@@ -274,8 +279,60 @@ pub const WAIT_BLAME: Descriptor = Descriptor {
     ..MPI_WAIT
 };
 
+/// Keys that each name one device of the whole job.
+pub const DEVICE: &str = "device";
+
+pub const GPU: Descriptor = Descriptor {
+    name: "gpu",
+    role: Role::DeviceTime,
+    accuracy: Accuracy::Exact,
+    keys: Some(DEVICE),
+    source: "GPU",
+    description: "Time of kernels and copies on a device",
+    ..CPU
+};
+
+pub const GPU_CALLS: Descriptor = Descriptor {
+    name: "gpu-calls",
+    unit: Unit::Count,
+    role: Role::DeviceCalls,
+    description: "Kernels and copies on a device",
+    ..GPU
+};
+
+pub const GPU_BYTES: Descriptor = Descriptor {
+    name: "gpu-bytes",
+    unit: Unit::Bytes,
+    role: Role::DeviceBytes,
+    description: "Bytes copied to, from and on a device",
+    ..GPU
+};
+
+pub const GPU_IDLE_BLAME: Descriptor = Descriptor {
+    name: "gpu-idle-blame",
+    role: Role::DeviceIdleBlame,
+    accuracy: Accuracy::Estimated,
+    description: "Idle time of devices, charged to the host code that ran meanwhile",
+    ..GPU
+};
+
 /// Those that `--help` names.
 pub const BUILT_IN: &[Descriptor] = &[
-    CPU, KERNEL, FAULTS, WALL, BLOCKED, CPU_WAIT, IDLE_BLAME, WAIT_BLAME, MPI_WAIT, MPI_CALLS,
-    MPI_BYTES, PGAS_CALLS, PGAS_BYTES,
+    CPU,
+    KERNEL,
+    FAULTS,
+    WALL,
+    BLOCKED,
+    CPU_WAIT,
+    IDLE_BLAME,
+    WAIT_BLAME,
+    MPI_WAIT,
+    MPI_CALLS,
+    MPI_BYTES,
+    PGAS_CALLS,
+    PGAS_BYTES,
+    GPU,
+    GPU_CALLS,
+    GPU_BYTES,
+    GPU_IDLE_BLAME,
 ];

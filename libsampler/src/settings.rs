@@ -39,6 +39,16 @@ pub const DELAY: &str = "delay";
 /// Present if the command's processes that take no agent are sampled from outside.
 pub const OUTSIDE: &str = "outside";
 
+/// An interface to devices that is to be measured, and a CUPTI library to try. There may be several.
+pub const GPU: &str = "gpu";
+pub const CUPTI: &str = "cupti";
+pub const CUPTI_NAMES: [&core::ffi::CStr; 4] =
+    [c"libcupti.so.13", c"libcupti.so.12", c"libcupti.so.11.8", c"libcupti.so"];
+/// CUDA's driver loads the library that this variable names.
+pub const CUDA_INJECTION: &core::ffi::CStr = c"CUDA_INJECTION64_PATH";
+pub const CUDA_IS_UNTRIED: &str =
+    "`-e gpu=cuda` has not been run on a real device yet, so check its figures against your own";
+
 /// The only argument of a collector that the agent starts.
 pub const COLLECTOR_FLAG: &core::ffi::CStr = c"--collect";
 /// Where that collector finds its socket, already listening.

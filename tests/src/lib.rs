@@ -3,6 +3,7 @@
 //! They drive the release build, because that is what users run; the first scenario builds it.
 
 mod command;
+pub mod gpus;
 mod interpreters;
 mod made_up;
 mod records;

@@ -18,6 +18,9 @@ pub struct Account {
     /// Spinning or asleep, at locks too.
     pub waiting_for_threads: f64,
     pub openmp_runtime: f64,
+    /// Spinning or asleep, in a call that waits for a device, and in any other of CUDA or OpenCL.
+    pub waiting_for_gpu: f64,
+    pub gpu_runtime: f64,
     /// Asleep for any other reason.
     pub blocked: f64,
     pub waiting_for_cpu: f64,
@@ -55,6 +58,8 @@ impl Account {
             waiting_for_threads: both(|it| it.openmp_idle + it.locks + it.thread_waits)
                 + asleep.openmp_runtime,
             openmp_runtime: scale * cpu.openmp_runtime,
+            waiting_for_gpu: both(|it| it.gpu_wait),
+            gpu_runtime: both(|it| it.gpu_runtime),
             blocked: asleep.compute + asleep.unknown,
             waiting_for_cpu: queued.total(),
             start_up: start_up + asleep.start_up,
@@ -74,6 +79,8 @@ impl Account {
             ("waiting for ranks", self.waiting_for_ranks),
             ("waiting for threads", self.waiting_for_threads),
             ("OpenMP runtime", self.openmp_runtime),
+            ("waiting for a GPU", self.waiting_for_gpu),
+            ("GPU runtime", self.gpu_runtime),
             ("blocked", self.blocked),
             ("waiting for a CPU", self.waiting_for_cpu),
             ("start-up", self.start_up),

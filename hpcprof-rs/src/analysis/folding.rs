@@ -22,6 +22,9 @@ pub enum Activity {
     Lock,
     /// Joining a thread, at a condition variable or barrier, or spinning.
     Wait,
+    /// In a call of CUDA or OpenCL that waits for a device, and in any other.
+    GpuWait,
+    GpuRuntime,
     /// Loading the program, and starting or ending a runtime.
     StartUp,
     /// No sample saw it.
@@ -243,6 +246,10 @@ impl<'a> Folder<'a> {
         let above = Inherited { is_loading, ..above };
         let hidden =
             |activity| Inherited { fold: Fold { activity, ..above.fold }, opaque: true, ..above };
+        if self.profile.functions[function].kind == FunctionKind::Kernel {
+            let fold = Fold { activity: Activity::Compute, shown: id, system: false, ..above.fold };
+            return Inherited { fold, ..above };
+        }
         if above.entry.is_some_and(|entry| !self.calls_back(above, entry, function)) {
             // A runtime may start another, as the first coarray starts MPI.
             let starts = self.site_names.get(&id).map(|name| self.patterns.role_in_runtime(name));
@@ -299,6 +306,8 @@ impl<'a> Folder<'a> {
             Role::Mpi => entered(Activity::Mpi),
             Role::Communication => entered(Activity::Communication),
             Role::StartUp => entered(Activity::StartUp),
+            Role::GpuWait => entered(Activity::GpuWait),
+            Role::GpuRuntime => entered(Activity::GpuRuntime),
             Role::OpenMp if self.leads_on[id] => hidden(Activity::OpenMpRuntime),
             _ if in_openmp && self.leads_on[id] => hidden(Activity::OpenMpRuntime),
             _ if in_openmp || role == Role::OpenMp => {
@@ -345,6 +354,10 @@ impl<'a> Folder<'a> {
     /// may have jumped from its entry point into internals, and then only the call site knows.
     fn name_call(&mut self, id: ContextId, function: FunctionId) -> Role {
         let role = self.roles[function];
+        if matches!(role, Role::GpuWait | Role::GpuRuntime) && self.profile.is_agent(function) {
+            let name = if role == Role::GpuWait { "[GPU wait]" } else { "[GPU launch]" };
+            self.names.insert(id, name.into());
+        }
         let own = mpi_name(&self.profile.functions[function].name);
         let by_site = self.site_names.get(&id).map(|&name| name.to_owned());
         // A function of the program that ends by jumping to MPI shares its call site with MPI.

@@ -6,6 +6,7 @@ pub mod calls;
 pub mod communication;
 pub mod communication_paths;
 pub mod cost;
+pub mod devices;
 pub mod efficiency;
 pub mod elapsed;
 pub mod folding;

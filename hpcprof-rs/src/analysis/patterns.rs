@@ -21,9 +21,11 @@ pub enum Role {
     Wait,
     /// Native code that runs the functions of a language such as Python.
     Interpreter,
+    GpuRuntime,
+    GpuWait,
 }
 
-const ROLES: [(&str, Role); 9] = [
+const ROLES: [(&str, Role); 11] = [
     ("program", Role::Program),
     ("system", Role::System),
     ("mpi", Role::Mpi),
@@ -33,6 +35,8 @@ const ROLES: [(&str, Role); 9] = [
     ("lock", Role::Lock),
     ("wait", Role::Wait),
     ("interpreter", Role::Interpreter),
+    ("gpu", Role::GpuRuntime),
+    ("gpu-wait", Role::GpuWait),
 ];
 
 /// Between words, besides spaces.

@@ -19,6 +19,8 @@ pub struct TimeSplit {
     pub openmp_runtime: f64,
     pub locks: f64,
     pub thread_waits: f64,
+    pub gpu_wait: f64,
+    pub gpu_runtime: f64,
     pub start_up: f64,
     pub unknown: f64,
 }
@@ -36,6 +38,8 @@ impl TimeSplit {
                 Activity::OpenMpRuntime => &mut split.openmp_runtime,
                 Activity::Lock => &mut split.locks,
                 Activity::Wait => &mut split.thread_waits,
+                Activity::GpuWait => &mut split.gpu_wait,
+                Activity::GpuRuntime => &mut split.gpu_runtime,
                 Activity::StartUp => &mut split.start_up,
                 Activity::Unknown => &mut split.unknown,
             } += seconds(cost.amount);
@@ -66,7 +70,7 @@ impl TimeSplit {
     }
 
     /// Each part under the name that reports use.
-    pub fn parts(&self) -> [(&'static str, f64); 10] {
+    pub fn parts(&self) -> [(&'static str, f64); 12] {
         [
             ("compute", self.compute),
             ("MPI", self.mpi),
@@ -75,6 +79,8 @@ impl TimeSplit {
             ("OpenMP runtime", self.openmp_runtime),
             ("locks", self.locks),
             ("thread waits", self.thread_waits),
+            ("GPU wait", self.gpu_wait),
+            ("GPU runtime", self.gpu_runtime),
             ("kernel", self.kernel),
             ("start-up", self.start_up),
             ("unknown", self.unknown),
@@ -112,6 +118,8 @@ impl std::iter::Sum for TimeSplit {
             openmp_runtime: a.openmp_runtime + b.openmp_runtime,
             locks: a.locks + b.locks,
             thread_waits: a.thread_waits + b.thread_waits,
+            gpu_wait: a.gpu_wait + b.gpu_wait,
+            gpu_runtime: a.gpu_runtime + b.gpu_runtime,
             start_up: a.start_up + b.start_up,
             unknown: a.unknown + b.unknown,
         })

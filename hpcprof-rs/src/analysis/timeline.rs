@@ -18,6 +18,9 @@ pub struct Slice {
     /// How many threads did so, on average. The waits of idle ones are left out.
     pub running_threads: f64,
     pub blocked_threads: f64,
+    /// How many of the devices' streams were at work, on average. `None` if there are none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub busy_streams: Option<f64>,
     /// Of the largest process.
     pub memory_bytes: Option<u64>,
     /// The call with the most running time in its own code, and its share. If no thread ran for half
@@ -43,7 +46,8 @@ pub fn slices(analysis: &Analysis) -> Result<Vec<Slice>> {
     };
     let slice_at =
         |time_ns: u64| (time_ns.saturating_sub(start_ns) / step_ns).min(SLICES - 1) as usize;
-    let threads = Vec::from_iter(profile.selected_threads(selection));
+    let (threads, streams): (Vec<_>, Vec<_>) =
+        profile.selected_threads(selection).partition(|&id| profile.thread(id).is_on_cpu());
     let add_thread = |mut weights: Weights, &id: &ThreadId| -> Result<Weights> {
         let (thread, mut extents) = (profile.thread(id), profile.extents(id)?);
         if let Some(metric) = profile.metric_for(Role::BlockedTime) {
@@ -73,10 +77,10 @@ pub fn slices(analysis: &Analysis) -> Result<Vec<Slice>> {
         more.into_iter().for_each(|(key, weight)| *sums.entry(key).or_default() += weight);
         Ok(sums)
     };
-    let weights = threads
-        .par_iter()
-        .try_fold(Weights::default, add_thread)
-        .try_reduce(Weights::default, join)?;
+    let weigh = |tracks: &[ThreadId]| {
+        tracks.par_iter().try_fold(Weights::default, add_thread).try_reduce(Weights::default, join)
+    };
+    let (weights, of_streams) = (weigh(&threads)?, weigh(&streams)?);
 
     let blocked = FxHashMap::from_iter(analysis.values_for(Role::BlockedTime)?.iter());
     let cpu = FxHashMap::from_iter(analysis.cpu.iter());
@@ -105,6 +109,10 @@ pub fn slices(analysis: &Analysis) -> Result<Vec<Slice>> {
             to: seconds(times.end),
             running_threads,
             blocked_threads,
+            busy_streams: (!streams.is_empty()).then(|| {
+                let own = of_streams.iter().filter(|it| it.0.0 == slice);
+                ratio(own.fold(0.0, |sum, it| sum + it.1), length_ns)
+            }),
             memory_bytes: processes().filter_map(|process| process.largest_size(&times)).max(),
             hottest: (all_ns > 0.0).then(|| analysis.describe(hottest)),
             hottest_share: ratio(costs.own(hottest).amount as f64, all_ns),

@@ -12,8 +12,13 @@ use prost::{Message, bytes::Bytes};
 use rayon::prelude::*;
 
 /// A kind's code is its position.
-const FUNCTION_KINDS: [FunctionKind; 4] =
-    [FunctionKind::Named, FunctionKind::Unnamed, FunctionKind::ParallelRegion, FunctionKind::Task];
+const FUNCTION_KINDS: [FunctionKind; 5] = [
+    FunctionKind::Named,
+    FunctionKind::Unnamed,
+    FunctionKind::ParallelRegion,
+    FunctionKind::Task,
+    FunctionKind::Kernel,
+];
 
 #[derive(Message)]
 struct Summary {

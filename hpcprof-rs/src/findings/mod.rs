@@ -1,6 +1,7 @@
 //! The few sentences that head a report. Each kind comes from one rule in a file of its own.
 
 mod communication_bound;
+mod devices;
 mod evidence;
 mod gil_contention;
 mod imports;
@@ -55,6 +56,7 @@ const RULES: &[Rule] = &[
     lock_contention::find,
     gil_contention::find,
     imports::find,
+    devices::find,
 ];
 
 /// These say only where time goes, so each speaks of what the findings before it have left unexplained.

@@ -116,8 +116,8 @@ impl Activity {
             Compute if kind == Kind::Marker => Self::Other,
             Compute => Self::Compute,
             Mpi | Communication => Self::Communication,
-            OpenMpIdle | Lock | Wait => Self::Idle,
-            OpenMpRuntime | StartUp | Unknown => Self::Other,
+            OpenMpIdle | Lock | Wait | GpuWait => Self::Idle,
+            OpenMpRuntime | GpuRuntime | StartUp | Unknown => Self::Other,
         }
     }
 }

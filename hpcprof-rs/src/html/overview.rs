@@ -2,7 +2,7 @@
 
 use super::profile::PageTree;
 use crate::analysis::{phrases::percent, ratio};
-use crate::report::{header, run};
+use crate::report::{devices, header, run};
 use crate::summary::Summary;
 use serde::Serialize;
 
@@ -52,12 +52,13 @@ impl Overview {
             seconds: finding.seconds,
             context: finding.context.map(|context| shown.position(context)),
         });
+        let gpus = summary.gpus.as_ref().map(|it| ("GPU", devices::facts(it).join(" · ")));
         let ranks = summary.ranks.iter().filter_map(|rank| rank.rank);
         Self {
             trust: header::trust_facts(&summary.trust),
             warnings: header::cautions(summary),
             system: header::system_facts(summary),
-            run: run::facts(&summary.run),
+            run: gpus.into_iter().chain(run::facts(&summary.run)).collect(),
             splits: [time].into_iter().chain(elapsed).collect(),
             by_rank: by_rank.collect(),
             ranks: ranks.map(|rank| format!("rank {rank}")).collect(),

@@ -34,6 +34,9 @@ pub struct Metrics(BTreeMap<Identity, Variants>);
 fn can_fill_its_role(metric: &Metric) -> bool {
     let unit = match metric.role {
         Role::Other | Role::Event => metric.unit,
+        Role::DeviceTime | Role::DeviceIdleBlame => Unit::Nanoseconds,
+        Role::DeviceCalls => Unit::Count,
+        Role::DeviceBytes => Unit::Bytes,
         Role::CpuTime | Role::KernelTime | Role::ElapsedTime => Unit::Nanoseconds,
         Role::IdleBlame | Role::Blame | Role::BlockedTime | Role::CpuWait => Unit::Nanoseconds,
         Role::GilBlame => Unit::Nanoseconds,

@@ -3,6 +3,7 @@
 use super::survey::Survey;
 use crate::model::*;
 use crate::printable::printable;
+use crate::symbolize::{Routine, demangle};
 use libsampler::profile::{self as recorded, FrameKind, NamedFrame};
 use rustc_hash::FxHashMap;
 
@@ -41,6 +42,12 @@ impl Tables<'_> {
         match frame.kind {
             FrameKind::Marker => (Scope::Marker(Marker::Other(self.label(name))), None),
             FrameKind::Partial => (Scope::Partial(self.label(name)), None),
+            FrameKind::Kernel => {
+                let Routine { name, full_name, .. } = demangle(frame.name.as_bytes());
+                let (kind, module, definition) = (FunctionKind::Kernel, None, None);
+                let kernel = Function { name, full_name, kind, module, definition };
+                (Scope::Function(self.profile.functions.push(kernel)), None)
+            }
             FrameKind::Function | FrameKind::Operation => {
                 let file = frame.file.as_deref().map(|path| self.file(printable(path)));
                 let at = |line| Some(Location { file: file.filter(|_| line > 0)?, line });

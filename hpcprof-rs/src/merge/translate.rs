@@ -8,7 +8,7 @@ use crate::model::details::blocks::MetricValues;
 use crate::model::*;
 use crate::read::{Files, Planned};
 use crate::symbolize::Search;
-use libsampler::profile::{self as recorded, Moment, Record, TraceChunk, Track};
+use libsampler::profile::{self as recorded, Moment, Record, TraceChunk, Track, TrackKind};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, ops::Range};
 
@@ -106,7 +106,7 @@ impl Translator {
             let start_ns = record.id.start_unix_ns.saturating_sub(self.start_unix_ns);
             let trace = match (own, &track.timeline[..]) {
                 ([], []) => None,
-                ([], moments) => Some(self.timeline(moments, start_ns, &contexts)),
+                ([], _) => Some(self.timeline(track, start_ns, &contexts)),
                 (chunks, _) => Some(self.trace(chunks, &contexts)),
             };
             blocks.add_thread(&values, &keyed, trace.as_ref());
@@ -138,14 +138,16 @@ impl Translator {
         Some(paths.into_iter().map(|path| self.contexts[path as usize]).collect())
     }
 
-    fn timeline(&self, moments: &[Moment], start_ns: u64, contexts: &[ContextId]) -> Trace {
+    fn timeline(&self, track: &Track, start_ns: u64, contexts: &[ContextId]) -> Trace {
+        let moments = &track.timeline;
         let sample = |moment: &Moment| {
-            Some(TraceSample {
-                time_ns: start_ns.saturating_add(moment.end_us.saturating_mul(1000)),
-                weight_ns: moment.weight_us.saturating_mul(1000),
-                duration_ns: 0,
-                context: *contexts.get(moment.node as usize)?,
-            })
+            let end_ns = start_ns.saturating_add(moment.end_us.saturating_mul(1000));
+            let weight_ns = moment.weight_us.saturating_mul(1000);
+            // A stream's work was timed, so it does not stand for the gap before it.
+            let duration_ns =
+                if track.kind == TrackKind::Stream { weight_ns.min(end_ns) } else { 0 };
+            let context = *contexts.get(moment.node as usize)?;
+            Some(TraceSample { time_ns: end_ns - duration_ns, duration_ns, weight_ns, context })
         };
         let mut samples = Vec::from_iter(moments.iter().filter_map(sample));
         samples.sort_by_key(|sample| sample.time_ns);

@@ -27,6 +27,8 @@ pub enum FunctionKind {
     ParallelRegion,
     /// Likewise: `task in smooth`.
     Task,
+    /// A kernel or copy on a device.
+    Kernel,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -65,10 +65,13 @@ impl Profile {
 
     /// Together they are the time that a thread's trace shows.
     pub fn metrics_in_timeline(&self) -> Vec<MetricId> {
-        match [Role::BlockedTime, Role::ElapsedTime].map(|role| self.metric_for(role)) {
-            [Some(blocked), _] => vec![MetricId::CPU, blocked],
-            [None, wall] => vec![wall.unwrap_or(MetricId::CPU)],
-        }
+        let mut metrics =
+            match [Role::BlockedTime, Role::ElapsedTime].map(|role| self.metric_for(role)) {
+                [Some(blocked), _] => vec![MetricId::CPU, blocked],
+                [None, wall] => vec![wall.unwrap_or(MetricId::CPU)],
+            };
+        metrics.extend(self.metric_for(Role::DeviceTime));
+        metrics
     }
 
     /// What a sample of a full trace stands for.

@@ -23,8 +23,9 @@ pub fn write(page: &mut Page, summary: &Summary, view: &View) {
     let room = height.saturating_sub(page.height() + FIXED_ROWS).max(LEAST_TREE_ROWS);
     tree::draw(page, view, &fit(&view.rows, room));
     let communication = if summary.communication.is_empty() { "" } else { "|communication|matrix" };
+    let gpu = if summary.gpus.is_some() { " --metric gpu" } else { "" };
     page.line(&format!(
-        "More: --view top-down|bottom-up|flat|ranks|timeline{communication} --source NAME"
+        "More: --view top-down|bottom-up|flat|ranks|timeline{communication} --source NAME{gpu}"
     ));
 }
 

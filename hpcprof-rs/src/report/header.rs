@@ -78,6 +78,9 @@ pub fn overview(page: &mut Page, summary: &Summary) {
     if let Some(facts) = elapsed_facts(summary) {
         page.facts("Elapsed ", facts);
     }
+    if let Some(gpus) = &summary.gpus {
+        page.facts("GPU     ", super::devices::facts(gpus));
+    }
     page.facts("System  ", system_facts(summary));
     if !summary.rates.is_empty() {
         page.facts(

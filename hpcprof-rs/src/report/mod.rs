@@ -1,5 +1,6 @@
 //! Text and JSON for what the analyses found. Nothing is computed here.
 
+pub mod devices;
 pub mod diff;
 pub mod first_screen;
 pub mod header;

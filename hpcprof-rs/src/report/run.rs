@@ -40,16 +40,20 @@ pub fn timeline(page: &mut Page, slices: &[Slice]) {
     let length = slices.first().map_or(1.0, |slice| slice.to - slice.from);
     let decimals = (1.0 - length.log10().floor()).clamp(0.0, 6.0) as usize;
     let cells = |slice: &Slice| {
-        vec![
+        let mut cells = vec![
             format!("{:.decimals$}", slice.from),
             format!("{:.1}", slice.running_threads),
             format!("{:.1}", slice.blocked_threads),
-            slice.memory_bytes.map_or(String::new(), bytes),
-            slice.hottest.as_ref().map_or(String::new(), |_| percent(slice.hottest_share)),
-        ]
+        ];
+        cells.extend(slice.busy_streams.map(|streams| format!("{streams:.2}")));
+        cells.push(slice.memory_bytes.map_or(String::new(), bytes));
+        cells.push(slice.hottest.as_ref().map_or(String::new(), |_| percent(slice.hottest_share)));
+        cells
     };
-    let mut rows =
-        vec![["from s", "running", "blocked", "memory", "share"].map(String::from).into()];
+    let has_streams = slices.iter().any(|slice| slice.busy_streams.is_some());
+    let headings = ["from s", "running", "blocked", "streams", "memory", "share"].into_iter();
+    let headings = headings.filter(|&heading| has_streams || heading != "streams");
+    let mut rows = vec![Vec::from_iter(headings.map(String::from))];
     rows.extend(slices.iter().map(cells));
     page.gap();
     page.table(&rows, |index, width| match index.checked_sub(1) {

@@ -16,6 +16,7 @@ mod shared_code;
 mod shorten;
 mod symbols;
 
+pub use demangle::routine as demangle;
 pub use missing::Missing;
 pub use place::{Level, Place, Routine, SourceLine};
 pub use recorded::Recorded;

@@ -29,6 +29,8 @@ pub fn list(out: &mut impl Write) -> io::Result<()> {
         }
         writeln!(out)?;
     }
+    let gpus = super::gpus::INTERFACES.map(|names| format!("gpu={}", names[0]));
+    writeln!(out, "For kernels and copies on a GPU: {}.", gpus.join(", "))?;
     writeln!(out, "Use: hpcrun-rs -e NAME[@PERIOD|@fHZ] COMMAND, in any letter case.")?;
     writeln!(out, "Where there are hardware counters, raw codes such as r01c2 work too.")
 }

@@ -3,6 +3,7 @@
 //! A name is looked up in the `table`, parsed into a `request`, tried by the `probe`, and becomes
 //! a `measurement` of the `plan`.
 
+mod gpus;
 mod list;
 mod measurement;
 mod off_tick;
@@ -22,9 +23,10 @@ use anyhow::{Context, Result};
 #[command(next_help_heading = "What to measure")]
 #[group(id = "event_flags")]
 pub struct Flags {
-    /// Also sample this event, such as page-faults, cpu-clock@f2000 or PAPI_BR_MSP
+    /// Also sample this event, such as page-faults, cpu-clock@f2000, PAPI_BR_MSP or gpu=cuda
     #[arg(short, long = "event", value_name = "EVENT[@PERIOD|@fHZ]", value_delimiter = ',')]
-    events: Vec<request::Request>,
+    #[arg(value_parser = gpus::parse)]
+    events: Vec<gpus::Wanted>,
 
     /// The rate of the perf events that name none
     #[arg(short, long, value_name = "PERIOD|fHZ")]

@@ -31,6 +31,8 @@ const LARGEST_JOB: u32 = 1 << 24;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub measurements: Vec<Measurement>,
+    /// Interfaces to devices, by name.
+    pub gpus: Vec<String>,
     pub trace: bool,
     pub delay: bool,
     /// Inclusive ranges. Empty means all.
@@ -49,10 +51,10 @@ impl Plan {
     /// Also returns what the user should be told of it.
     pub fn new(flags: &Flags) -> Result<(Self, Vec<String>)> {
         let (mut measurements, mut notices) = (Vec::<Measurement>::new(), Vec::new());
-        if flags.count.is_some() && !flags.events.iter().any(Request::takes_count) {
+        if flags.count.is_some() && !flags.events().any(Request::takes_count) {
             notices.push("-c has no effect: it is the rate of perf events that name none".into());
         }
-        for request in &flags.events {
+        for request in flags.events() {
             let request = &request.counted(flags.count.as_deref())?;
             let typed = &request.typed;
             if request.definition.kind == EventKind::Timer && !request.names_rate {
@@ -81,6 +83,7 @@ impl Plan {
         ensure!(measurements.len() <= MOST_EVENTS, "a run can sample at most {MOST_EVENTS} events");
         let plan = Self {
             measurements,
+            gpus: flags.gpus(),
             trace: flags.trace,
             delay: flags.delay_sampling,
             ranks: flags.ranks.clone(),
@@ -134,6 +137,7 @@ impl Plan {
             self.ranks.iter().map(|(first, last)| (settings::RANKS, format!("{first}-{last}"))),
         );
         fields.extend(self.fraction.map(|fraction| (settings::FRACTION, fraction.to_string())));
+        fields.extend(self.gpus.iter().map(|name| (settings::GPU, name.clone())));
         let switches = [(settings::TRACE, self.trace), (settings::DELAY, self.delay)];
         fields.extend(switches.into_iter().filter(|(_, on)| *on).map(|(key, _)| (key, "1".into())));
         if *self != (Self { lacks_clock: self.lacks_clock, ..Self::default() }) {

@@ -20,12 +20,11 @@ const LONGEST_PERIOD: u64 = 1 << 50;
 const PREFIXES: [&str; 3] = ["perf::", "perf-count-hw-", "perf-count-sw-"];
 
 /// How the names of HPCToolkit's other sources start, and what to tell someone who asks for one.
-const ABSENT: [(&str, &str); 5] = [
+const ABSENT: [(&str, &str); 4] = [
     ("blocktime", "every run has blocked time, as `--metric blocked`; leave this event out"),
     ("io", "bytes of I/O are not counted; `--metric blocked` shows where threads wait for I/O"),
     ("memleak", "allocations are not followed; -e page-faults shows where memory is first used"),
     ("retcnt", "returns are not counted; leave this event out"),
-    ("gpu=", "GPUs are not measured; leave this event out"),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,7 +208,6 @@ mod tests {
             ("PAPI_TOT_IN", "is PAPI_TOT_INS"),
             ("PAPI_L2_DCM", "portable event"),
             ("BLOCKTIME", "--metric blocked"),
-            ("gpu=nvidia", "GPUs"),
             ("cpu-clock@50000", "@f10000"),
             ("cycles@", "whole number"),
             ("cycles@0", "whole number"),

@@ -15,6 +15,8 @@ const PMIX_DEFAULT: &str = "OMPI_*,OPAL_*";
 
 pub fn add_agent(command: &mut Command, agent: &Path, settings: &str) {
     let mut forwarded = vec![preload::VARIABLE, settings::VARIABLE];
+    let injection = command.get_envs().any(|(name, _)| name == super::cupti::variable());
+    forwarded.extend(super::cupti::variable().to_str().filter(|_| injection));
     let mut entry = agent.as_os_str();
     // LD_PRELOAD splits at spaces, but the search path does not.
     if entry.as_bytes().contains(&b' ')

@@ -4,6 +4,7 @@
 //! program, it stays as the parent, so that the profile is complete when it returns.
 
 mod agent;
+mod cupti;
 mod destination;
 mod environment;
 mod executable;
@@ -89,6 +90,11 @@ impl Launch<'_> {
             settings += &format!(",{}", Field(settings::OUTSIDE, b"1"));
         }
         let mut command = self.command();
+        if self.plan.gpus.iter().any(|it| it == "cuda") {
+            self.say_once(settings::CUDA_IS_UNTRIED);
+            cupti::inject(&mut command, &agent);
+            settings = [vec![settings], cupti::fields(&self.arguments.command)].concat().join(",");
+        }
         environment::add_agent(&mut command, &agent, &settings);
 
         if placement.is_some() {

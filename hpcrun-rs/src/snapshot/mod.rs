@@ -5,6 +5,7 @@ mod children;
 mod clocks;
 #[cfg(test)]
 mod corruption_tests;
+mod devices;
 mod gasnet;
 mod generated;
 mod image;
@@ -66,6 +67,7 @@ pub struct SnapshotContext {
     gasnet: gasnet::Executables,
     numba: generated::Libraries,
     qualified_names: qualified_names::QualifiedNames,
+    devices: devices::NodeDevices,
 }
 
 impl SnapshotContext {
@@ -106,6 +108,7 @@ impl SnapshotContext {
             gasnet: gasnet::Executables::default(),
             numba: Default::default(),
             qualified_names: Default::default(),
+            devices: Default::default(),
         })
     }
 

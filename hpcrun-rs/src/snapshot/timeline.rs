@@ -9,6 +9,7 @@ const MOST_POINTS: usize = 2048;
 /// Times are kept to this part of a point's usual weight, and never more exactly than the second.
 const STEPS_PER_POINT: u64 = 8;
 const LEAST_STEP_NS: u64 = 100_000;
+const LEAST_STEP_OF_SPANS_NS: u64 = 1000;
 
 const MOST_SIZES: usize = 512;
 /// A size is read after this part of the process's age, within these bounds, and is kept if it has
@@ -32,11 +33,26 @@ pub struct Timeline {
     points: Vec<Point>,
     /// Neighbours that both weigh less are joined.
     least_ns: u64,
+    /// Its points are not samples but exact spans, so even a short gap between two is real.
+    has_spans: bool,
 }
 
 impl Timeline {
+    pub fn of_spans() -> Self {
+        Self { has_spans: true, ..Self::default() }
+    }
+
+    fn least_step_ns(&self) -> u64 {
+        if self.has_spans { LEAST_STEP_OF_SPANS_NS } else { LEAST_STEP_NS }
+    }
+
     pub fn add(&mut self, point: Point) {
         self.pending.extend((point.weight_ns > 0).then_some(point));
+    }
+
+    /// Those that were added since it last settled.
+    pub fn pending(&self) -> &[Point] {
+        &self.pending
     }
 
     /// Call this when nothing earlier can come any more. The process has so many `threads`.
@@ -46,7 +62,8 @@ impl Timeline {
         pending.into_iter().for_each(|point| self.push(point));
         let most = (POINTS_PER_PROCESS / threads.max(1)).clamp(FEWEST_POINTS, MOST_POINTS);
         while self.points.len() > most {
-            self.least_ns = self.least_ns.saturating_add(self.least_ns / 4).max(LEAST_STEP_NS);
+            self.least_ns =
+                self.least_ns.saturating_add(self.least_ns / 4).max(self.least_step_ns());
             std::mem::take(&mut self.points).into_iter().for_each(|point| self.push(point));
         }
     }
@@ -55,8 +72,9 @@ impl Timeline {
     fn push(&mut self, mut point: Point) {
         if let Some(last) = self.points.last_mut() {
             point.end_ns = point.end_ns.max(last.end_ns);
-            let goes_on =
-                point.node == last.node && point.end_ns - last.end_ns <= point.weight_ns / 2 * 3;
+            let goes_on = !self.has_spans
+                && point.node == last.node
+                && point.end_ns - last.end_ns <= point.weight_ns / 2 * 3;
             if goes_on || last.weight_ns.max(point.weight_ns) <= self.least_ns {
                 let weight_ns = last.weight_ns.saturating_add(point.weight_ns);
                 let chosen =
@@ -70,7 +88,7 @@ impl Timeline {
 
     /// For a process that lived between these times.
     pub fn moments(&self, start_ns: u64, end_ns: u64) -> Vec<Moment> {
-        let step_us = (self.least_ns / STEPS_PER_POINT).max(LEAST_STEP_NS) / 1000;
+        let step_us = (self.least_ns / STEPS_PER_POINT).max(self.least_step_ns()) / 1000;
         let steps = |ns: u64| (ns / 500 / step_us).div_ceil(2);
         let moment = |point: &Point| Moment {
             end_us: steps(point.end_ns.min(end_ns).saturating_sub(start_ns)) * step_us,
@@ -140,6 +158,17 @@ mod tests {
         assert!((days(|_| true) - 1.0).abs() < 0.03);
         assert!((days(|it| it.node == 1) - 0.125).abs() < 0.03);
         assert_eq!(days(|it| it.node >= 2 && it.end_us < 43_100_000_000), 0.0);
+    }
+
+    #[test]
+    fn spans_keep_their_gaps_and_their_lengths() {
+        let mut timeline = Timeline::of_spans();
+        (1..=3)
+            .for_each(|nth| timeline.add(Point { end_ns: nth * 9000, node: 0, weight_ns: 7000 }));
+        timeline.settle(1);
+        let moments = timeline.moments(0, u64::MAX);
+        let spans = Vec::from_iter(moments.iter().map(|it| (it.end_us, it.weight_us)));
+        assert_eq!(spans, [(9, 7), (18, 7), (27, 7)]);
     }
 
     #[test]

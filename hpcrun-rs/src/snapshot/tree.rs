@@ -123,6 +123,27 @@ impl Tree {
         self.labelled_child(parent, Label::Frame(frame))
     }
 
+    /// The same for the agent's name at this offset, if there is one.
+    pub fn named_child(&mut self, parent: u32, region: Region, name: u32) -> Option<u32> {
+        self.learn_name(region, name).then(|| self.labelled_child(Some(parent), Label::Name(name)))
+    }
+
+    /// Finds or adds the path of a node of another of the process's trees.
+    pub fn copy_path(&mut self, from: &Self, node: u32) -> u32 {
+        let above = |&node: &u32| Some(from.parents[node as usize]).filter(|&it| it != NONE);
+        let path = Vec::from_iter(std::iter::successors(Some(node), above));
+        let labels = path.iter().rev().filter_map(|&it| Label::unpack(from.frames[it as usize]));
+        let end = labels.fold(None, |parent, label| {
+            // Each tree numbers its own names.
+            let label = match label {
+                Label::Name(offset) => self.label_of(NamedFrame::clone(&from.names[&offset])),
+                _ => label,
+            };
+            Some(self.labelled_child(parent, label))
+        });
+        end.expect("a path has a frame")
+    }
+
     pub fn labelled_child(&mut self, parent: Option<u32>, label: Label) -> u32 {
         let Self { frames, parents, index, .. } = self;
         let wanted = (parent.unwrap_or(NONE), label.pack());

@@ -10,7 +10,7 @@ pub struct Runtime {
     pub landmarks: &'static [&'static str],
 }
 
-pub const RUNTIMES: [Runtime; 7] = [
+pub const RUNTIMES: [Runtime; 8] = [
     Runtime {
         name: "MPI",
         landmarks: &["PMPI_Comm_rank", "MPI_Comm_rank", "PMPI_Init", "MPI_Init"],
@@ -27,6 +27,7 @@ pub const RUNTIMES: [Runtime; 7] = [
         landmarks: &["GOMP_parallel", "GOMP_barrier", "gomp_team_start", "__kmpc_fork_call"],
     },
     Runtime { name: "Python", landmarks: &["_PyEval_EvalFrameDefault"] },
+    Runtime { name: "GPU", landmarks: &["cudaLaunchKernel", "__cudaRegisterFatBinary"] },
 ];
 
 /// Names that are still in their file are read in pieces of this size.

@@ -40,6 +40,8 @@ pub struct Header {
     pub loader_changes: AtomicU32,
     /// The newest [`super::TraceRing`].
     pub traces: AtomicU32,
+    /// The [`super::DeviceLog`], if there is one.
+    pub devices: AtomicU32,
     /// When the program stopped sampling, or 0 while it is on, and the length of earlier stops.
     pub stopped_since_ns: AtomicU64,
     pub stopped_ns: AtomicU64,

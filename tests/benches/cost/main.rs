@@ -8,6 +8,7 @@ mod interval;
 
 mod collector;
 mod extremes;
+mod gpu;
 mod handler;
 mod job;
 mod prices;
@@ -22,7 +23,7 @@ use scenarios::Scratch;
 
 type Table = fn(&Scratch);
 
-const TABLES: [(&str, Table); 10] = [
+const TABLES: [(&str, Table); 11] = [
     ("handler", handler::table),
     ("whole-run", whole_run::table),
     ("lengths", whole_run::lengths_table),
@@ -33,6 +34,7 @@ const TABLES: [(&str, Table); 10] = [
     ("slow-mmap", slow_mmap::table),
     ("python", python::handler_table),
     ("py-spy", python::peer_table),
+    ("gpu", gpu::table),
 ];
 
 fn main() {

@@ -10,6 +10,7 @@ mod events;
 mod exports;
 mod format;
 mod generated_code;
+mod gpus;
 mod invented;
 mod invented_source;
 mod launching;

@@ -1,11 +1,13 @@
 //! One process image, followed from its hello to its end.
 
+mod devices;
 mod reading;
 mod record;
 mod rounds;
 
 use super::children::Children;
 use super::clocks::monotonic_ns;
+use super::devices::Devices;
 use super::generated::GeneratedCode;
 use super::memory::{Memory, bytes, text};
 use super::modules::Modules;
@@ -68,6 +70,7 @@ pub struct Image {
     watch: Watch,
     traces: Traces,
     sizes: Sizes,
+    devices: Devices,
 }
 
 impl Image {
@@ -128,6 +131,7 @@ impl Image {
             watch: Watch::default(),
             traces: Traces::default(),
             sizes: Sizes::default(),
+            devices: Devices::default(),
         };
         image.read_lists();
         Ok(image)

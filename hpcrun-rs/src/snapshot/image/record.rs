@@ -2,6 +2,7 @@
 
 use super::{Image, in_use};
 use crate::snapshot::balance::{Account, Draft, balance};
+use crate::snapshot::devices::Life;
 use crate::snapshot::memory::{list, text};
 use crate::snapshot::metrics::Metrics;
 use crate::snapshot::thread::{self, ImageSpan};
@@ -58,6 +59,9 @@ impl Image {
             })
             .collect();
 
+        let life = Life { end_ns: span.end_ns, is_over: ending != Ending::Running };
+        self.record_devices((&mut threads, &mut metrics), life, context);
+        let (region, header) = (self.memory.region(), self.memory.region().header());
         if python::interpreter(region).is_some_and(|it| it.layout().minor < 11) {
             context.qualified_names.apply(&mut threads, self.facts.id.start_unix_ns);
         }
@@ -69,7 +73,8 @@ impl Image {
         let limits = Limit::ALL
             .iter()
             .zip(&header.limits)
-            .map(|(limit, count)| (limit.describe().into(), count.load(Relaxed)));
+            .map(|(limit, count)| (limit.describe().into(), count.load(Relaxed)))
+            .chain(self.devices.limits(region, life.is_over));
         let notes = list::<NoteRecord>(region, &header.notes)
             .into_iter()
             .map(|(_, note)| text(region, &note.text));

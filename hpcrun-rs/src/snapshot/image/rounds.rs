@@ -3,6 +3,7 @@
 use super::{Image, in_use};
 use crate::outside::Task;
 use crate::procfs;
+use crate::snapshot::devices::Devices;
 use crate::snapshot::thread::ThreadState;
 use crate::snapshot::watch::{Probing, Round, Target};
 use crate::snapshot::{SnapshotContext, monotonic_ns};
@@ -15,6 +16,7 @@ impl Image {
     pub fn watch(&mut self, probing: Probing, context: &mut SnapshotContext) -> Option<Duration> {
         self.catch_up(context);
         self.drain_rings(context);
+        self.follow_devices(context);
         let is_unsure = probing != Probing::Last && self.may_be_another_program();
         let is_replaced = self.silent_successor.is_some() || self.facts.ending == Ending::Replaced;
         let probing = match () {
@@ -36,19 +38,24 @@ impl Image {
             let age_ns = round.now_ns.saturating_sub(self.start_ns);
             self.sizes.follow(age_ns, || procfs::resident_kibibytes(pid));
         }
-        let each = in_use(&mut self.threads, region).filter_map(|(_, state, record)| {
+        let each = in_use(&mut self.threads, region).filter_map(|(offset, state, record)| {
             let ThreadState { tree, timeline, watched, .. } = state;
-            let task = Task { pid, tid: record.tid.load(std::sync::atomic::Ordering::Relaxed) };
+            let tid = record.tid.load(std::sync::atomic::Ordering::Relaxed);
+            let task = Task { pid, tid };
             let (binaries, traces) =
                 (&mut context.binaries, round.plan.trace.then_some(&mut self.traces));
             let target = Target { region, record, tree, timeline, task, binaries, traces };
             let patience_ns = self.watch.sample(watched, target, round);
             if probing != Probing::None {
+                if !round.plan.gpus.is_empty() {
+                    self.devices.observe(offset, tid == pid, timeline.pending(), &context.devices);
+                }
                 timeline.settle(threads);
             }
             patience_ns
         });
-        each.min().map(Duration::from_nanos)
+        let patience_ns = each.min()?.min(Devices::patience_ns(region));
+        Some(Duration::from_nanos(patience_ns))
     }
 
     /// Whether it has called `exec`, and is not known to have failed.
@@ -65,16 +72,20 @@ impl Image {
         self.noted_end_ns().is_some()
     }
 
+    pub(super) fn catch_up_with_trees(&mut self, context: &mut SnapshotContext) {
+        match self.memory.used() > self.memory.region().mapped_len() {
+            true => self.reading(context, |_, _| ()),
+            false => self.grow(context),
+        }
+    }
+
     fn drain_rings(&mut self, context: &mut SnapshotContext) {
         let entries = context.plan.ring_entries();
         let samples = self.traces.drain(self.memory.region(), entries, &context.clocks);
         if samples.is_empty() {
             return;
         }
-        match self.memory.used() > self.memory.region().mapped_len() {
-            true => self.reading(context, |_, _| ()),
-            false => self.grow(context),
-        }
+        self.catch_up_with_trees(context);
         self.traces.place(samples, self.memory.region(), &mut self.threads, context.plan.trace);
     }
 }

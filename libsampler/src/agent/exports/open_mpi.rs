@@ -68,7 +68,9 @@ unsafe fn forward(
     if name == MARKER {
         let search_path = launcher::needs_search_path(agent).then_some(SEARCH_PATH);
         let for_spawned = definition(FOR_SPAWNED).map(|address| address as Environment);
-        for ours in [PRELOAD, SETTINGS].into_iter().chain(search_path) {
+        let injection = Some(crate::settings::CUDA_INJECTION)
+            .filter(|&name| variable(name).and_then(preload::agent_in).is_some());
+        for ours in [PRELOAD, SETTINGS].into_iter().chain(search_path).chain(injection) {
             let Some(value) = variable(ours) else { continue };
             for list in [environment].into_iter().chain(for_spawned) {
                 // SAFETY: both lists are Open MPI's, and a NUL follows a value in the environment.

@@ -4,6 +4,7 @@
 
 mod calls;
 mod clock;
+mod gpu;
 pub mod handler;
 mod mpi;
 mod openmp;
@@ -18,7 +19,8 @@ use crate::agent::record::{Recorder, Site};
 use crate::unwind::Registers;
 
 /// Perf events come before the clock, so that they do not count the work of its sample.
-pub type All = (perf::Perf, (clock::Clock, (python::Python, (openmp::OpenMp, Counting))));
+pub type All =
+    (perf::Perf, (clock::Clock, (python::Python, (openmp::OpenMp, (gpu::Gpu, Counting)))));
 type Counting = (calls::Calls, (mpi::Mpi, shmem::Shmem));
 
 /// The path of a wrapper's caller, as a sample would find it.

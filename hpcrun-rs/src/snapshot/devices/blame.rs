@@ -1,0 +1,57 @@
+//! What one thread did while one device was idle.
+//!
+//! A kernel is reported only after it has ended, and CUPTI reports in batches. So a thread's latest
+//! samples are held, and judged again whenever more is known of their time.
+
+use super::busy::Busy;
+use crate::snapshot::timeline::Point;
+use std::collections::{BTreeMap, VecDeque};
+
+/// No sample stands for this much. Such a point is a wait that was seen to last all that time.
+const UNBROKEN_NS: u64 = 100_000_000;
+
+#[derive(Clone, Default)]
+pub struct Blame {
+    /// In order of time, each with the part of its weight in which the device was idle.
+    held: VecDeque<(Point, u64)>,
+    /// Such parts of the earlier ones, and how many they were, by node.
+    settled: BTreeMap<u32, (u64, u64)>,
+}
+
+fn idle_part(Point { end_ns, weight_ns, .. }: Point, busy: &Busy) -> u64 {
+    match weight_ns < UNBROKEN_NS {
+        true if busy.within(end_ns.saturating_sub(1)..end_ns) > 0 => 0,
+        true => weight_ns,
+        false => weight_ns.saturating_sub(busy.within(end_ns.saturating_sub(weight_ns)..end_ns)),
+    }
+}
+
+fn count(sums: &mut BTreeMap<u32, (u64, u64)>, (point, idle_ns): (Point, u64)) {
+    if idle_ns > 0 {
+        let (sum, samples) = sums.entry(point.node).or_default();
+        (*sum, *samples) = (sum.saturating_add(idle_ns), *samples + 1);
+    }
+}
+
+impl Blame {
+    pub fn add(&mut self, points: &[Point], busy: &Busy, most_held: usize) {
+        for &point in points {
+            let place = self.held.partition_point(|(held, _)| held.end_ns <= point.end_ns);
+            self.held.insert(place, (point, idle_part(point, busy)));
+        }
+        let surplus = self.held.len().saturating_sub(most_held);
+        self.held.drain(..surplus).for_each(|oldest| count(&mut self.settled, oldest));
+    }
+
+    pub fn revise(&mut self, from_ns: u64, busy: &Busy) {
+        let later = self.held.iter_mut().rev().take_while(|(point, _)| point.end_ns >= from_ns);
+        later.for_each(|(point, idle_ns)| *idle_ns = idle_part(*point, busy));
+    }
+
+    /// Nanoseconds and samples, by node.
+    pub fn sums(&self) -> BTreeMap<u32, (u64, u64)> {
+        let mut sums = self.settled.clone();
+        self.held.iter().for_each(|&held| count(&mut sums, held));
+        sums
+    }
+}
