@@ -31,8 +31,11 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         let name = placed(tree.name(call), analysis.place(call).as_deref());
         Some((call, name, percent(ratio(amount as f64, values.total().amount as f64))))
     };
-    // A holder that sleeps takes no samples.
-    let holder = chief(&blame).filter(|_| 2.0 * seconds(blame.total().amount) >= stake);
+    // A holder takes no samples while it sleeps or waits for a CPU. Only sleep may be elsewhere.
+    let [running, queued] =
+        [&analysis.cpu, &analysis.values_for(Role::CpuWait)?].map(|it| it.total().amount as f64);
+    let explained = seconds(blame.total().amount) * ratio(running + queued, running);
+    let holder = chief(&blame).filter(|_| 2.0 * explained >= stake);
     let found = holder
         .map(|(call, name, share)| (call, format!("{share} of it while {name} holds it")))
         .or_else(|| {

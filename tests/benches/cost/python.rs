@@ -7,10 +7,10 @@ use crate::trial::children_cpu_seconds;
 use crate::{heading, median_of, numbers_after};
 use scenarios::{Scratch, hpcrun_path, installed, processes, pythons, source};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 /// py-spy's default.
 const RATE: [&str; 2] = ["-e", "CPUTIME@f100"];
-const SECONDS: f64 = 5.0;
+const SECONDS: f64 = 4.0;
 
 pub fn handler_table(scratch: &Scratch) {
     let meter = Meter::new(scratch);
@@ -26,20 +26,20 @@ pub fn handler_table(scratch: &Scratch) {
     };
     heading("Python | Handler | Native | Ratio | With its signals | Native | Ratio");
     for python in pythons() {
-        let version = scratch.command(&python).arg("-VV").succeed().stdout;
-        let job =
-            Job::new("", &python, &format!("{} 27 70000", source("bench/deep_paths.py").display()));
+        let name = "import sys; print(sys.version.split()[0] + sys.abiflags)";
+        let version = scratch.command(&python).args(["-c", name]).succeed().stdout;
+        let job = Job::new(
+            "",
+            &python,
+            &format!("{} 27 200000", source("bench/deep_paths.py").display()),
+        );
         let rounds = [(); ROUNDS].map(|()| [&job, &native].map(sample_us));
         let cells = [0, 1].map(|nth| {
             let [ours, theirs] = [0, 1].map(|side| median_of(&rounds, |it| it[side][nth]));
             let ratio = median_of(&rounds, |it| it[0][nth] / it[1][nth]);
             format!("{ours:.1} µs | {theirs:.1} µs | {ratio:.2}")
         });
-        println!(
-            "| {} | {} |",
-            version.split(['(', '|']).next().unwrap().trim(),
-            cells.join(" | ")
-        );
+        println!("| {} | {} |", version.trim(), cells.join(" | "));
     }
 }
 

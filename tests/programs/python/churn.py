@@ -1,4 +1,4 @@
-"""Imports, raises, compiles, forks and starts threads for some seconds, and ends among daemons."""
+"""Imports, raises, compiles, forks and starts threads for some CPU time, and ends among daemons."""
 
 import gc
 import importlib
@@ -55,8 +55,8 @@ def daemon() -> None:
 
 
 def main() -> None:
-    end, serial = time.monotonic() + float(sys.argv[1]), 0
-    while time.monotonic() < end:
+    end, serial = time.process_time() + float(sys.argv[1]), 0
+    while time.process_time() < end:
         serial += 1
         threads = [threading.Thread(target=raise_and_compile, args=[serial]) for _ in range(3)]
         for thread in threads:

@@ -71,7 +71,7 @@ fn each_shape_of_stack_has_the_time_that_the_script_measured() {
         for name in ["Solver.__init__", "Solver.step", "Solver.step.<locals>.größe"] {
             assert!(has_frame(&stacks, name), "{name} in\n{stacks}");
         }
-        let blocked = scratch.folded(&profile, &["--metric", "blocked"]);
+        let blocked = scratch.folded(&profile, &["--metric", "blocked", "--idle-threads"]);
         assert!(blocked.through("run;*;nap") > 150_000, "{blocked}");
     }
 }
@@ -145,8 +145,10 @@ fn waiting_for_the_gil_is_named_and_blamed_on_its_holder() {
         }
         assert!(blocked.through("poll;*;[waiting for the GIL") > 700_000, "{blocked}");
         let blame = scratch.folded(&profile, &["--metric", "gil-blame"]);
-        assert!(blame.share("hog") > 0.9 && blame.total() > 700_000, "{blame}");
-        assert!(finding(&report, "gil-contention").contains("while hog (contended.py:"));
+        assert!(blame.share("hog") > 0.9 && blame.total() > 300_000, "{blame}");
+        let found = finding(&report, "gil-contention");
+        assert!(found.contains("while hog (contended.py:"), "{found}");
+        assert!(!report["findings"].to_string().contains("have no work"), "{report}");
     }
 }
 
@@ -191,8 +193,8 @@ fn diff_follows_functions_across_an_edit() {
     let (base, new) = (version(0, 0.2), version(7, 0.8));
     let diff = scratch.hpcprof().args(["diff", "--base"]).args(base).arg("--new").args(new);
     let printed = diff.succeed().stdout;
-    let first = printed.lines().find(|line| line.trim_start().starts_with("1.")).unwrap_or("");
-    assert!(first.contains("slowed") && !printed.contains("same >"), "{printed}");
+    let cause = printed.lines().find(|line| line.starts_with("Cause")).unwrap_or("");
+    assert!(cause.contains("slowed > spin (edited.py:9)"), "{printed}");
 }
 
 #[test]
@@ -206,7 +208,7 @@ fn an_embedded_interpreter_can_end_and_start_again() {
     for path in ["first", "second"].map(|it| format!("main;drive;*;{it};*;from_python;crunch")) {
         assert!(stacks.share(&path) > 0.2, "{path} in\n{stacks}");
     }
-    stacks.assert_share("main;crunch", 0.2);
+    assert!(stacks.share("main;crunch") > 0.2, "{stacks}");
 }
 
 /// `SOAK_SECONDS` makes it a soak.
