@@ -13,7 +13,8 @@ pub struct Step {
     /// A packed [`crate::frame::Frame`].
     pub frame: u64,
     pub(super) rule: CompactRule,
-    /// The low half of the frame's stack pointer, by which the next walk finds its place here.
+    /// The low half of the frame's stack pointer, by which the next walk finds its place here, and
+    /// an interpreter's frames theirs.
     pub sp: u32,
     pub(super) node: u32,
 }

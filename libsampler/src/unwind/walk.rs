@@ -333,8 +333,10 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
             ahead = outer;
         }
         let (start, mut at) = (ahead.len(), self.at);
+        // The same call at another depth would bring its old stack pointer along.
         while let [outer @ .., step] = ahead
             && step.key == at.key
+            && step.sp == at.sp as u32
         {
             if let Some(caller) = at.caller(step.rule, self.memory) {
                 (ahead, at) = (outer, caller);

@@ -96,6 +96,9 @@ proptest! {
             open.extend(new);
             thread.run(&open);
             prop_assert_eq!(thread.walk(&TrueRules::default(), &mut path), (thread.frames.clone(), Ok(())));
+            let mut afresh = path_for(ROOM);
+            thread.walk(&TrueRules::default(), &mut afresh).1.unwrap();
+            prop_assert!(path.steps().map(|it| it.sp).eq(afresh.steps().map(|it| it.sp)));
             let node = path.remember(0, |parent, frame| tree.child(parent, frame)).unwrap();
             prop_assert_eq!(tree.frames(node), &thread.frames[1..]);
         }
