@@ -94,6 +94,7 @@ fn narrow_process(
         threads,
         ..whole.clone()
     };
+    process.positions.retain(|_| whole.end_ns() <= times.end);
     let share = share_within(&(whole.start_ns..whole.end_ns()), times);
     let counts = [&mut process.brief_threads, &mut process.run.collector_ns];
     counts.into_iter().for_each(|count| scale(count, share));

@@ -5,6 +5,7 @@
 mod command;
 pub mod gpus;
 mod interpreters;
+pub mod live;
 mod made_up;
 mod records;
 mod stacks;

@@ -21,7 +21,7 @@ const HOLDING_UP: &str = "pthread_mutex_lock pthread_mutex_timedlock pthread_rwl
     pthread_rwlock_wrlock pthread_barrier_wait write pwrite writev pwritev pread preadv fsync \
     fdatasync msync open openat close fallocate";
 const READING: &str = "read readv recv recvfrom recvmsg";
-const AWAITING_CHILDREN: &str = "wait wait3 wait4 waitpid waitid";
+pub const AWAITING_CHILDREN: &str = "wait wait3 wait4 waitpid waitid";
 const OPENMP_RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
 /// Sets [`Thread::is_idle`].

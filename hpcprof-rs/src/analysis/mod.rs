@@ -22,12 +22,14 @@ pub mod rates;
 pub mod resources;
 pub mod rhythm;
 pub mod run;
+pub mod running;
 pub mod spread;
 pub mod teams;
 pub mod time_split;
 pub mod timeline;
 pub mod trust;
 pub mod views;
+pub mod whereabouts;
 
 use crate::model::{
     ContextId, FunctionKind, Location, MetricId, Profile, Role, Scope, Selection, Unit, Values,

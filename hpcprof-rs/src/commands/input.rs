@@ -74,10 +74,14 @@ impl Input {
         if !self.idle_threads {
             crate::analysis::idle::mark(&mut profile)?;
         }
+        self.spell_names(&mut profile);
+        Ok(profile)
+    }
+
+    pub fn spell_names(&self, profile: &mut Profile) {
         if self.full_names {
             profile.functions.iter_mut().for_each(|it| it.name.clone_from(&it.full_name));
         }
-        Ok(profile)
     }
 
     pub fn search(&self) -> Search {

@@ -6,6 +6,7 @@ mod export;
 mod html;
 mod input;
 mod merge;
+mod now;
 mod output;
 mod patterns;
 mod report;
@@ -33,6 +34,8 @@ struct CommandLine {
 enum Command {
     /// Say where the time went and what to look at
     Report(report::Arguments),
+    /// Say where each rank of a running job is, and whom it waits for
+    Now(now::Arguments),
     /// Compare runs and name the cause of the difference
     Diff(diff::Arguments),
     /// Write a self-contained page for a browser
@@ -49,6 +52,7 @@ pub fn run() -> Result<ExitCode> {
     }
     match parse() {
         Command::Report(arguments) => report::run(arguments),
+        Command::Now(arguments) => now::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Html(arguments) => html::run(arguments),
         Command::Export(arguments) => export::run(arguments),

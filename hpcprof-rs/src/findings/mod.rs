@@ -4,6 +4,7 @@ mod communication_bound;
 mod devices;
 mod evidence;
 mod gil_contention;
+mod hang;
 mod imports;
 mod large_transfers;
 mod late_ranks;
@@ -65,7 +66,7 @@ const LAST_RULES: &[fn(&Evidence, &[Finding]) -> Result<Vec<Finding>>] =
 
 const MOST_OF_A_KIND: usize = 2;
 
-/// The most seconds first.
+/// A hang first, and then the most seconds.
 pub fn find(analysis: &Analysis, sites: &[Site]) -> Result<Vec<Finding>> {
     let evidence = Evidence::new(analysis, sites)?;
     let by_stake = |a: &Finding, b: &Finding| b.seconds.total_cmp(&a.seconds);
@@ -85,6 +86,7 @@ pub fn find(analysis: &Analysis, sites: &[Site]) -> Result<Vec<Finding>> {
         findings.extend(found.into_iter().take(MOST_OF_A_KIND));
     }
     findings.sort_by(by_stake);
+    findings.splice(..0, hang::find(analysis));
     Ok(findings)
 }
 

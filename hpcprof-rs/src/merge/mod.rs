@@ -7,6 +7,7 @@
 mod call_sites;
 mod contexts;
 mod forwarding;
+pub mod live;
 mod metrics;
 mod named_frames;
 mod names;

@@ -153,13 +153,22 @@ impl Survey {
 
     fn add_process(&mut self, process: Process, planned: Planned) {
         let Process { id, rank, modules, metrics, tracks, .. } = process;
+        self.add_tables(modules, &metrics, &tracks);
+        let (host, start_unix_ns) = (id.host.clone(), id.start_unix_ns);
+        let order = Order { has_no_rank: rank.is_none(), rank, host, start_unix_ns, id };
+        self.processes.push((order, planned));
+    }
+
+    pub fn add_tables(
+        &mut self,
+        modules: Vec<recorded::Module>,
+        metrics: &[recorded::Metric],
+        tracks: &[Track],
+    ) {
         let modules: Vec<_> =
             modules.into_iter().map(|it| self.add_module(ModuleKey::of(&it), it.into())).collect();
         metrics.iter().for_each(|metric| self.metrics.add(metric));
         tracks.iter().for_each(|track| self.add_track(track, &modules));
-        let (host, start_unix_ns) = (id.host.clone(), id.start_unix_ns);
-        let order = Order { has_no_rank: rank.is_none(), rank, host, start_unix_ns, id };
-        self.processes.push((order, planned));
     }
 
     fn add_track(&mut self, track: &Track, modules: &[u32]) {

@@ -2,7 +2,7 @@
 
 use super::survey::{ModuleKey, PathId, Step, Survey};
 use super::waiting::Attendance;
-use super::{call_sites, contexts, forwarding, names::Names};
+use super::{call_sites, contexts, forwarding, live, names::Names};
 use crate::database::ProcessBlocks;
 use crate::model::details::blocks::MetricValues;
 use crate::model::*;
@@ -70,7 +70,7 @@ impl Translator {
         let translated = record.and_then(|record| Some((self.blocks(&record, &chunks)?, record)));
         let ((mut blocks, sum, attendances), record) =
             translated.ok_or("the profile changed while it was being read; try again")?;
-        let facts = without_tables(record);
+        let facts = without_tables(self.place_positions(record));
         blocks.add_facts(&Record::Process(Box::new(facts.clone())));
         let process = Process::new(facts, self.start_unix_ns);
         Ok(Translated { process, blocks, sum, attendances, warnings })
@@ -82,8 +82,7 @@ impl Translator {
         record: &recorded::Process,
         chunks: &[TraceChunk],
     ) -> Option<(ProcessBlocks, MetricValues, Vec<Attendance>)> {
-        let module = |it| Some(self.survey.modules.get_index_of(&ModuleKey::of(it))? as u32);
-        let modules: Vec<_> = record.modules.iter().map(module).collect::<Option<_>>()?;
+        let modules = self.modules_of(record)?;
         let metrics = record.metrics.iter().map(|metric| self.survey.metrics.id(metric));
         let metrics: Vec<_> = metrics.collect::<Option<_>>()?;
         let (mut blocks, mut process_costs) = (ProcessBlocks::default(), Costs::new());
@@ -126,8 +125,25 @@ impl Translator {
         costs.into_iter().map(|(id, costs)| (id, Values::new(costs, self.combines[id]))).collect()
     }
 
+    /// The survey's index for each of a record's modules.
+    pub fn modules_of(&self, record: &recorded::Process) -> Option<Vec<u32>> {
+        let module = |it| Some(self.survey.modules.get_index_of(&ModuleKey::of(it))? as u32);
+        record.modules.iter().map(module).collect()
+    }
+
+    /// Makes its positions refer to contexts, since they outlast its tables.
+    fn place_positions(&self, mut record: recorded::Process) -> recorded::Process {
+        let modules = self.modules_of(&record).unwrap_or_default();
+        for position in &mut record.positions {
+            let track = record.tracks.binary_search_by_key(&position.thread, |it| it.index).ok();
+            let contexts = track.and_then(|it| self.contexts_of(&record.tracks[it], &modules));
+            live::renumber(position.nodes_mut(), &contexts.unwrap_or_default());
+        }
+        record
+    }
+
     /// The context of each of a track's nodes.
-    fn contexts_of(&self, track: &Track, modules: &[u32]) -> Option<Vec<ContextId>> {
+    pub fn contexts_of(&self, track: &Track, modules: &[u32]) -> Option<Vec<ContextId>> {
         let mut paths: Vec<PathId> = Vec::with_capacity(track.nodes.len());
         for node in &track.nodes {
             let parent = node.parent.map(|parent| paths[parent as usize]);

@@ -39,6 +39,8 @@ pub struct Process {
     pub resident: Vec<Resident>,
     /// In order of `number`.
     pub threads: Vec<Thread>,
+    /// Where they were at its end, if it was cut off. The nodes are contexts, but are not checked.
+    pub positions: Vec<recorded::Position>,
 }
 
 /// A thread, or another track that is selected and shown like one, such as a device's stream.
@@ -149,6 +151,7 @@ impl Process {
             run: printable_run(record.run),
             resident: record.resident,
             threads,
+            positions: record.positions,
         }
     }
 

@@ -6,6 +6,7 @@ pub mod first_screen;
 pub mod header;
 pub mod json;
 pub mod matrix;
+pub mod now;
 pub mod page;
 pub mod run;
 pub mod source;

@@ -1,10 +1,11 @@
-//! A collector's two files, on a disk that may fill up or vanish at any moment.
+//! A collector's files, on a disk that may fill up or vanish at any moment.
 
+use super::live_file::LiveFile;
 use super::warnings::Warnings;
 use crate::messages::shell_word;
 use crate::names::digest;
 use anyhow::Result;
-use libsampler::profile::{CHECKPOINT_EXTENSION, PROFILE_EXTENSION};
+use libsampler::profile::{CHECKPOINT_EXTENSION, LIVE_EXTENSION, PROFILE_EXTENSION};
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::FileExt;
@@ -24,6 +25,7 @@ pub struct Files {
     appended: u64,
     has_checkpoint: bool,
     checkpoint_generation: u32,
+    live: Option<LiveFile>,
     /// Where records go that the directory would not take.
     refuge: Option<(PathBuf, File)>,
 }
@@ -43,6 +45,7 @@ impl Files {
             full_files: 0,
             appended: 0,
             has_checkpoint: false,
+            live: None,
             refuge: None,
             checkpoint_generation: 0,
         }
@@ -67,6 +70,20 @@ impl Files {
     pub fn checkpoint(&mut self, records: &[u8]) {
         if let Err(error) = self.try_checkpoint(records) {
             self.complain(&error, "a checkpoint was skipped");
+        }
+    }
+
+    /// Replaces what the live file holds. With no records, removes it.
+    pub fn publish(&mut self, records: Vec<u8>) {
+        if records.is_empty() {
+            return self.live.take().into_iter().for_each(LiveFile::remove);
+        }
+        if self.live.is_none() {
+            let name = format!(".{}.{LIVE_EXTENSION}", self.stem);
+            self.live = self.own_directory().ok().and_then(|it| LiveFile::create(it.join(name)));
+        }
+        if let Some(live) = &mut self.live {
+            live.write(records);
         }
     }
 

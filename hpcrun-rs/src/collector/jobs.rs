@@ -56,6 +56,11 @@ impl Jobs {
         }
     }
 
+    /// All jobs share the live file in the command's directory.
+    pub fn publish(&mut self, records: Vec<u8>) {
+        self.by_key.entry(self.command_key.clone()).and_modify(|job| job.files.publish(records));
+    }
+
     fn stored_key(&mut self, job: &str) -> String {
         if self.first.as_deref() == Some(job) {
             return self.command_key.clone();

@@ -8,6 +8,7 @@ mod exit_watch;
 mod files;
 mod jobs;
 mod listener;
+mod live_file;
 mod node;
 mod processes;
 mod ranks;

@@ -5,7 +5,7 @@ use super::ranks::Ranks;
 use super::warnings::Warnings;
 use super::writer::Writer;
 use crate::procfs::Stat;
-use crate::snapshot::{Image, Memory, Probing, SnapshotContext};
+use crate::snapshot::{Image, LiveRecord, Memory, Probing, SnapshotContext};
 use anyhow::Result;
 use libsampler::profile::{Ending, Record};
 use std::collections::BTreeMap;
@@ -203,6 +203,28 @@ impl Processes {
 
     pub fn survey(&mut self) {
         self.each(Image::survey);
+    }
+
+    /// Has the live file written, with one record for each job.
+    pub fn publish(&mut self) {
+        self.writer.publish(|| {
+            let images = Vec::from_iter(self.live.values().map(|it| &it.image));
+            let running = images.iter().filter(|image| image.is_live());
+            let threads = running.clone().map(|image| image.busy_threads()).sum();
+            let mut owners = Vec::from_iter(running.map(|it| self.ranks.owner(it, &images)));
+            // The first of a job names its program.
+            owners.sort_by_key(|owner| (owner.rank.is_none(), owner.helper));
+            let mut jobs = BTreeMap::new();
+            for owner in owners {
+                let Some(LiveProcess { image, .. }) = self.live.get_mut(&owner.pid) else {
+                    continue;
+                };
+                let record = jobs.entry(image.facts().job.key.clone());
+                let record = record.or_insert_with(|| LiveRecord::new(image.facts(), threads));
+                image.add_to_live(record, owner, &mut self.context);
+            }
+            jobs.into_values().map(|record| record.finish(&self.context)).collect()
+        });
     }
 
     /// Prepares for a time in which nothing but arrivals and ends will be handled.

@@ -5,7 +5,7 @@
 
 use crate::dynamic_symbols::defines_any;
 use crate::snapshot::Image;
-use libsampler::profile::{Ending, Process};
+use libsampler::profile::{Ending, Owner, Process};
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
@@ -103,6 +103,19 @@ impl Ranks {
         displaced.helper = true;
         displaced.revision += 1;
         Some(displaced)
+    }
+
+    /// Who a running process is taken to be, for now.
+    pub fn owner(&mut self, image: &Image, live: &[&Image]) -> Owner {
+        let id = RankId::of(image);
+        let is_task = |id: &RankId| !id.replaces_tasks && self.replaced_jobs.contains(&id.job);
+        let (facts, id) = (image.facts(), id.filter(|id| !is_task(id)));
+        Owner {
+            rank: id.as_ref().map(|id| id.rank),
+            helper: id.is_some_and(|id| self.is_outdone(image, &id, live)),
+            pid: facts.id.pid,
+            parent_pid: facts.parent_pid,
+        }
     }
 
     fn is_outdone(&mut self, image: &Image, id: &RankId, live: &[&Image]) -> bool {

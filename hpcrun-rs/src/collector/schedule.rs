@@ -2,6 +2,7 @@
 
 use super::processes::Processes;
 use crate::events::Plan;
+use libsampler::profile::LIVE_PERIOD_NS;
 use libsampler::shared::FEWEST_TRACE_ENTRIES;
 use std::time::{Duration, Instant};
 
@@ -11,6 +12,7 @@ const DRAIN_PERIODS: [Duration; 2] = [Duration::from_millis(600), Duration::from
 const FIRST_ROUND: Duration = Duration::from_millis(12);
 const LONGEST_ROUND_PAUSE: Duration = Duration::from_millis(400);
 const TRACE_WRITE_PERIOD: Duration = Duration::from_secs(3);
+const LIVE_PERIOD: Duration = Duration::from_nanos(LIVE_PERIOD_NS);
 /// How often new contexts are read, so that their libraries can be opened while they still exist.
 const SURVEY_PERIOD: Duration = Duration::from_secs(1);
 /// With many threads surveys come less often, so that they take at most this part of a core.
@@ -40,6 +42,7 @@ pub struct Schedule {
     drain_period: Duration,
     next_drain: Instant,
     next_trace_write: Instant,
+    next_publication: Instant,
     next_survey: Instant,
     next_checkpoint: Instant,
     /// When the job last began afresh, which is what checkpoints are paced by.
@@ -63,6 +66,7 @@ impl Schedule {
             drain_period,
             next_drain: now + drain_period,
             next_trace_write: now + TRACE_WRITE_PERIOD,
+            next_publication: now + LIVE_PERIOD,
             next_survey: now + SURVEY_PERIOD,
             next_checkpoint: now + FIRST_CHECKPOINT,
             young_since: now,
@@ -124,6 +128,10 @@ impl Schedule {
         if now >= self.next_trace_write {
             self.next_trace_write = now + TRACE_WRITE_PERIOD;
             processes.write_traces();
+        }
+        if now >= self.next_publication {
+            self.next_publication = now + LIVE_PERIOD;
+            processes.publish();
         }
         if self.watch_period.is_none() {
             self.save(processes, now);

@@ -32,6 +32,8 @@ enum Order {
     /// No other order may come between these and the end of their checkpoint.
     AddToCheckpoint(Box<Process>),
     EndCheckpoint,
+    /// The records of the live file.
+    Publish(Vec<Process>),
     Flush {
         last: bool,
         done: mpsc::Sender<()>,
@@ -45,6 +47,7 @@ struct Queue {
     /// While it is set, the writer may be held up for any time.
     is_writing: AtomicBool,
     checkpoint_pending: AtomicBool,
+    publication_pending: AtomicBool,
     /// Set when a record was dropped and the profile has yet to say so.
     overflowed: AtomicBool,
     output: Mutex<Output>,
@@ -75,6 +78,7 @@ impl Writer {
             nodes: 0.into(),
             is_writing: false.into(),
             checkpoint_pending: false.into(),
+            publication_pending: false.into(),
             overflowed: false.into(),
             output: Output { jobs, batch_bytes: 0, waiting: Vec::new(), most_batch_bytes }.into(),
         });
@@ -127,6 +131,15 @@ impl Writer {
             self.insist(Order::AddToCheckpoint(Box::new(process)));
         }
         self.insist(Order::EndCheckpoint);
+    }
+
+    /// Does nothing while the last live file is still to be written.
+    pub fn publish(&self, records: impl FnOnce() -> Vec<Process>) {
+        if !self.queue.publication_pending.swap(true, Relaxed)
+            && self.order(Order::Publish(records())).is_err()
+        {
+            self.queue.publication_pending.store(false, Relaxed);
+        }
     }
 
     /// Waits for all earlier orders.
@@ -207,8 +220,15 @@ impl Queue {
                     self.write(|| output.jobs.checkpoint());
                     self.checkpoint_pending.store(false, Relaxed);
                 }
+                Order::Publish(records) => {
+                    let each = records.into_iter().map(|it| Record::Process(it.into()).encode());
+                    let bytes = each.flatten().collect();
+                    self.write(|| output.jobs.publish(bytes));
+                    self.publication_pending.store(false, Relaxed);
+                }
                 Order::Flush { last, done } => {
                     if last {
+                        self.write(|| output.jobs.publish(Vec::new()));
                         self.write(|| output.jobs.checkpoint());
                     }
                     let _ = done.send(());

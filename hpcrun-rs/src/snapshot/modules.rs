@@ -44,6 +44,11 @@ impl Modules {
         true
     }
 
+    /// One that has been noted, and its functions.
+    pub fn get(&self, index: u16) -> Option<(&Module, Option<Rc<FunctionTable>>)> {
+        self.0.get(&index).map(|used| (&used.module, used.functions.clone()))
+    }
+
     /// The table for these threads, whose frames are renumbered to refer to it.
     pub fn table(
         &mut self,

@@ -2,6 +2,7 @@
 
 use super::SnapshotContext;
 use super::metrics::{CPU, Metrics};
+use super::position::Tracker;
 use super::timeline::Timeline;
 use super::tree::Tree;
 use super::watch::Watched;
@@ -27,6 +28,7 @@ pub struct ThreadState {
     pub tree: Tree,
     pub timeline: Timeline,
     pub watched: Option<Box<Watched>>,
+    pub tracker: Option<Box<Tracker>>,
     /// The kernel's last word, which is all there is once a thread has been killed.
     task: Task,
     task_is_fresh: bool,
@@ -38,7 +40,7 @@ impl ThreadState {
     /// A record passes to a new thread, tree and all, if its thread ended without a sample.
     pub fn become_thread(&mut self, index: u32) {
         if std::mem::replace(&mut self.index, index) != index {
-            (self.task, self.task_schedule, self.timeline) = Default::default();
+            (self.task, self.task_schedule, self.timeline, self.tracker) = Default::default();
         }
     }
 

@@ -50,8 +50,9 @@ impl Timeline {
         self.pending.extend((point.weight_ns > 0).then_some(point));
     }
 
-    /// Those that were added since it last settled.
-    pub fn pending(&self) -> &[Point] {
+    /// Those that were added since it last settled, in order.
+    pub fn pending(&mut self) -> &[Point] {
+        self.pending.sort_unstable_by_key(|point| point.end_ns);
         &self.pending
     }
 

@@ -173,8 +173,44 @@ impl Tree {
 
     /// Whether it ends a path of `[any caller]`, a caller and a function.
     pub fn is_call_site(&self, node: u32) -> bool {
-        let parent = |node: u32| Some(self.parents[node as usize]).filter(|&it| it != NONE);
-        parent(node).and_then(parent).is_some_and(|root| self.is(root, Marker::AnyCaller))
+        self.ancestry(node).nth(2).is_some_and(|root| self.is(root, Marker::AnyCaller))
+    }
+
+    pub fn parent(&self, node: u32) -> Option<u32> {
+        Some(self.parents[node as usize]).filter(|&it| it != NONE)
+    }
+
+    /// The node itself, then its parent, and so on.
+    pub fn ancestry(&self, node: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(node), |&node| self.parent(node))
+    }
+
+    /// Packed.
+    pub fn label(&self, node: u32) -> u64 {
+        self.frames[node as usize]
+    }
+
+    pub fn text(&self, node: u32) -> Option<&str> {
+        Some(&self.names.get(&self.name(node)?)?.name)
+    }
+
+    /// As a record holds it, but in the agent's numbers for modules.
+    pub fn frame(&self, node: u32) -> profile::Frame {
+        match Label::unpack(self.label(node)) {
+            Some(Label::Frame(it)) => it.into(),
+            Some(Label::Name(offset)) => profile::Frame::Named(self.names[&offset].clone()),
+            _ => Marker::GeneratedCode.into(),
+        }
+    }
+
+    /// The offset of each of the agent's nodes from the `first` that was read on, and ours for it.
+    pub fn copies_from(&self, first: usize) -> impl Iterator<Item = (u32, Option<u32>)> {
+        (first..self.copies.len()).map(|nth| {
+            let within =
+                offset_of!(Chunk, nodes) + nth % NODES_PER_CHUNK * size_of::<shared::Node>();
+            let node = Some(self.copies[nth]).filter(|&it| it != NONE);
+            (self.chunks[nth / NODES_PER_CHUNK].wrapping_add(within as u32), node)
+        })
     }
 
     /// The addresses of its frames in generated code, with the nodes that have them.

@@ -1,6 +1,6 @@
 //! One process image: who it was, what it had loaded and what was measured.
 
-use super::{Metric, Module, Resident, Run, Track, Usage};
+use super::{Metric, Module, Position, Resident, Run, Track, Usage};
 use serde::{Deserialize, Serialize};
 use std::{string::String, vec::Vec};
 
@@ -38,6 +38,8 @@ pub struct Process {
     pub metrics: Vec<Metric>,
     pub modules: Vec<Module>,
     pub tracks: Vec<Track>,
+    /// Where its threads were, unless it was brief or ran its course.
+    pub positions: Vec<Position>,
 }
 
 impl Process {

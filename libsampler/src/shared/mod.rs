@@ -12,6 +12,7 @@
 //! A wild write in the program can put anything here, so the collector checks every offset and
 //! bounds every walk. Both ends come from one build, so this layout has no versions.
 
+mod awaited;
 mod device;
 mod label;
 mod meeting;
@@ -22,6 +23,7 @@ mod started;
 mod thread;
 mod trace;
 
+pub use awaited::*;
 pub use device::*;
 pub use label::*;
 pub use meeting::*;

@@ -1,6 +1,6 @@
 //! What the agent tells the collector about one thread, and the rates that the collector sets.
 
-use super::plain;
+use super::{Awaited, Locks, plain};
 use crate::frame::Partial;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
@@ -48,6 +48,8 @@ pub struct ThreadRecord {
     pub name: [AtomicU64; 2],
     pub affinity: [AtomicU64; 16],
     pub faults: LatestFaults,
+    pub locks: Locks,
+    pub awaited: Awaited,
 }
 plain!(ThreadRecord, older);
 

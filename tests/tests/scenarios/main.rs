@@ -16,6 +16,7 @@ mod invented_source;
 mod launching;
 mod layers;
 mod limits;
+mod live;
 mod matrix;
 mod mpi;
 mod mutants;

@@ -1,6 +1,7 @@
 //! One process image, followed from its hello to its end.
 
 mod devices;
+mod positions;
 mod reading;
 mod record;
 mod rounds;

@@ -21,14 +21,15 @@ const KERNEL_NOTE: &str = "Time in the kernel is under [not sampled], because th
 
 impl Image {
     pub(super) fn record(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
-        let (region, header) = (self.memory.region(), self.memory.region().header());
         let noted_end = self.noted_end_ns().filter(|_| ending != Ending::Running);
         let span = ImageSpan {
             start_ns: self.start_ns,
             end_ns: noted_end.unwrap_or_else(monotonic_ns),
             end_was_noted: noted_end.is_some(),
         };
+        let positions = self.last_positions(ending, span.end_ns);
 
+        let (region, header) = (self.memory.region(), self.memory.region().header());
         let mut metrics = Metrics::read(region);
         let mut drafts: Vec<Draft> = Vec::new();
         for (offset, state, record) in in_use(&mut self.threads, region) {
@@ -106,6 +107,7 @@ impl Image {
                 &mut context.files,
             ),
             tracks: threads,
+            positions,
             ..self.facts.clone()
         };
         stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);

@@ -4,10 +4,13 @@ use super::{Image, in_use};
 use crate::outside::Task;
 use crate::procfs;
 use crate::snapshot::devices::Devices;
+use crate::snapshot::position::{CHECK_PERIOD_NS, Subject, Tracker};
 use crate::snapshot::thread::ThreadState;
 use crate::snapshot::watch::{Probing, Round, Target};
 use crate::snapshot::{SnapshotContext, monotonic_ns};
 use libsampler::profile::Ending;
+use libsampler::shared::RUNNING;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 impl Image {
@@ -39,8 +42,8 @@ impl Image {
             self.sizes.follow(age_ns, || procfs::resident_kibibytes(pid));
         }
         let each = in_use(&mut self.threads, region).filter_map(|(offset, state, record)| {
-            let ThreadState { tree, timeline, watched, .. } = state;
-            let tid = record.tid.load(std::sync::atomic::Ordering::Relaxed);
+            let ThreadState { tree, timeline, watched, tracker, .. } = state;
+            let tid = record.tid.load(Relaxed);
             let task = Task { pid, tid };
             let (binaries, traces) =
                 (&mut context.binaries, round.plan.trace.then_some(&mut self.traces));
@@ -49,6 +52,17 @@ impl Image {
             if probing != Probing::None {
                 if !round.plan.gpus.is_empty() {
                     self.devices.observe(offset, tid == pid, timeline.pending(), &context.devices);
+                }
+                let start_ns = record.start_ns.load(Relaxed);
+                if round.now_ns.saturating_sub(start_ns) >= CHECK_PERIOD_NS
+                    && record.state.load(Acquire) == RUNNING
+                    && let Some(watched) = watched.as_deref()
+                {
+                    let thread = Subject { region, record, tree, watched };
+                    let tracker = tracker.get_or_insert_with(|| Tracker::new(start_ns).into());
+                    tracker.follow(thread, timeline.pending(), round.now_ns);
+                } else {
+                    *tracker = None;
                 }
                 timeline.settle(threads);
             }

@@ -20,7 +20,7 @@ use code::Code;
 use libsampler::metric;
 use libsampler::profile::{Marker, Track};
 use libsampler::shared::{RUNNING, Region, ThreadRecord};
-pub use pacing::Rates;
+pub use pacing::{Rates, ran_ns};
 use std::io::ErrorKind;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use thread::WAITS;

@@ -32,6 +32,8 @@ pub struct Watched {
     pub is_over: bool,
     /// The scheduler's account at the last probe. The agent cannot note it when the thread ends.
     pub schedule: Option<Schedule>,
+    /// Where a probe last found it newly blocked, and when.
+    pub still: Option<(u32, u64)>,
     start_ns: u64,
     /// Its time is accounted for up to here.
     counted_ns: u64,
@@ -56,6 +58,10 @@ impl Watched {
             elapsed: Elapsed::new(record.usage_at_start.cpu_ns.load(Relaxed)),
             ..Self::default()
         }
+    }
+
+    pub fn is_awake(&self) -> bool {
+        self.found == Some(Found::Awake)
     }
 
     /// How long it can wait for the next round. A clock that has just been opened waits least.
@@ -176,6 +182,7 @@ impl Watched {
             None => target.task.blocked_at()? == Some(registers),
         };
         self.blocked = is_still.then(|| code.enter(path, target));
+        self.still = self.blocked.map(|it| (it.node, monotonic_ns()));
         Ok(if is_still { Found::Blocked } else { Found::Waking })
     }
 

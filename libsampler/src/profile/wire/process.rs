@@ -51,6 +51,8 @@ struct Process {
     run: Option<Run>,
     #[prost(bytes = "bytes", tag = 20)]
     resident: Bytes,
+    #[prost(message, repeated, tag = 30)]
+    positions: Vec<profile::Position>,
 }
 
 #[derive(Message)]
@@ -113,6 +115,7 @@ pub fn encode(it: &profile::Process, bytes: &mut Vec<u8>) {
         notes: it.notes.clone(),
         run: Some(it.run.clone().into()),
         resident: pack_resident(&it.resident),
+        positions: it.positions.clone(),
         metrics: it.metrics.iter().map(Metric::from).collect(),
         modules: it.modules.iter().cloned().map(Module::from).collect(),
         ..Process::default()
@@ -149,6 +152,7 @@ pub fn decode(body: Bytes) -> Result<profile::Process, Damage> {
         notes: it.notes,
         run: it.run.unwrap_or_default().into(),
         resident: read_resident(&it.resident)?,
+        positions: it.positions,
         metrics: it.metrics.into_iter().map(Metric::into).collect(),
         modules: it.modules.into_iter().map(Module::into).collect(),
         tracks: it.tracks.into_iter().map(|it| it.read(&tables)).collect::<Result<_, _>>()?,

@@ -2,7 +2,7 @@
 
 use super::{RING_ENTRIES, Recorder, memory};
 use crate::agent::system::handler::local;
-use crate::shared::{ThreadRecord, TraceEntry, TraceRing, TraceSlot};
+use crate::shared::{Awaited, Locks, ThreadRecord, TraceEntry, TraceRing, TraceSlot};
 use core::cell::{Cell, UnsafeCell};
 use core::marker::PhantomData;
 use core::mem::{MaybeUninit, offset_of};
@@ -59,6 +59,16 @@ impl Thread {
     /// Where its record has the offset of its log of meetings.
     pub fn meetings(&self) -> Option<&'static AtomicU32> {
         self.record.get().map(|record| &record.meetings)
+    }
+
+    #[inline(always)]
+    pub fn awaited(&self) -> Option<&'static Awaited> {
+        self.record.get().map(|record| &record.awaited)
+    }
+
+    #[inline(always)]
+    pub fn locks(&self) -> Option<&'static Locks> {
+        self.record.get().map(|record| &record.locks)
     }
 
     /// How many samples have gone to its timeline.

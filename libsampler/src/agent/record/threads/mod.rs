@@ -123,6 +123,7 @@ impl Thread {
         record.stack_top.store(stack.top, Relaxed);
         record.start_ns.store(system::clock_ns(libc::CLOCK_MONOTONIC), Relaxed);
         record.end_ns.store(0, Relaxed);
+        record.locks.clear();
         record.state.store(RUNNING, Release);
         self.trace.set(self.trace.get().or_else(new_trace_ring));
         if let Some(ring) = self.trace.get() {

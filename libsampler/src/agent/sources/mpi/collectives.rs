@@ -8,13 +8,13 @@ use super::sequences::Link;
 use super::wrapper::{Visit, Wrapper, observe_plain_call};
 use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
 use crate::agent::sources::calls;
-use crate::shared::{GIVES, NEEDS};
+use crate::shared::{GIVES, Members, NEEDS, Need};
 use core::sync::atomic::Ordering::Relaxed;
 
 impl Visit<'_> {
-    /// The group's link, and what this rank does in a call of so many bytes.
+    /// The group's link, what this rank does in a call of so many bytes, and whom it needs.
     #[inline(always)]
-    pub fn join(&self, together: Together, bytes: u64) -> Option<(&'static Link, Part)> {
+    pub fn join(&self, together: Together, bytes: u64) -> Option<(&'static Link, Part, Need)> {
         let (arguments, Together { kind, position, needs, .. }) = (self.arguments, together);
         let library = self.hook.data.library;
         let context = Context::for_collective(library, kind, arguments.handle(kind, position)?)?;
@@ -35,7 +35,9 @@ impl Visit<'_> {
             Needs::RootOfAll if !is_root() => GIVES,
             Needs::AllOfRoot | Needs::RootOfAll => NEEDS,
         };
-        Some((link, Part { flags, bytes, posted: 0 }))
+        let members = Members::unpack(context.members.load(Relaxed));
+        let need = Need::Collective { members, needs_all: flags == GIVES | NEEDS };
+        Some((link, Part { flags, bytes, posted: 0 }, need))
     }
 }
 
@@ -47,12 +49,14 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     };
     let bytes = payload::bytes(visit.arguments).unwrap_or(0);
     let cell = calls::count(hook, &call, bytes).map_or(0, |it| it.calls.offset());
-    let Some((link, part)) = visit.join(together, bytes) else { return hook.target };
+    visit.awaits_nothing();
+    let Some((link, part, need)) = visit.join(together, bytes) else { return hook.target };
+    visit.awaits([Some(need)]);
     let (turn, start) = (link.outgoing(0), visit.start());
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
+    let last = together.position + 1;
     if let Some(attendance) = visit.stop(start, cell) {
-        let last = together.position + 1;
         if !together.posts {
             attendance.meet(turn, part);
             attendance.synchronise(part);
@@ -63,6 +67,9 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
         {
             request.await_again(visit.state, chosen, Part { flags: part.flags & NEEDS, ..part });
         }
+    }
+    if together.posts && visit.arguments.succeeded(result, last + 1) {
+        visit.posts(last, Some(need));
     }
     call.return_with(result)
 }

@@ -51,6 +51,7 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
         return observe_plain_call(hook, call);
     };
     if visit.state.pending.get() == 0 && !has_several_threads() {
+        visit.awaits_nothing();
         return observe_plain_call(hook, call);
     }
     let cell = calls::count(hook, &call, 0).map_or(0, |it| it.calls.offset());
@@ -95,6 +96,7 @@ fn complete(
         unsafe { room.add(index).write(word) };
     }
     let statuses_at = arguments.statuses(statuses, room.wrapping_add(count) as usize);
+    visit.awaits_requests(polls, array, count);
     let start = visit.begin_wait(polls);
     // SAFETY: no binding has more arguments.
     let result = unsafe { arguments.call.make(visit.hook.target, 8) };

@@ -158,6 +158,7 @@ fn remember_send(hook: &'static Hook<Wrapper>, call: Call, key: [usize; 8]) -> u
 #[inline(never)]
 extern "C" fn timed_send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
+    visit.awaits_send();
     let before = (visit.send(PLACES), visit.start());
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, 8) };
@@ -173,9 +174,9 @@ fn after_send<const POSTS: bool>(
 ) -> usize {
     let has_succeeded =
         Arguments { call: &call, wrapper: &hook.data }.succeeded(result, OUTCOME + u8::from(POSTS));
-    if let Some(visit) = Visit::new(hook, &call)
-        && let Some((sent, start)) =
-            before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
+    let Some(visit) = Visit::new(hook, &call) else { return call.return_with(result) };
+    if let Some((sent, start)) =
+        before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
         && let Some((attendance, turn)) = visit.stop(start, sent.cell).zip(sent.turn)
         && let Some(chosen) = attendance.meet(turn, sent.part())
         && POSTS
@@ -184,6 +185,7 @@ fn after_send<const POSTS: bool>(
     {
         request.await_again(visit.state, chosen, Part { flags: 0, ..sent.part() });
     }
+    visit.has_sent((POSTS && has_succeeded).then_some(OUTCOME));
     call.return_with(result)
 }
 
@@ -213,6 +215,7 @@ pub extern "C" fn other_receive(hook: &'static Hook<Wrapper>, call: Call) -> usi
             if let Some(request) = visit.request(last) {
                 let ends = request.receive(visit.state, receipt, most_bytes, start.0);
                 ends.set(visit.state, &hook.data, communicator.flatten(), peer);
+                request.set_need((!is_matched).then(|| visit.message(false, PLACES)).flatten());
             }
         }
         Ending::Request(_) => receipt.add(0),
@@ -229,6 +232,7 @@ pub extern "C" fn exchange(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     };
     let (arguments, communicator, start) = (visit.arguments, source + 2, visit.start());
     let sent = visit.send([PEER, TAG, communicator]);
+    visit.awaits_exchange(source);
     let mut spare = MaybeUninit::<Status>::uninit();
     let status = ending.status(arguments, &mut spare);
     // SAFETY: no binding has more arguments.
@@ -258,6 +262,7 @@ pub extern "C" fn matching_probe<const POLLS: bool>(
     const FLAG: u8 = 3;
     let Some(visit) = Visit::new(hook, &call) else { return observe_plain_call(hook, call) };
     let cell = calls::count(hook, &call, 0).map_or(0, |it| it.calls.offset());
+    visit.awaits_probe(POLLS);
     let (last, start) = (4 + u8::from(POLLS), visit.begin_wait(POLLS));
     let mut spare = MaybeUninit::<Status>::uninit();
     let status = visit.arguments.statuses(last, spare.as_mut_ptr() as usize);

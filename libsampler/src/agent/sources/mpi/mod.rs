@@ -2,6 +2,7 @@
 
 mod abi;
 mod arguments;
+mod awaited;
 mod collectives;
 mod completion;
 mod groups;

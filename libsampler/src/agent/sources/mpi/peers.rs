@@ -7,7 +7,7 @@ use super::library::Library;
 use super::sequences::Link;
 use crate::agent::record::handler::table::{Pointer, Table, mix};
 use crate::agent::sources::calls::Traffic;
-use crate::shared::plain;
+use crate::shared::{self, plain};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -28,6 +28,8 @@ pub struct Context {
     pub link: Pointer<Link>,
     pub own_rank: AtomicU32,
     pub handle: AtomicU64,
+    /// Packed [`shared::Members`].
+    pub members: AtomicU64,
 }
 plain!(Context);
 
@@ -65,9 +67,17 @@ impl Context {
         self.link.set(members.and_then(|members| {
             self.own_rank.store(members.own_rank()?, Relaxed);
             let step = members.size.div_ceil(MEMBERS_IN_NAME).max(1) as usize;
-            let mut ranks = (0..members.size).step_by(step).map(|rank| members.in_world(rank));
-            let name =
-                ranks.try_fold(members.size.into(), |name, it| Some(mix([name, it?.into()])));
+            let (first, size) = (members.in_world(0)?, members.size);
+            let mut stride = members.in_world(1)?.saturating_sub(first);
+            let mut in_world = |rank: u32| {
+                let found = members.in_world(rank)?;
+                stride *= u32::from(found == first.wrapping_add(rank.wrapping_mul(stride)));
+                Some(found)
+            };
+            in_world(size - 1);
+            let mut ranks = (0..size).step_by(step).map(in_world);
+            let name = ranks.try_fold(size.into(), |name, it| Some(mix([name, it?.into()])));
+            self.members.store(shared::Members { first, stride, size }.pack(), Relaxed);
             Link::of_group(name?)
         }));
         self.known_in.store(self.generation.load(Relaxed).wrapping_add(1), Release);

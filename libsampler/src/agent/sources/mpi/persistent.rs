@@ -25,7 +25,7 @@ pub extern "C" fn prepare(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
     let arguments = visit.arguments;
     if arguments.succeeded(result, last + 1)
-        && let Some(Request { prepared, .. }) = visit.request(last)
+        && let Some(request @ Request { prepared, .. }) = visit.request(last)
     {
         let bytes = payload::bytes(arguments).unwrap_or(0);
         let shift = u8::from(matches!(row.payload, Payload::Partitioned { .. }));
@@ -40,10 +40,14 @@ pub extern "C" fn prepare(hook: &'static Hook<Wrapper>, call: Call) -> usize {
             prepared.tag.store(arguments.integer(TAG + shift).unwrap_or(0), Relaxed);
             let communicator = arguments.handle(Kind::Communicator, COMMUNICATOR + shift);
             prepared.ends.set(visit.state, &hook.data, communicator, peer);
+            let sends = matches!(plan, Plan::Send);
+            let message = visit.message(sends, [PEER, TAG, COMMUNICATOR].map(|it| it + shift));
+            request.set_need(message.filter(|_| shift == 0));
         } else {
             let joined = together.and_then(|together| visit.join(together, bytes));
             prepared.ends.link.set(joined.map(|it| it.0));
             prepared.flags.store(joined.map_or(0, |it| it.1.flags.into()), Relaxed);
+            request.set_need(joined.map(|it| it.2));
         }
     }
     call.return_with(result)
@@ -85,6 +89,7 @@ pub extern "C" fn start<const MANY: bool>(hook: &'static Hook<Wrapper>, call: Ca
         let chosen =
             attendance.as_ref().zip(turn).and_then(|(it, turn)| it.meet(turn, part(GIVES)));
         chosen.inspect(|&chosen| request.await_again(state, chosen, part(NEEDS)));
+        request.follow(state);
     }
     hook.target
 }

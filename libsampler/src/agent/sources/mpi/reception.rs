@@ -156,6 +156,7 @@ fn before_receive(hook: &'static Hook<Wrapper>, call: &Call) -> Option<&'static 
         _ => state.count_receive(hook, call, communicator, key),
     }
     visit.arguments.statuses(OUTCOME, state.reception.status.as_ptr() as usize);
+    visit.awaits_receive(communicator);
     state.reception.start.set(visit.start());
     Some(state)
 }

@@ -54,6 +54,8 @@ pub struct Repeats {
     /// The call of the thread's [`super::reception::Reception`].
     pub receive: Memo<(&'static Site, Tally), 4>,
     pub arrival: Memo<Entry, 5>,
+    /// The receive whose peer was last noted for the collector.
+    pub awaited: Memo<(), 4>,
 }
 
 impl Repeats {
@@ -61,5 +63,6 @@ impl Repeats {
         self.send.forget();
         self.receive.forget();
         self.arrival.forget();
+        self.awaited.forget();
     }
 }

@@ -25,6 +25,8 @@ pub struct Request {
     current: AtomicU32,
     uses: [Posting; 2],
     pub prepared: Prepared,
+    /// A packed [`crate::shared::Need`]. It holds while there is a posting.
+    pub need: AtomicU64,
 }
 plain!(Request);
 
@@ -62,7 +64,7 @@ pub struct Ends {
 
 #[repr(C)]
 pub struct Posting {
-    /// One of the three below.
+    /// One of the four below.
     state: AtomicU32,
     /// Those of a meeting, or the cell of a receipt.
     flags: AtomicU32,
@@ -83,6 +85,8 @@ pub struct Posting {
 const IDLE: u32 = 0;
 const RECEIVING: u32 = 1;
 const CHOSEN: u32 = 2;
+/// It is followed only for its need.
+const FOLLOWED: u32 = 3;
 
 /// Where a receive was counted, before its size was known.
 #[derive(Clone, Copy)]
@@ -215,6 +219,13 @@ impl Request {
         posting.state.store(CHOSEN, Release);
     }
 
+    #[inline(always)]
+    pub fn follow(&self, state: &State) {
+        if self.posting().is_none() {
+            self.post(state).state.store(FOLLOWED, Release);
+        }
+    }
+
     pub fn free(&self, state: &State) {
         self.posting().inspect(|posting| posting.end(state));
         self.prepared.plan.store(Plan::Plain as u32, Relaxed);
@@ -251,7 +262,9 @@ impl Posting {
                 let (turn, posted) = (link.incoming(tag), self.posted.load(Relaxed));
                 attendance.map(|it| it.meet(turn, Part { flags: NEEDS, bytes, posted }));
             }
-        } else if let Some(attendance) = attendance.filter(|it| it.is_long()) {
+        } else if self.state.load(Relaxed) == CHOSEN
+            && let Some(attendance) = attendance.filter(|it| it.is_long())
+        {
             let [weight, priority] =
                 [words[1] >> u32::BITS, words[1]].map(|it| f32::from_bits(it as u32));
             let part = Part { flags: flags as u8, bytes: most_bytes, posted: 0 };

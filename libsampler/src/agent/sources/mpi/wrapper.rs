@@ -190,7 +190,10 @@ extern "C" fn observe_first_sight(hook: &'static Hook<Wrapper>, call: Call) -> u
 }
 
 extern "C" fn probe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    Visit::new(hook, &call).map(|visit| visit.begin_wait(true));
+    if let Some(visit) = Visit::new(hook, &call) {
+        visit.awaits_probe(hook.data.function.name.starts_with('I'));
+        visit.begin_wait(true);
+    }
     observe_plain_call(hook, call)
 }
 
