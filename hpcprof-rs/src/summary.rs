@@ -5,6 +5,8 @@ use crate::analysis::communication::{self, Site};
 use crate::analysis::devices::Gpus;
 use crate::analysis::efficiency::Efficiency;
 use crate::analysis::elapsed::Elapsed;
+use crate::analysis::files;
+use crate::analysis::heap::Heap;
 use crate::analysis::resources::Resources;
 use crate::analysis::run::RunFacts;
 use crate::analysis::time_split::TimeSplit;
@@ -40,6 +42,9 @@ pub struct Summary {
     pub resources: Resources,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpus: Option<Gpus>,
+    /// `None` where they were not measured.
+    pub file_totals: Option<files::Counts>,
+    pub heap: Option<Heap>,
     /// Such as `IPC`, where the events were counted.
     pub rates: BTreeMap<String, f64>,
     pub findings: Vec<Finding>,
@@ -94,6 +99,8 @@ impl Summary {
             efficiency: Efficiency::new(&analysis.teams),
             resources: Resources::new(analysis),
             gpus: Gpus::new(analysis)?,
+            file_totals: files::Counts::of_run(analysis)?,
+            heap: Heap::new(analysis)?,
             rates,
             findings: findings::find(analysis, &communication)?,
             communication,

@@ -192,9 +192,10 @@ fn narrow_values(
     kept_metrics(profile).map(narrowed).collect()
 }
 
-/// Whether a stretch of the run can be given its part of a metric. Exact counts have no times.
+/// Whether a stretch of the run can be given its part of a metric. Exact counts have no times, and
+/// nor has the heap.
 pub fn has_times(metric: &Metric) -> bool {
-    metric.accuracy == Accuracy::Estimated
+    metric.accuracy == Accuracy::Estimated && !metric.role.is_of_heap()
         || matches!(metric.role, Role::CpuTime | Role::DeviceTime)
 }
 

@@ -1,6 +1,7 @@
 //! What the kernel tells of a live process and its threads. Everything is `None` once it is gone.
 
 use libsampler::profile::Usage;
+use libsampler::shared::parse_kernel_counts;
 use std::fmt::Display;
 use std::io::{BufRead, BufReader, Read};
 use std::sync::LazyLock;
@@ -32,6 +33,8 @@ pub struct Stat {
     pub ended: bool,
     /// That of the children that it has waited for.
     pub children_cpu_ns: u64,
+    /// Whether it has waited for any. The briefest child takes some page faults.
+    had_children: bool,
     name: String,
     minor_faults: u64,
     major_faults: u64,
@@ -51,6 +54,7 @@ impl Stat {
             start_ticks: number(22)?,
             ended: rest.starts_with(['Z', 'X']) && number(20)? <= 1,
             children_cpu_ns: (number(16)? + number(17)?) * TICK_NS,
+            had_children: number(11)? != 0,
             name: name.to_owned(),
             minor_faults: number(10)?,
             major_faults: number(12)?,
@@ -117,6 +121,19 @@ impl Task {
             affinity: ranges(field(&status, "Cpus_allowed_list")?),
         })
     }
+}
+
+/// The bytes that a process has read and written. Its own totals take in the children that it has
+/// waited for. If there were any, only its living threads' can be told apart.
+pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
+    let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
+    let whole = of(&pid)?;
+    if !Stat::of(pid)?.had_children {
+        return Some(whole);
+    }
+    let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+    let each = tasks.filter_map(|it| of(&format_args!("{pid}/task/{}", it.file_name().display())));
+    each.reduce(|sum, more| [sum[0] + more[0], sum[1] + more[1]])
 }
 
 pub fn peak_memory_bytes(pid: u32) -> Option<u64> {

@@ -81,6 +81,13 @@ coded_enum! {
         GilWait => "waiting for the GIL",
         /// A root: work on a device whose launch was not seen.
         UnknownLaunch => "unknown launch",
+        /// Leaves: what a call did to a file.
+        FileRead => "read",
+        FileWrite => "write",
+        FileOpen => "open",
+        FileClose => "close",
+        FileStat => "stat",
+        FileSync => "sync",
     }
 }
 

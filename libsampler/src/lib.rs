@@ -17,6 +17,8 @@ pub mod cycles;
 #[doc(hidden)]
 pub mod event;
 #[doc(hidden)]
+pub mod file_names;
+#[doc(hidden)]
 pub mod frame;
 #[cfg(feature = "functions")]
 #[doc(hidden)]

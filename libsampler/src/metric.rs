@@ -52,6 +52,28 @@ coded_enum! {
         DeviceCalls => "device calls",
         DeviceBytes => "device bytes",
         DeviceIdleBlame => "device idle blame",
+        /// By [`FILE`], on paths that end in the marker of an operation.
+        ReadBytes => "bytes read",
+        WrittenBytes => "bytes written",
+        FileCalls => "calls on files",
+        FileTime => "time in files",
+        /// What was live at each process's own peak, and when it ended or was last seen.
+        HeapPeak => "heap at the peak",
+        HeapAtExit => "heap at the end",
+        HeapAllocated => "bytes allocated",
+        HeapAllocations => "allocations",
+        /// What the paths have gained whose live bytes rose all through the run.
+        HeapGrowth => "growth of the heap",
+    }
+}
+
+impl Role {
+    pub fn is_of_files(self) -> bool {
+        OF_FILES.iter().any(|it| it.role == self)
+    }
+
+    pub fn is_of_heap(self) -> bool {
+        OF_HEAP.iter().any(|it| it.role == self)
     }
 }
 
@@ -111,6 +133,9 @@ pub const SIZE_CLASS: &str = "size class";
 
 /// Keys that are ranks of the whole job.
 pub const PEER: &str = "peer";
+
+/// Keys that are paths of files, or names of groups of them: see [`crate::file_names`].
+pub const FILE: &str = "file";
 
 pub const CPU: Descriptor = Descriptor {
     name: "cpu",
@@ -315,6 +340,81 @@ pub const GPU_IDLE_BLAME: Descriptor = Descriptor {
     description: "Idle time of devices, charged to the host code that ran meanwhile",
     ..GPU
 };
+pub const READ_BYTES: Descriptor = Descriptor {
+    name: "read-bytes",
+    role: Role::ReadBytes,
+    keys: Some(FILE),
+    source: "IO",
+    caveat: Some("exact for each file, estimated for each path"),
+    description: "Bytes read from files",
+    ..MPI_BYTES
+};
+
+pub const WRITTEN_BYTES: Descriptor = Descriptor {
+    name: "written-bytes",
+    role: Role::WrittenBytes,
+    description: "Bytes written to files",
+    ..READ_BYTES
+};
+
+pub const IO_CALLS: Descriptor = Descriptor {
+    name: "io-calls",
+    unit: Unit::Count,
+    role: Role::FileCalls,
+    description: "Calls on files",
+    ..READ_BYTES
+};
+
+pub const IO_TIME: Descriptor = Descriptor {
+    name: "io-time",
+    unit: Unit::Nanoseconds,
+    role: Role::FileTime,
+    description: "Elapsed time in calls on files",
+    ..READ_BYTES
+};
+
+pub const OF_FILES: [Descriptor; 4] = [READ_BYTES, WRITTEN_BYTES, IO_CALLS, IO_TIME];
+
+pub const HEAP_PEAK: Descriptor = Descriptor {
+    name: "heap-peak",
+    unit: Unit::Bytes,
+    role: Role::HeapPeak,
+    source: "HEAP",
+    description: "Heap that was live at each process's peak",
+    ..CPU
+};
+
+pub const HEAP_AT_EXIT: Descriptor = Descriptor {
+    name: "heap-at-exit",
+    role: Role::HeapAtExit,
+    description: "Heap that was live at the end",
+    ..HEAP_PEAK
+};
+
+pub const HEAP_ALLOCATED: Descriptor = Descriptor {
+    name: "heap-allocated",
+    role: Role::HeapAllocated,
+    description: "Bytes ever allocated",
+    ..HEAP_PEAK
+};
+
+pub const HEAP_ALLOCATIONS: Descriptor = Descriptor {
+    name: "heap-allocations",
+    unit: Unit::Count,
+    role: Role::HeapAllocations,
+    description: "Allocations",
+    ..HEAP_PEAK
+};
+
+pub const HEAP_GROWTH: Descriptor = Descriptor {
+    name: "heap-growth",
+    role: Role::HeapGrowth,
+    description: "Heap gained by paths that grew all through the run",
+    ..HEAP_PEAK
+};
+
+pub const OF_HEAP: [Descriptor; 5] =
+    [HEAP_PEAK, HEAP_AT_EXIT, HEAP_ALLOCATED, HEAP_ALLOCATIONS, HEAP_GROWTH];
 
 /// Those that `--help` names.
 pub const BUILT_IN: &[Descriptor] = &[
@@ -335,4 +435,13 @@ pub const BUILT_IN: &[Descriptor] = &[
     GPU_CALLS,
     GPU_BYTES,
     GPU_IDLE_BLAME,
+    READ_BYTES,
+    WRITTEN_BYTES,
+    IO_CALLS,
+    IO_TIME,
+    HEAP_PEAK,
+    HEAP_AT_EXIT,
+    HEAP_ALLOCATED,
+    HEAP_ALLOCATIONS,
+    HEAP_GROWTH,
 ];

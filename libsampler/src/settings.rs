@@ -29,6 +29,8 @@ pub const RING: &str = "ring";
 pub const EVENT: &str = "event";
 /// Each of those events has one of each: its name as typed, its source and its caveat.
 pub const EVENT_TEXTS: [&str; 3] = ["event-name", "event-source", "event-caveat"];
+/// Present if the heap is sampled: the mean bytes between two samples, or 0 if the agent is to choose.
+pub const HEAP: &str = "heap";
 /// `FIRST-LAST`: ranks that are to be profiled. There may be several, and none means all.
 pub const RANKS: &str = "ranks";
 /// The part of the ranks that is to be profiled, as [`fraction_includes`] takes it.

@@ -4,6 +4,7 @@ use super::patterns::{PatternsFlag, share};
 use super::stretch::StretchFlags;
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
+use crate::analysis::files::Files;
 use crate::analysis::views::{Order, View};
 use crate::analysis::{Analysis, annotated, communication_paths, matrix::Matrix, timeline};
 use crate::report::{first_screen, header, json, matrix, page::Page, run, source, tables, tree};
@@ -53,6 +54,8 @@ enum Shown {
     Communication,
     /// What each rank sent to each other, and whom it waited for
     Matrix,
+    /// Bytes, calls and time for each file
+    Files,
     /// What was run and where, and each rank's time, memory, faults and CPUs
     Ranks,
     /// What threads did over time, and the memory
@@ -88,10 +91,13 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     };
     let cells =
         (arguments.view == Some(Shown::Matrix)).then(|| Matrix::new(&analysis)).transpose()?;
+    let files =
+        (arguments.view == Some(Shown::Files)).then(|| Files::new(&analysis)).transpose()?;
     if arguments.json {
         let view = view()?;
         let mut report = json::Report::new(&analysis, &summary, &view, &listings, &slices)?;
         (report.communication_paths, report.matrix) = (&paths, cells.as_ref());
+        report.files = files.as_ref();
         return output::write(None, |out| json::write(out, &report)).map(|()| ExitCode::SUCCESS);
     }
 
@@ -109,6 +115,9 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
                     tables::communication(&mut page, &summary.communication, arguments.threshold)
                 }
                 Shown::Matrix => cells.iter().for_each(|it| matrix::write(&mut page, it)),
+                Shown::Files => files.iter().for_each(|it| {
+                    crate::report::files::write(&mut page, it, &summary, arguments.threshold)
+                }),
                 Shown::Timeline => run::timeline(&mut page, &slices),
                 Shown::Ranks => {
                     run::describe(&mut page, &summary.run);

@@ -80,6 +80,15 @@ fn no_metric(profile: &Profile, name: &str, stretch: &StretchFlags) -> anyhow::E
             "; no such call was counted in this run"
         }
         Role::RankWait | Role::WaitBlame => "; it needs two profiled ranks that meet in MPI",
+        role if (role.is_of_files() || role.is_of_heap()) && stretch.is_given() => {
+            "; it is known for the whole run only, so omit --from and --to"
+        }
+        role if role.is_of_files() => {
+            "; files are counted in every new run of a dynamically linked program"
+        }
+        role if role.is_of_heap() => {
+            "; for the heap, run a dynamically linked program under `hpcrun-rs -e HEAP`"
+        }
         Role::IdleBlame => "; no OpenMP region was seen in this run",
         _ => "",
     };

@@ -40,7 +40,7 @@ pub struct Evidence<'a> {
     /// The seconds that all working threads had between them.
     capacity: f64,
     /// The same with start-up, and with the time in which all of them slept.
-    lives: f64,
+    pub lives: f64,
 }
 
 /// The counted calls that one function makes.

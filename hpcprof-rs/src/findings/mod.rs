@@ -3,8 +3,10 @@
 mod communication_bound;
 mod devices;
 mod evidence;
+mod files;
 mod gil_contention;
 mod hang;
+mod heap;
 mod imports;
 mod large_transfers;
 mod late_ranks;
@@ -23,6 +25,7 @@ pub use system_calls::BLOCKED;
 
 use crate::analysis::Analysis;
 use crate::analysis::communication::Site;
+use crate::analysis::culprits::Culprit;
 use crate::model::ContextId;
 use anyhow::Result;
 use evidence::Evidence;
@@ -41,11 +44,26 @@ pub struct Finding {
     pub context: Option<ContextId>,
 }
 
+impl Finding {
+    fn blaming(
+        analysis: &Analysis,
+        kind: &'static str,
+        seconds: f64,
+        culprit: Option<Culprit>,
+        sentence: String,
+    ) -> Self {
+        let context = culprit.as_ref().map(|it| analysis.tree.calls[it.call].context);
+        Self { kind, seconds, sentence, place: culprit.and_then(|it| it.place), context }
+    }
+}
+
 type Rule = fn(&Evidence) -> Result<Vec<Finding>>;
 
 /// Of two findings about one place and the same seconds, the earlier rule's is kept.
 const RULES: &[Rule] = &[
     oversubscription::find,
+    heap::killed::find,
+    files::lone_rank::find,
     rank_imbalance::find,
     late_ranks::find,
     thread_imbalance::find,
@@ -58,6 +76,11 @@ const RULES: &[Rule] = &[
     gil_contention::find,
     imports::find,
     devices::find,
+    files::small_calls::find,
+    files::shared_opens::find,
+    heap::hot_loop::find,
+    heap::growth::find,
+    heap::uneven::find,
 ];
 
 /// These say only where time goes, so each speaks of what the findings before it have left unexplained.

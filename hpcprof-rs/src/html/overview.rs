@@ -2,7 +2,7 @@
 
 use super::profile::PageTree;
 use crate::analysis::{phrases::percent, ratio};
-use crate::report::{devices, header, run};
+use crate::report::{devices, files, header, run};
 use crate::summary::Summary;
 use serde::Serialize;
 
@@ -54,10 +54,13 @@ impl Overview {
         });
         let gpus = summary.gpus.as_ref().map(|it| ("GPU", devices::facts(it).join(" · ")));
         let ranks = summary.ranks.iter().filter_map(|rank| rank.rank);
+        let lines = files::header_lines(summary);
+        let lines =
+            lines.map(|(label, facts)| format!("{}: {}", label.to_lowercase(), facts.join(", ")));
         Self {
             trust: header::trust_facts(&summary.trust),
             warnings: header::cautions(summary),
-            system: header::system_facts(summary),
+            system: header::system_facts(summary).into_iter().chain(lines).collect(),
             run: gpus.into_iter().chain(run::facts(&summary.run)).collect(),
             splits: [time].into_iter().chain(elapsed).collect(),
             by_rank: by_rank.collect(),

@@ -1,11 +1,14 @@
 //! Tables of text, each under a tab of its own. The page knows nothing of what they hold.
 
 use crate::analysis::Analysis;
+use crate::analysis::files::{FileRow, Files};
 use crate::analysis::keys::ByKey;
 use crate::analysis::phrases::{bytes, count, duration, plural};
-use crate::model::{Metric, Unit};
+use crate::model::{Metric, Unit, describe_ranges};
+use crate::report::files;
 use anyhow::Result;
 use indexmap::IndexMap;
+use libsampler::metric::FILE;
 use serde::Serialize;
 
 /// They are unpacked with the first screen.
@@ -35,13 +38,34 @@ impl Table {
 }
 
 pub fn all(analysis: &Analysis) -> Result<Vec<Table>> {
-    by_keys(analysis)
+    Ok(files(analysis)?.into_iter().chain(by_keys(analysis)?).collect())
+}
+
+fn files(analysis: &Analysis) -> Result<Option<Table>> {
+    let Files { rows, kernel } = Files::new(analysis)?;
+    let has_ranks = analysis.teams.len() > 1;
+    let row = |it: &FileRow| {
+        let number: u32 =
+            it.ranks.iter().map(|(first, last)| (last - first).saturating_add(1)).sum();
+        let ranks = (describe_ranges(it.ranks.iter().copied()), number.into());
+        let cells = files::cells(&it.counts).into_iter().chain(has_ranks.then_some(ranks));
+        (it.describe(&it.path), cells.collect())
+    };
+    let headings = [FILE].into_iter().chain(files::HEADINGS).chain(has_ranks.then_some("ranks"));
+    let note = Vec::from_iter(kernel.iter().flat_map(files::reconciliation)).join(" ");
+    let table = Table::new(
+        "Files".into(),
+        headings.map(String::from).collect(),
+        rows.iter().map(row).collect(),
+        note,
+    );
+    Ok((!rows.is_empty()).then_some(table))
 }
 
 /// A table for each kind of key, with a column for each metric that has such keys.
 fn by_keys(analysis: &Analysis) -> Result<Vec<Table>> {
     let mut kinds = IndexMap::<String, Vec<(&Metric, ByKey)>>::new();
-    for (id, metric) in analysis.profile.metrics.entries() {
+    for (id, metric) in analysis.profile.metrics.entries().filter(|it| !it.1.role.is_of_files()) {
         if let Some(by_key) = ByKey::new(analysis, id, 1)?.filter(|it| !it.rows.is_empty()) {
             kinds.entry(by_key.keys.clone()).or_default().push((metric, by_key));
         }

@@ -43,6 +43,10 @@ fn can_fill_its_role(metric: &Metric) -> bool {
         Role::Faults | Role::CommunicationCalls => Unit::Count,
         Role::SharedFaults => Unit::Count,
         Role::RankWait | Role::WaitBlame => Unit::Nanoseconds,
+        Role::ReadBytes | Role::WrittenBytes | Role::HeapAllocated => Unit::Bytes,
+        Role::HeapPeak | Role::HeapAtExit | Role::HeapGrowth => Unit::Bytes,
+        Role::FileCalls | Role::HeapAllocations => Unit::Count,
+        Role::FileTime => Unit::Nanoseconds,
         Role::SentMessages | Role::FetchedMessages => Unit::Count,
         Role::CommunicationBytes | Role::SentBytes | Role::FetchedBytes => Unit::Bytes,
     };

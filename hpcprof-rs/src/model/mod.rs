@@ -33,7 +33,7 @@ pub use trace::*;
 pub use tree::*;
 pub use values::*;
 
-pub use libsampler::profile::{Accuracy, Combine, Key, Metric, Role, Unit};
+pub use libsampler::profile::{Accuracy, Combine, KernelIo, Key, Metric, Role, Unit};
 pub use libsampler::profile::{Ending, ModuleRole, Resident, Run, Sampling, TrackKind, Usage};
 
 use details::Details;

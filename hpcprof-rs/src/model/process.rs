@@ -1,6 +1,6 @@
 //! Facts about processes and threads, as the kernel and the agent gave them.
 
-use super::{Ending, ProcessId, Profile, Resident, Run, Sampling, TrackKind, Usage};
+use super::{Ending, KernelIo, ProcessId, Profile, Resident, Run, Sampling, TrackKind, Usage};
 use crate::printable::printable;
 use libsampler::profile as recorded;
 use serde::{Deserialize, Serialize};
@@ -37,6 +37,7 @@ pub struct Process {
     pub run: Run,
     /// In order of time, which counts from the process's own start.
     pub resident: Vec<Resident>,
+    pub kernel_io: Option<KernelIo>,
     /// In order of `number`.
     pub threads: Vec<Thread>,
     /// Where they were at its end, if it was cut off. The nodes are contexts, but are not checked.
@@ -150,6 +151,7 @@ impl Process {
             notes: record.notes.iter().map(printable).collect(),
             run: printable_run(record.run),
             resident: record.resident,
+            kernel_io: record.kernel_io,
             threads,
             positions: record.positions,
         }

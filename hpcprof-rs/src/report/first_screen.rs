@@ -23,9 +23,10 @@ pub fn write(page: &mut Page, summary: &Summary, view: &View) {
     let room = height.saturating_sub(page.height() + FIXED_ROWS).max(LEAST_TREE_ROWS);
     tree::draw(page, view, &fit(&view.rows, room));
     let communication = if summary.communication.is_empty() { "" } else { "|communication|matrix" };
+    let files = if super::files::notable(summary).is_some() { "|files" } else { "" };
     let gpu = if summary.gpus.is_some() { " --metric gpu" } else { "" };
     page.line(&format!(
-        "More: --view top-down|bottom-up|flat|ranks|timeline{communication} --source NAME{gpu}"
+        "More: --view top-down|bottom-up|flat|ranks|timeline{communication}{files} --source NAME{gpu}"
     ));
 }
 

@@ -82,6 +82,8 @@ pub fn overview(page: &mut Page, summary: &Summary) {
         page.facts("GPU     ", super::devices::facts(gpus));
     }
     page.facts("System  ", system_facts(summary));
+    super::files::header_lines(summary)
+        .for_each(|(label, facts)| page.facts(&format!("{label:<8}"), facts));
     if !summary.rates.is_empty() {
         page.facts(
             "Events  ",

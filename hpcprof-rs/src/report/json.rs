@@ -3,6 +3,7 @@
 use crate::analysis::annotated::Listing;
 use crate::analysis::communication_paths::PathRow;
 use crate::analysis::elapsed::Elapsed;
+use crate::analysis::files::Files;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::resources::Counts;
 use crate::analysis::timeline::Slice;
@@ -29,6 +30,8 @@ pub struct Report<'a> {
     pub communication_paths: &'a [PathRow],
     #[serde(flatten)]
     pub matrix: Option<&'a Matrix>,
+    #[serde(flatten)]
+    pub files: Option<&'a Files>,
 }
 
 #[derive(Serialize)]
@@ -92,6 +95,7 @@ impl<'a> Report<'a> {
             timeline,
             communication_paths: &[],
             matrix: None,
+            files: None,
         })
     }
 }

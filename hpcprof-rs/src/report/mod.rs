@@ -2,6 +2,7 @@
 
 pub mod devices;
 pub mod diff;
+pub mod files;
 pub mod first_screen;
 pub mod header;
 pub mod json;

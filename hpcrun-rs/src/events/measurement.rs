@@ -29,6 +29,10 @@ pub enum Sampler {
     KernelTime(PerfEvent),
     /// Blocked threads, which the collector always looks at, at this period.
     Blocked { period_us: u64 },
+    /// The agent's wrappers of the allocator, with the bytes between samples if the user named them.
+    Heap { period: Option<u64> },
+    /// Its wrappers of calls on files, which are always there.
+    Files,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,6 +76,11 @@ impl Measurement {
         let (sampler, metric) = match definition.kind {
             EventKind::Timer => (Sampler::Timer { period_us: period }, timed(metric::CPU)),
             EventKind::Elapsed => (Sampler::Blocked { period_us: period }, timed(metric::WALL)),
+            EventKind::Heap => {
+                let period = request.names_rate.then_some(period);
+                (Sampler::Heap { period }, metric::HEAP_PEAK.into())
+            }
+            EventKind::Files => (Sampler::Files, metric::IO_CALLS.into()),
             EventKind::KernelOnly => {
                 probe(event, true)?;
                 (Sampler::Collector(event), metric(Unit::Count, None))

@@ -126,7 +126,9 @@ impl Plan {
         ];
         let mut fields = Vec::from(numbers.map(|(key, number)| (key, number.to_string())));
         for Measurement { sampler, metric } in &self.measurements {
-            if let Sampler::Agent(event) = sampler {
+            if let Sampler::Heap { period } = sampler {
+                fields.push((settings::HEAP, period.unwrap_or(0).to_string()));
+            } else if let Sampler::Agent(event) = sampler {
                 fields.push((settings::EVENT, event.to_string()));
                 let caveat = metric.caveat.clone().unwrap_or_default();
                 let texts = [metric.name.clone(), metric.source.clone(), caveat];

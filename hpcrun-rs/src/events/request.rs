@@ -4,6 +4,7 @@ use super::table::{Definition, EVENTS, EventKind};
 use anyhow::{Context, Result, bail, ensure};
 use libsampler::event::{RAW, Rate};
 use libsampler::metric;
+use libsampler::shared::USUAL_HEAP_PERIOD;
 use std::str::FromStr;
 
 const HIGHEST_HERTZ: u64 = 10_000;
@@ -20,10 +21,8 @@ const LONGEST_PERIOD: u64 = 1 << 50;
 const PREFIXES: [&str; 3] = ["perf::", "perf-count-hw-", "perf-count-sw-"];
 
 /// How the names of HPCToolkit's other sources start, and what to tell someone who asks for one.
-const ABSENT: [(&str, &str); 4] = [
+const ABSENT: [(&str, &str); 2] = [
     ("blocktime", "every run has blocked time, as `--metric blocked`; leave this event out"),
-    ("io", "bytes of I/O are not counted; `--metric blocked` shows where threads wait for I/O"),
-    ("memleak", "allocations are not followed; -e page-faults shows where memory is first used"),
     ("retcnt", "returns are not counted; leave this event out"),
 ];
 
@@ -41,6 +40,7 @@ impl Request {
     pub fn with_usual_rate(definition: Definition) -> Self {
         let rate = match definition.kind {
             EventKind::Software => Rate::Period(USUAL_SOFTWARE_PERIOD),
+            EventKind::Heap => Rate::Period(USUAL_HEAP_PERIOD),
             kind => per_second(kind, USUAL_HERTZ),
         };
         Self { typed: definition.name().into(), definition, rate, names_rate: false }
@@ -48,7 +48,8 @@ impl Request {
 
     /// Whether it is a perf event that names no rate.
     pub fn takes_count(&self) -> bool {
-        !self.names_rate && !matches!(self.definition.kind, EventKind::Timer | EventKind::Elapsed)
+        use EventKind::*;
+        !self.names_rate && !matches!(self.definition.kind, Timer | Elapsed | Heap | Files)
     }
 
     /// With the rate of `-c`, if it takes that.
@@ -144,6 +145,11 @@ fn parse_rate(text: &str, kind: EventKind) -> Result<Rate> {
              in @f500",
         )
     };
+    ensure!(kind != EventKind::Files, "every call on a file is counted, so IO takes no rate");
+    ensure!(
+        kind != EventKind::Heap || number(text).is_ok(),
+        "the heap's rate is the mean number of bytes between two samples, as in HEAP@65536"
+    );
     if let Some(digits) = text.strip_prefix(['f', 'F']) {
         let hertz = number(digits)?;
         ensure!(hertz <= HIGHEST_HERTZ, "the highest rate is @f{HIGHEST_HERTZ}");
@@ -157,6 +163,7 @@ fn parse_rate(text: &str, kind: EventKind) -> Result<Rate> {
     let unit = match kind {
         EventKind::Timer | EventKind::Elapsed => "microseconds",
         EventKind::Clock => "nanoseconds",
+        EventKind::Heap => "bytes",
         _ => "events",
     };
     let period = number(text)?;
@@ -209,6 +216,8 @@ mod tests {
             ("PAPI_L2_DCM", "portable event"),
             ("BLOCKTIME", "--metric blocked"),
             ("cpu-clock@50000", "@f10000"),
+            ("HEAP@f100", "HEAP@65536"),
+            ("io@10", "takes no rate"),
             ("cycles@", "whole number"),
             ("cycles@0", "whole number"),
             ("cycles@f20000", "@f10000"),

@@ -19,6 +19,10 @@ pub enum EventKind {
     Software,
     /// A count of what only ever happens inside the kernel.
     KernelOnly,
+    /// Allocations, in bytes.
+    Heap,
+    /// Calls on files, which every run counts.
+    Files,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +71,8 @@ pub const MINOR_FAULTS: Definition =
 pub const EVENTS: &[Definition] = &[
     software("CPUTIME", EventKind::Timer, 0),
     software("REALTIME WALLCLOCK", EventKind::Elapsed, 0),
+    software("HEAP MEMLEAK", EventKind::Heap, 0),
+    software("IO", EventKind::Files, 0),
     CPU_CLOCK,
     TASK_CLOCK,
     PAGE_FAULTS,

@@ -55,14 +55,23 @@ impl Clocks {
         self.start_ns.saturating_add_signed((elapsed as f64 * self.steady_rate()) as i64)
     }
 
+    /// What the counter was at a moment that is not long past.
+    pub fn cycles_at(&self, then_ns: u64) -> u64 {
+        let since = monotonic_ns().saturating_sub(then_ns) as f64 / self.rate();
+        cycles::now().saturating_sub(since as u64)
+    }
+
     pub fn unix_ns(&self, monotonic_ns: u64) -> u64 {
         monotonic_ns.wrapping_add(self.unix_offset_ns)
     }
 
-    /// The counter's rate is measured over the collector's life, so nobody waits for it.
+    /// Nanoseconds for each cycle. It is measured over the collector's life, so nobody waits for it.
+    pub fn rate(&self) -> f64 {
+        (monotonic_ns() - self.start_ns) as f64
+            / cycles::now().wrapping_sub(self.start_cycles) as f64
+    }
+
     pub fn cycles_to_ns(&self, count: u64) -> u64 {
-        let (elapsed_ns, elapsed) =
-            (monotonic_ns() - self.start_ns, cycles::now().wrapping_sub(self.start_cycles));
-        (count as f64 * elapsed_ns as f64 / elapsed as f64) as u64
+        (count as f64 * self.rate()) as u64
     }
 }

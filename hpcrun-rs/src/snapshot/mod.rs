@@ -6,8 +6,10 @@ mod clocks;
 #[cfg(test)]
 mod corruption_tests;
 mod devices;
+mod files;
 mod gasnet;
 mod generated;
+mod heap;
 mod image;
 mod live;
 mod meetings;

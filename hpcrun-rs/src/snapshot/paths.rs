@@ -38,15 +38,27 @@ pub fn share_out(tree: &Tree, cells: Vec<Cell>) -> Vec<Cell> {
     shared
 }
 
-/// Rounding the running sum leaves no remainder.
 fn divide<'a>(exact: &Cell, drawn: impl Iterator<Item = &'a Cell> + Clone, shares: &mut Vec<Cell>) {
-    let all = drawn.clone().fold(0, |sum: u64, it| sum.saturating_add(it.amount));
+    let amounts = in_proportion(exact.amount, drawn.clone().map(|it| it.amount));
+    let share = |(path, amount): (&Cell, u64)| Cell {
+        node: path.node,
+        amount,
+        key: exact.key.clone(),
+        ..*exact
+    };
+    shares.extend(drawn.zip(amounts).map(share));
+}
+
+/// The parts of `whole` for these weights. Rounding the running sum leaves no remainder.
+pub fn in_proportion(
+    whole: u64,
+    weights: impl Iterator<Item = u64> + Clone,
+) -> impl Iterator<Item = u64> {
+    let all = u128::from(weights.clone().fold(0, u64::saturating_add).max(1));
     let (mut seen, mut given) = (0_u64, 0);
-    for path in drawn {
-        seen = seen.saturating_add(path.amount);
-        let due =
-            (u128::from(seen) * u128::from(exact.amount) + u128::from(all / 2)) / u128::from(all);
-        let amount = due as u64 - std::mem::replace(&mut given, due as u64);
-        shares.push(Cell { node: path.node, amount, key: exact.key.clone(), ..*exact });
-    }
+    weights.map(move |weight| {
+        seen = seen.saturating_add(weight);
+        let due = ((u128::from(seen) * u128::from(whole) + all / 2) / all) as u64;
+        due - std::mem::replace(&mut given, due)
+    })
 }

@@ -65,6 +65,18 @@ impl Weights {
         *sums = (sums.0.saturating_add(amount), sums.1.saturating_add(samples));
     }
 
+    /// Adds to an exact count.
+    pub fn add_keyed(&mut self, metric: u16, node: u32, key: Key, amount: u64) {
+        let sums = self.keyed.entry((metric, node, key)).or_default();
+        sums.0 = sums.0.saturating_add(amount);
+    }
+
+    /// Removes a metric's values that have a key, and gives each with its node.
+    pub fn take_keyed(&mut self, metric: u16) -> impl Iterator<Item = (u32, Key, u64)> {
+        let taken = self.keyed.extract_if(.., move |it, _| it.0 == metric);
+        taken.map(|((_, node, key), (amount, _))| (node, key, amount))
+    }
+
     /// Charges an amount that no sample stands for to a root of its own.
     pub fn add_root(&mut self, tree: &mut Tree, marker: Marker, metric: u16, amount: u64) {
         if amount != 0 {

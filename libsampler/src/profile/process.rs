@@ -35,11 +35,23 @@ pub struct Process {
     pub run: Run,
     /// In order of time.
     pub resident: Vec<Resident>,
+    /// `None` if the kernel could not be asked in time.
+    pub kernel_io: Option<KernelIo>,
     pub metrics: Vec<Metric>,
     pub modules: Vec<Module>,
     pub tracks: Vec<Track>,
     /// Where its threads were, unless it was brief or ran its course.
     pub positions: Vec<Position>,
+}
+
+/// The kernel's own count of a process's bytes read and written, and the part of each that was seen
+/// to be no file's: that of pipes, sockets, devices and `/proc`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelIo {
+    pub read: u64,
+    pub written: u64,
+    pub other_read: u64,
+    pub other_written: u64,
 }
 
 impl Process {

@@ -14,6 +14,8 @@
 
 mod awaited;
 mod device;
+mod files;
+mod heap;
 mod label;
 mod meeting;
 mod metric;
@@ -25,6 +27,8 @@ mod trace;
 
 pub use awaited::*;
 pub use device::*;
+pub use files::*;
+pub use heap::*;
 pub use label::*;
 pub use meeting::*;
 pub use metric::*;

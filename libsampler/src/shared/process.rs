@@ -75,6 +75,8 @@ pub struct Header {
     pub python: super::InterpreterRecord,
     /// How often each [`Limit`] was met.
     pub limits: [AtomicU64; Limit::ALL.len()],
+    pub files: super::FileAccount,
+    pub heap: super::HeapAccount,
     /// Last, since most of its pages are never touched.
     pub started: super::StartedPrograms,
 }
@@ -93,6 +95,7 @@ coded_enum! {
         Calls => "calls were not counted because their thread had no memory for counters",
         MpiRequests => "MPI requests count as 0 bytes because there was no memory to follow them",
         FrequentCalls => "of the threads made calls so often that only some calls were looked at, so the counts marked ~ are estimates",
+        HeapBlocks => "sampled allocations do not count as live because there was no memory to follow them",
     }
 }
 

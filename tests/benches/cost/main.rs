@@ -8,6 +8,7 @@ mod interval;
 
 mod collector;
 mod extremes;
+mod files_and_heap;
 mod gpu;
 mod handler;
 mod job;
@@ -23,7 +24,7 @@ use scenarios::Scratch;
 
 type Table = fn(&Scratch);
 
-const TABLES: [(&str, Table); 11] = [
+const TABLES: [(&str, Table); 13] = [
     ("handler", handler::table),
     ("whole-run", whole_run::table),
     ("lengths", whole_run::lengths_table),
@@ -31,6 +32,8 @@ const TABLES: [(&str, Table); 11] = [
     ("long-run", whole_run::long_table),
     ("start-up", start_up::table),
     ("extremes", extremes::table),
+    ("files", files_and_heap::files_table),
+    ("heap", files_and_heap::heap_table),
     ("slow-mmap", slow_mmap::table),
     ("python", python::handler_table),
     ("py-spy", python::peer_table),

@@ -8,6 +8,10 @@ use scenarios::{Scratch, source};
 use std::fs;
 
 pub fn behaves_natively(folder: &str, name: &str) {
+    behaves_natively_with(&[], folder, name);
+}
+
+pub fn behaves_natively_with(flags: &[&str], folder: &str, name: &str) {
     let sources = fs::read_dir(source(folder)).unwrap().map(|entry| entry.unwrap().path());
     let file = sources.into_iter().find(|path| path.file_stem().unwrap() == name).unwrap();
     let text = fs::read_to_string(&file).unwrap();
@@ -25,7 +29,7 @@ pub fn behaves_natively(folder: &str, name: &str) {
 
     let native = scratch.unprofiled(&program).finish();
     assert_eq!(native.status.to_string(), header("exit").next().unwrap(), "natively: {native:?}");
-    let profiled = scratch.hpcrun().arg("-o").arg(&profile).arg(&program).finish();
+    let profiled = scratch.hpcrun().arg("-o").arg(&profile).args(flags).arg(&program).finish();
     assert_eq!((profiled.status, profiled.signal), (native.status, native.signal), "{profiled:?}");
     assert_eq!(profiled.stdout, native.stdout);
 
@@ -67,5 +71,5 @@ cases! {
     seccomp_allow_list seccomp_before_exec seccomp_without_signals
     threads_outside_main throw_storm tiny_stacks vdso_and_plt
     freed_generated_code hidden_tables large_plugin vanished_plugin paced_loop bare_exec
-    go_without_c
+    go_without_c wrapped_file_calls
 }

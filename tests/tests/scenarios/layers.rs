@@ -8,7 +8,7 @@ use std::path::Path;
 const LAYERS: [(&str, &str); 4] = [
     (
         "libsampler/src",
-        "cycles bpf event frame kernel room settings tuning launchers metric shared unwind profile functions agent",
+        "cycles bpf event file_names frame kernel room settings tuning launchers metric shared unwind profile functions agent",
     ),
     ("libsampler/src/agent", "system loader unwind record sources exports"),
     (

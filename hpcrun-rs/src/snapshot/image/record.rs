@@ -6,7 +6,7 @@ use crate::snapshot::devices::Life;
 use crate::snapshot::memory::{list, text};
 use crate::snapshot::metrics::Metrics;
 use crate::snapshot::thread::{self, ImageSpan};
-use crate::snapshot::{SnapshotContext, monotonic_ns, python, stopped, watch};
+use crate::snapshot::{SnapshotContext, files, heap, monotonic_ns, python, stopped, watch};
 use libsampler::profile::{Ending, Process, Track};
 use libsampler::shared::{Limit, NoteRecord};
 use std::sync::atomic::Ordering::Relaxed;
@@ -39,9 +39,14 @@ impl Image {
             watch::weigh(state.watched.as_deref(), parts, &mut metrics, &context.plan);
             drafts.push(Draft { offset, thread, weights });
         }
-        self.memory.drop_pages();
         drafts.sort_by_key(|draft| draft.thread.index);
         drafts.dedup_by_key(|draft| draft.thread.index);
+        let is_there = matches!(ending, Ending::Running | Ending::Exited);
+        let kernel_io = is_there.then(|| files::reconcile(region, self.facts.id.pid)).flatten();
+        files::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, &context.clocks);
+        let end_cycles = context.clocks.cycles_at(span.end_ns);
+        heap::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, end_cycles);
+        self.memory.drop_pages();
         let at_end = self.cpu_seen_ns.max(header.cpu_at_end_ns.load(Relaxed));
         let account = Account {
             cpu_ns: at_end.saturating_sub(self.cpu_before_ns),
@@ -98,6 +103,7 @@ impl Image {
                 .chain(balanced.lacks_kernel_paths.then(|| KERNEL_NOTE.into()))
                 .chain(self.watch.notes.iter().map(|&note| note.into()))
                 .collect(),
+            kernel_io,
             resident: self.sizes.points.clone(),
             metrics: metrics.listed,
             modules: self.modules.table(

@@ -97,7 +97,7 @@ fn start() {
     // SAFETY: the agent is never unloaded. With no owner, and registered before the loader's own
     // exit handler, `at_exit` runs after every destructor.
     unsafe {
-        __cxa_atexit(at_exit, ptr::null_mut(), ptr::null_mut());
+        __cxa_atexit(at_whole_exit, ptr::null_mut(), ptr::null_mut());
         glibc::__cxa_at_quick_exit(at_exit, ptr::null_mut());
         glibc::__register_atfork(
             modules::pause_for_fork,
@@ -254,6 +254,12 @@ pub fn stop_for_good(reason: &str) {
     process::set_profiled(false);
 }
 
+/// Only `exit` goes on to empty stdio's buffers.
+extern "C" fn at_whole_exit(argument: *mut c_void) {
+    guarded(sources::files::count_unflushed);
+    at_exit(argument);
+}
+
 pub extern "C" fn at_exit(_: *mut c_void) {
     guarded(end_image);
 }
@@ -271,6 +277,7 @@ fn end_image() {
         if header.variables.len.load(Relaxed) != 0 && header.forked.load(Relaxed) == 0 {
             collector::await_acknowledgement();
         }
+        header.files.can_reconcile.store(0, Relaxed);
         header.state.store(crate::shared::EXITING, Release);
     }
 }

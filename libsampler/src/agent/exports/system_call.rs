@@ -2,6 +2,7 @@
 
 use super::{confinement, limits};
 use crate::agent::loader::libc_originals::next;
+use crate::agent::sources::files;
 use crate::agent::system::machine::export_with_hook;
 use crate::agent::system::recovery::guarded;
 use crate::agent::system::signals::SAMPLING_SIGNAL;
@@ -28,6 +29,9 @@ extern "C" fn choose_system_call(
         libc::SYS_seccomp => _ = guarded(|| confinement::before_seccomp(first, second, third)),
         SYS_SETRLIMIT => _ = guarded(|| limits::before_limit(0, first, second)),
         libc::SYS_prlimit64 => _ = guarded(|| limits::before_limit(first, second, third)),
+        libc::SYS_close => files::forget(first as u32..=first as u32),
+        libc::SYS_dup3 => files::forget(second as u32..=second as u32),
+        libc::SYS_close_range => _ = guarded(files::forget_all),
         _ => {}
     }
     next!(syscall)

@@ -1,6 +1,7 @@
 //! The system calls that the agent makes outside a sample.
 
 use super::handler::{Result, filled, syscall};
+use super::text::Text;
 use super::{NS_PER_SECOND, timespec};
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
@@ -37,6 +38,14 @@ pub fn read_link(path: &CStr, buffer: &mut [u8]) -> Result<usize> {
     unsafe {
         syscall!(SYS_readlinkat, libc::AT_FDCWD, path.as_ptr(), buffer.as_mut_ptr(), buffer.len())
     }
+}
+
+/// What one of the calling thread's descriptors leads to.
+pub fn descriptor_path(descriptor: u32, buffer: &mut [u8]) -> Result<usize> {
+    let places = (0..=descriptor.max(1).ilog10()).rev();
+    let digits = places.map(|place| b'0' + (descriptor / 10_u32.pow(place) % 10) as u8);
+    let link = Text::<40>::of(b"/proc/thread-self/fd/".iter().copied().chain(digits));
+    read_link(link.as_c_str(), buffer)
 }
 
 /// The length of the working directory's path.

@@ -32,6 +32,12 @@ impl<const N: usize> Text<N> {
         self.len += write(&mut self.bytes[self.len..N - 1]);
     }
 
+    pub fn truncate(&mut self, len: usize) {
+        let len = len.min(self.len);
+        self.bytes[len..self.len].fill(0);
+        self.len = len;
+    }
+
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.len]
     }

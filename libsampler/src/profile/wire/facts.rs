@@ -114,3 +114,17 @@ pub struct Symbol {
 }
 
 same_fields!(Symbol, profile::Symbol: address, size, name);
+
+#[derive(Message)]
+pub struct KernelIo {
+    #[prost(uint64, tag = 1)]
+    read: u64,
+    #[prost(uint64, tag = 2)]
+    written: u64,
+    #[prost(uint64, tag = 3)]
+    other_read: u64,
+    #[prost(uint64, tag = 4)]
+    other_written: u64,
+}
+
+same_fields!(KernelIo, profile::KernelIo: read, written, other_read, other_written);

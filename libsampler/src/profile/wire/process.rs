@@ -1,6 +1,6 @@
 //! The body of a process's record.
 
-use super::facts::{Run, Symbol, Tally, Usage};
+use super::facts::{KernelIo, Run, Symbol, Tally, Usage};
 use super::tables::{NamedFrame, Tables, TablesWriter};
 use super::timeline::{pack_resident, read_resident};
 use super::track::Track;
@@ -53,6 +53,8 @@ struct Process {
     resident: Bytes,
     #[prost(message, repeated, tag = 30)]
     positions: Vec<profile::Position>,
+    #[prost(message, optional, tag = 21)]
+    kernel_io: Option<KernelIo>,
 }
 
 #[derive(Message)]
@@ -114,6 +116,7 @@ pub fn encode(it: &profile::Process, bytes: &mut Vec<u8>) {
         limits: Tally::list(&it.limits),
         notes: it.notes.clone(),
         run: Some(it.run.clone().into()),
+        kernel_io: it.kernel_io.map(KernelIo::from),
         resident: pack_resident(&it.resident),
         positions: it.positions.clone(),
         metrics: it.metrics.iter().map(Metric::from).collect(),
@@ -151,6 +154,7 @@ pub fn decode(body: Bytes) -> Result<profile::Process, Damage> {
         limits: Tally::read(it.limits),
         notes: it.notes,
         run: it.run.unwrap_or_default().into(),
+        kernel_io: it.kernel_io.map(KernelIo::into),
         resident: read_resident(&it.resident)?,
         positions: it.positions,
         metrics: it.metrics.into_iter().map(Metric::into).collect(),

@@ -97,6 +97,11 @@ impl Call {
         registers
     }
 
+    /// Calls from one place at one depth of the stack share it, and most likely their whole path.
+    pub fn fingerprint(&self) -> u64 {
+        self.return_address() as u64 ^ (self.0.addr() as u64).rotate_left(u32::BITS)
+    }
+
     /// Calls `target` with the first `count` arguments, for an observer that needs the outcome.
     ///
     /// # Safety
@@ -130,6 +135,15 @@ impl Call {
 }
 
 static USED: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether this is the address of a stub with another observer, which a new hook may take for its target.
+pub fn is_stub_of_another<T>(address: usize, observer: Observer<T>) -> bool {
+    let number = address.wrapping_sub(stubs::stubs as *const () as usize) / STUB_BYTES;
+    // SAFETY: that hook is in use, and every hook starts with its observer.
+    let theirs =
+        || unsafe { *HOOKS.0.get().wrapping_byte_add(number * HOOK_BYTES).cast::<usize>() };
+    number < USED.load(Relaxed) && theirs() != observer as usize
+}
 
 /// The address of a stub for this hook, unless all are taken. Hold the loader's lock. Equal hooks share a stub, so that
 /// pointers to one function stay equal between objects.

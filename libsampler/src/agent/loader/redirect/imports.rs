@@ -13,6 +13,7 @@ const DT_JMPREL: i64 = 23;
 const DT_RELACOUNT: i64 = 0x6fff_fff9;
 const DT_VERDEF: i64 = 0x6fff_fffc;
 const DT_VERNEED: i64 = 0x6fff_fffe;
+const STT_FUNC: u8 = 2;
 const VERSION_INDEX_MASK: u16 = 0x7fff;
 
 #[repr(C)]
@@ -29,9 +30,29 @@ pub struct Import {
     pub(super) slot: u64,
     /// Only these may still be waiting for their first call.
     pub is_for_plt: bool,
+    /// Whether the linker knew that it is one.
+    pub(super) is_function: bool,
 }
 
 impl Import {
+    /// An entry in an object's own table of functions.
+    pub fn in_table(name: &'static CStr, entry: *const usize) -> Self {
+        let (name, slot) = (name.as_ptr(), entry as u64);
+        Self { name, symbol: 0, slot, is_for_plt: false, is_function: true }
+    }
+
+    /// What its slot holds now.
+    pub(super) fn bound(&self) -> usize {
+        // SAFETY: the loader has written the slot. One in packed data may be unaligned.
+        unsafe { (self.slot as *const usize).read_unaligned() }
+    }
+
+    /// Most of a C++ library's are, and this tells without reading a long name to its end.
+    pub fn is_mangled(&self) -> bool {
+        // SAFETY: a second byte follows one that is not NUL.
+        unsafe { *self.name as u8 == b'_' && *self.name.add(1) as u8 == b'Z' }
+    }
+
     pub fn name(&self) -> &CStr {
         // SAFETY: it points into the object's string table.
         unsafe { CStr::from_ptr(self.name) }
@@ -79,6 +100,15 @@ unsafe fn chain<'a, T: 'a>(first: *const T, next: fn(&T) -> u32) -> impl Iterato
 impl Object {
     /// One for each slot, so a function may occur several times.
     pub fn imports(self) -> impl Iterator<Item = Import> {
+        self.slots(false)
+    }
+
+    /// The same, with the slots for what it defines itself and lets others replace.
+    pub fn references(self) -> impl Iterator<Item = Import> {
+        self.slots(true)
+    }
+
+    fn slots(self, with_own: bool) -> impl Iterator<Item = Import> {
         let dynamic = self.dynamic();
         let relocations = move |start, size, skipped| {
             let len = dynamic.value(size)? as usize / size_of::<Relocation>();
@@ -99,11 +129,12 @@ impl Object {
             }
             // SAFETY: a relocation's symbol is in the table.
             let symbol = unsafe { &*symbols.add(relocation.symbol as usize) };
-            (symbol.st_shndx == 0).then(|| Import {
+            (with_own || symbol.st_shndx == 0).then(|| Import {
                 name: names.wrapping_add(symbol.st_name as usize),
                 symbol: relocation.symbol,
                 slot: dynamic.bias.wrapping_add(relocation.offset),
                 is_for_plt: relocation.kind == PLT_RELOCATION,
+                is_function: symbol.st_info & 0xf == STT_FUNC,
             })
         })
     }

@@ -4,11 +4,14 @@
 //! a runtime all resolve as they do natively. Redirect only while the object is being announced:
 //! the loader's lock is held then, and the object's code has not run.
 
+mod common;
 mod deep_binding;
 mod hook;
 mod imports;
 mod objects;
 
+pub use common::Common;
+pub(crate) use common::common_functions;
 pub use hook::{Call, Hook, MOST_ARGUMENTS, Observer, stub_for};
 pub use imports::Import;
 pub use objects::{Definition, Object, Scope};
@@ -136,8 +139,7 @@ impl<'a> Caller<'a> {
 
     /// The function that calls through this slot reach, or will once it is bound.
     pub fn resolve(&self, import: &Import) -> Result<Definition, Unresolved> {
-        // SAFETY: the loader has written the slot. One in packed data may be unaligned.
-        let address = unsafe { (import.slot as *const usize).read_unaligned() };
+        let address = import.bound();
         if !(import.is_for_plt && self.image.contains(address as u64)) {
             let objects = self.scope.lists().flatten();
             let mut all = objects.filter_map(|&object| Definition::within(object, import.name()));

@@ -141,11 +141,8 @@ fn frame_of(flags: i32, descriptor: u32) -> u64 {
     if flags & libc::MAP_ANONYMOUS != 0 {
         return marker(memory);
     }
-    let places = (0..=descriptor.max(1).ilog10()).rev();
-    let digits = places.map(|place| b'0' + (descriptor / 10_u32.pow(place) % 10) as u8);
-    let link = Text::<64>::of(b"/proc/thread-self/fd/".iter().copied().chain(digits));
     let mut path = Text::<PATH_BYTES>::new();
-    path.fill(|room| system::read_link(link.as_c_str(), room).unwrap_or(0));
+    path.fill(|room| system::descriptor_path(descriptor, room).unwrap_or(0));
     if MEMORY_FILES.iter().any(|start| path.as_bytes().starts_with(start)) {
         return marker(memory);
     }

@@ -3,10 +3,12 @@
 mod abandon;
 mod bytes;
 pub mod linked_call;
+mod other_stack;
 mod signal_frame;
 pub mod stubs;
 
 pub use abandon::*;
+pub use other_stack::*;
 pub use signal_frame::*;
 
 use core::arch::{asm, global_asm};

@@ -128,3 +128,22 @@ macro_rules! observe_keeping_floats {
     };
 }
 pub(crate) use observe_keeping_floats;
+
+/// Defines an observer for a system call's function of up to five arguments. If `$is_quick(call)`, it
+/// makes the call and runs `$after(call, result)`. Otherwise `$other` observes.
+macro_rules! quick_observer {
+    ($name:ident: $data:ty, $is_quick:path, $after:path, $other:path) => {
+        pub extern "C" fn $name(hook: &'static Hook<$data>, call: Call) -> usize {
+            // SAFETY: it only holds the address of the stub's frame.
+            let copy = || unsafe { core::ptr::read(&call) };
+            if !$is_quick(copy()) {
+                return $other(hook, call);
+            }
+            // SAFETY: these functions take no more.
+            let result = unsafe { call.make(hook.target, 5) };
+            $after(copy(), result);
+            call.return_with(result)
+        }
+    };
+}
+pub(crate) use quick_observer;

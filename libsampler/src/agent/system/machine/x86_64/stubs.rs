@@ -165,3 +165,59 @@ macro_rules! observe_keeping_floats {
     };
 }
 pub(crate) use observe_keeping_floats;
+
+/// Defines an observer for a system call's function of up to five arguments. If `$is_quick(call)`, it
+/// makes the call and runs `$after(call, result)`. Otherwise `$other` observes.
+///
+/// The kernel leaves the processor unable to predict a `ret` to a frame from before the system call.
+/// So this jumps straight to the program, past its own frame and the stub's.
+macro_rules! quick_observer {
+    ($name:ident: $data:ty, $is_quick:path, $after:path, $other:path) => {
+        #[unsafe(naked)]
+        pub extern "C" fn $name(_: &'static Hook<$data>, _: Call) -> usize {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                ".irp register, rdi, rsi, rax",
+                "push \\register",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+                "mov rdi, rsi",
+                "call {is_quick}",
+                "mov r10, [rsp + 16]",
+                "mov r11, [rsp + 8]",
+                "test al, al",
+                "jnz 2f",
+                "mov rdi, r10",
+                "mov rsi, r11",
+                "add rsp, 24",
+                ".cfi_def_cfa_offset 8",
+                "jmp {other}",
+                "2:",
+                ".cfi_def_cfa_offset 32",
+                "mov rdi, [r11]",
+                "mov rsi, [r11 + 8]",
+                "mov rdx, [r11 + 16]",
+                "mov rcx, [r11 + 24]",
+                "mov r8, [r11 + 32]",
+                "call [r10 + 8]",
+                "mov [rsp], rax",
+                "mov rdi, [rsp + 8]",
+                "mov rsi, rax",
+                "call {after}",
+                "mov rax, [rsp]",
+                "mov rdi, [rsp + 24 + {call_bytes}]",
+                "add rsp, 32 + {call_bytes}",
+                ".cfi_def_cfa_offset 0",
+                ".cfi_register rip, rdi",
+                "notrack jmp rdi",
+                ".cfi_endproc",
+                is_quick = sym $is_quick,
+                after = sym $after,
+                other = sym $other,
+                call_bytes = const size_of::<$crate::agent::system::machine::stubs::Call>(),
+            )
+        }
+    };
+}
+pub(crate) use quick_observer;
