@@ -17,7 +17,7 @@ const FEW_SLEEPS: u64 = 20;
 const HELD_UP_SHARE: f64 = 0.25;
 
 /// Functions of the C library.
-const HOLDING_UP: &str = "pthread_mutex_lock pthread_mutex_timedlock pthread_rwlock_rdlock \
+pub const HOLDING_UP: &str = "pthread_mutex_lock pthread_mutex_timedlock pthread_rwlock_rdlock \
     pthread_rwlock_wrlock pthread_barrier_wait write pwrite writev pwritev pread preadv fsync \
     fdatasync msync open openat close fallocate";
 const READING: &str = "read readv recv recvfrom recvmsg";

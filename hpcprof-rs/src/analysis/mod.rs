@@ -80,6 +80,10 @@ impl<'a> Analysis<'a> {
         Self { tree, is_unfolded: true, ..self }
     }
 
+    pub fn is_unfolded(&self) -> bool {
+        self.is_unfolded
+    }
+
     /// A metric's values over the whole selection.
     pub fn values(&self, metric: MetricId) -> Result<Values> {
         Ok(self.profile.totals(metric, self.selection)?.values())

@@ -3,8 +3,9 @@
 use super::patterns::{PatternsFlag, share};
 use super::{input::Input, output};
 use crate::analysis::{Analysis, phrases::percent};
-use crate::diff::{self, ScalingKind};
+use crate::diff::{self, Diff, Gate, Replicate, ScalingKind};
 use crate::model::Selection;
+use crate::printable::printable_path;
 use crate::report::{self, json, page::Page};
 use anyhow::{Result, bail, ensure};
 use std::{collections::BTreeSet, path::PathBuf, process::ExitCode};
@@ -17,9 +18,16 @@ pub struct Arguments {
     /// One or more runs to explain
     #[arg(long, value_name = "DIR", num_args = 1.., required = true)]
     new: Vec<PathBuf>,
-    /// Exit with status 1 if the new runs are slower by more than this, beyond the noise
+    #[command(flatten)]
+    options: Options,
+}
+
+/// The flags that `compare` has too.
+#[derive(clap::Args)]
+pub struct Options {
+    /// Exit with 1 if the wall time grew by more than this, and with 3 if the runs cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = share)]
-    fail_above: Option<f64>,
+    pub fail_above: Option<f64>,
     /// How runs of different sizes ought to scale [default: strong]
     #[arg(long, ignore_case = true)]
     scaling: Option<ScalingKind>,
@@ -38,14 +46,38 @@ pub struct Arguments {
     #[command(flatten)]
     patterns: PatternsFlag,
     #[command(flatten)]
-    input: Input,
+    pub input: Input,
 }
 
-pub fn run(arguments: Arguments) -> Result<ExitCode> {
+/// The status of a gate whose runs are too few, too noisy or unfinished.
+const CANNOT_TELL: u8 = 3;
+
+impl Options {
+    /// What can be refused before any profile exists.
+    pub fn check(&self) -> Result<()> {
+        if let (Some(Some(_)), Some(_)) = (&self.html, &self.output) {
+            bail!("--html and -o both name the page; give one name");
+        }
+        self.patterns.read().map(drop)
+    }
+}
+
+pub fn run(Arguments { base, new, options }: Arguments) -> Result<ExitCode> {
+    options.check()?;
+    explain(&base, &new, options, None)
+}
+
+/// `labels` stand for the sides in place of the commands that their profiles give.
+pub fn explain(
+    base: &[PathBuf],
+    new: &[PathBuf],
+    arguments: Options,
+    labels: Option<[String; 2]>,
+) -> Result<ExitCode> {
     let patterns = arguments.patterns.read()?;
-    let paths = arguments.base.iter().chain(&arguments.new);
-    let profiles = arguments.input.open_alike(paths)?;
-    for side in [&arguments.base, &arguments.new] {
+    let paths = base.iter().chain(new);
+    let profiles = arguments.input.open_alike(paths.clone())?;
+    for side in [base, new] {
         let mut seen = BTreeSet::new();
         for path in side {
             ensure!(
@@ -55,18 +87,19 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             );
         }
     }
-    if let (Some(Some(_)), Some(_)) = (&arguments.html, &arguments.output) {
-        bail!("--html and -o both name the page; give one name");
-    }
-    let analyse = |profile| {
+    let analyse = |(path, profile): (&PathBuf, _)| {
         let analysis = Analysis::new(profile, &patterns, Selection::default())?;
-        Ok(if arguments.unfold { analysis.unfolded() } else { analysis })
+        let analysis = if arguments.unfold { analysis.unfolded() } else { analysis };
+        Ok(Replicate { name: printable_path(path), analysis })
     };
-    let runs: Vec<_> = profiles.iter().map(analyse).collect::<Result<_>>()?;
-    let (base, new) = runs.split_at(arguments.base.len());
-    let diff = diff::compare(base, new, arguments.scaling)?;
+    let runs: Vec<_> = paths.zip(&profiles).map(analyse).collect::<Result<_>>()?;
+    let (base_runs, new_runs) = runs.split_at(base.len());
+    let mut diff = diff::compare(base_runs, new_runs, arguments.scaling)?;
+    if let Some(labels) = labels {
+        [diff.base.label, diff.new.label] = labels;
+    }
     if let Some(path) = arguments.html {
-        output::named(path.or(arguments.output), &arguments.new[0], ".diff.html", |path| {
+        output::named(path.or(arguments.output), &new[0], ".diff.html", |path| {
             output::write(Some(path), |out| crate::html::write_comparison(&diff, out))
         })?;
     }
@@ -79,14 +112,34 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         Ok(write!(out, "{page}")?)
     });
     // A reader that stops early, as `head` does, must not open the gate.
-    match arguments.fail_above.filter(|&limit| diff.regression > limit) {
-        Some(limit) => {
-            let [found, limit] = [diff.regression, limit].map(percent);
-            crate::messages::tell(&format!(
-                "the new runs are {found} slower, above the limit of {limit}"
-            ));
-            Ok(ExitCode::FAILURE)
-        }
-        None => written.map(|()| ExitCode::SUCCESS),
+    match arguments.fail_above.map(|limit| gate(&diff, limit)) {
+        Some(status @ 1..) => Ok(status.into()),
+        _ => written.map(|()| ExitCode::SUCCESS),
     }
+}
+
+/// Returns the exit status, and gives the reason for it.
+fn gate(diff: &Diff, limit: f64) -> u8 {
+    let [found, most] = [diff.wall.delta_seconds, diff.wall.high].map(|it| percent(diff.share(it)));
+    let allowed = percent(limit);
+    let (status, reason) = match diff.gate(limit) {
+        Gate::Fails => (1, format!("the new runs are {found} slower, above the limit of {allowed}")),
+        Gate::TooNoisy => (
+            CANNOT_TELL,
+            format!(
+                "the new runs seem {found} slower, above the limit of {allowed}, but they are too \
+                 few or too noisy to tell; give more runs"
+            ),
+        ),
+        Gate::Unfinished => {
+            let names = [&diff.base.unfinished[..], &diff.new.unfinished].concat().join(", ");
+            (CANNOT_TELL, format!("cannot tell, since {names} did not finish; run that again"))
+        }
+        Gate::Passes if diff.share(diff.wall.high) > limit => {
+            (0, format!("within the limit of {allowed}, though the noise could hide up to {most}"))
+        }
+        Gate::Passes => return 0,
+    };
+    crate::messages::tell(&reason);
+    status
 }

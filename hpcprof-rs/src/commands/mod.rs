@@ -1,6 +1,7 @@
 //! The command line: one file for each subcommand, and one for each group of flags they share.
 
 mod common_names;
+mod compare;
 mod diff;
 mod export;
 mod html;
@@ -38,6 +39,8 @@ enum Command {
     Now(now::Arguments),
     /// Compare runs and name the cause of the difference
     Diff(diff::Arguments),
+    /// Profile two commands in turns until it is clear which is slower, and say why
+    Compare(compare::Arguments),
     /// Write a self-contained page for a browser
     Html(html::Arguments),
     /// Write the profile in another tool's format
@@ -54,6 +57,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Report(arguments) => report::run(arguments),
         Command::Now(arguments) => now::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
         Command::Html(arguments) => html::run(arguments),
         Command::Export(arguments) => export::run(arguments),
         Command::Merge(arguments) => merge::run(arguments),

@@ -2,7 +2,7 @@
 
 use super::alignment::NodeId;
 use super::paths::PathId;
-use super::timings::{Measured, Timings};
+use super::timings::{Budget, Timings};
 use crate::model::Table;
 use std::collections::BTreeSet;
 
@@ -10,7 +10,6 @@ use std::collections::BTreeSet;
 pub const EXPLAINS: f64 = 0.75;
 /// Parts that grew by shares within this factor of each other grew alike.
 const ALIKE: f64 = 0.75;
-const SAME_SPEED: f64 = 0.95;
 
 /// Leaves that changed together.
 #[derive(Clone)]
@@ -44,10 +43,11 @@ pub fn tests(timings: &Timings) -> usize {
     tests
 }
 
-/// Works upwards, so that a change goes to the first context in which it stands out at `level`.
-pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
-    let functions = super::functions::find(timings, level);
-    let taken: BTreeSet<_> = functions.iter().flat_map(|claim| &claim.leaves).collect();
+/// Works upwards, so that a change goes to the first context in which it stands out. Leaves that
+/// are `taken` have their cause already.
+pub fn find(timings: &Timings, budget: Budget, taken: &BTreeSet<NodeId>) -> Vec<Claim> {
+    let functions = super::functions::find(timings, budget, taken);
+    let taken: BTreeSet<_> = functions.iter().flat_map(|claim| &claim.leaves).chain(taken).collect();
     let mut found = Table::<NodeId, Found>::from(vec![Found::default(); timings.nodes.len()]);
     for (id, node) in timings.nodes.entries().rev() {
         let mut here = Found::default();
@@ -58,10 +58,9 @@ pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
             here.waits.extend(below.waits);
         }
         let leaf = timings.leaves.contains_key(&id) && !taken.contains(&id);
-        let counted = leaf && timings.may_wait(id) && {
-            let sign = timings.measure(&[id]).series.delta().signum();
-            timings.traffic.explains(&timings.calls(&[id]), sign)
-        };
+        let counted = leaf
+            && timings.may_wait(id)
+            && timings.traffic.explains(&timings.calls(&[id]), &timings.sum([id]));
         match leaf {
             true if timings.may_wait(id) && !counted => here.waits.push(id),
             true => here.rest.push(id),
@@ -72,9 +71,8 @@ pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
             false => {}
         }
         if timings.sum(here.rest.iter().copied()).larger_mean() >= timings.least {
-            let measured = timings.measure(&here.rest);
-            let delta = measured.series.delta();
-            if delta.abs() >= timings.least && (counted || measured.p_value() <= level) {
+            let delta = timings.sum(here.rest.iter().copied()).delta();
+            if delta.abs() >= timings.least && (counted || timings.stands_out(&here.rest, budget)) {
                 let leaves = std::mem::take(&mut here.rest);
                 let path = above(timings, id, &leaves, delta.signum());
                 here.claims.push(Claim { path, leaves, sign: delta.signum() });
@@ -101,15 +99,13 @@ fn merge(timings: &Timings, node: NodeId, found: &mut Found) {
     let sign = first.sign;
     let mut leaves = found.rest.clone();
     leaves.extend(found.claims.iter().flat_map(|claim| &claim.leaves));
-    let Measured { series: whole, speed, .. } = timings.measure(&leaves);
+    let whole = timings.sum(leaves.iter().copied());
     let growth =
         whole.delta() / whole.plus(&timings.sum(found.waits.iter().copied())).larger_mean();
     let is_part = |claim: &Claim| {
-        let Measured { series: part, speed: own_speed, .. } = timings.measure(&claim.leaves);
-        // A part that stood out against the rest of the call did not change as that did.
-        let comparable = (SAME_SPEED..=SAME_SPEED.recip()).contains(&(own_speed / speed));
+        let part = timings.sum(claim.leaves.iter().copied());
         let alike = (ALIKE..=ALIKE.recip()).contains(&(growth / part.growth()));
-        comparable && alike && part.delta() / whole.delta() < EXPLAINS
+        alike && part.delta() / whole.delta() < EXPLAINS
     };
     if found.claims.iter().all(is_part) {
         found.claims = vec![Claim { path: above(timings, node, &leaves, sign), leaves, sign }];

@@ -1,15 +1,15 @@
 //! From claims to verdicts, with their ranks and evidence.
 
 use super::causes::Claim;
+use super::metrics::Compared;
 use super::paths::PathId;
-use super::statistics::{Interval, Series};
+use super::statistics::Interval;
 use super::timings::{Breakdown, Measured, Timings};
 use crate::analysis::folding::Activity;
-use crate::analysis::phrases::{duration, figure, percent, roughly};
+use crate::analysis::phrases::{duration, figure, percent};
 use crate::analysis::ratio;
 use crate::model::Table;
 use serde::Serialize;
-use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +28,7 @@ pub struct Change {
     pub path: Vec<String>,
     /// `cg.c:88`
     pub place: Option<String>,
-    /// A run's seconds, summed over ranks and threads, at the speed of the base runs.
+    /// A run's seconds, summed over ranks and threads.
     pub base_seconds: f64,
     pub new_seconds: f64,
     #[serde(flatten)]
@@ -36,9 +36,23 @@ pub struct Change {
     /// The ranks on which it happens, if those are not all.
     pub ranks: Option<Vec<u32>>,
     pub evidence: Vec<String>,
+    /// How many frames at the end of the path are a runtime's own.
+    #[serde(skip)]
+    pub inner_frames: usize,
     /// An index into the comparison's `calls`.
     #[serde(skip)]
     pub call: usize,
+}
+
+/// Whose seconds a change gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Whose {
+    Everyone,
+    /// Everyone's, but they are all in helper threads, which seldom hold up the run.
+    Helpers,
+    BusiestThreads,
+    /// The busiest rank's, since the others' went the other way.
+    BusiestRank,
 }
 
 /// A change before it is put in words.
@@ -48,33 +62,33 @@ pub struct RatedChange {
     pub measured: Measured,
     /// The positions of the teams in which it happens, if those are not all.
     pub teams: Option<Vec<usize>>,
-    /// Whether the seconds are those of each team's busiest thread alone.
-    pub busiest: bool,
+    pub whose: Whose,
+    /// For a runtime that changed by itself: its own frames that lead to the change.
+    pub inside: Option<Vec<String>>,
     pub breakdown: Breakdown,
 }
 
-/// Fewer faults than this cost next to nothing.
-const LEAST_FAULTS: f64 = 2000.0;
 /// The share of a change from which a part of it is named.
-const NOTABLE: f64 = 0.25;
+pub const NOTABLE: f64 = 0.25;
 /// Code that had less than this share of its present time is new.
 const NEW: f64 = 0.02;
 
 /// Says so where a cause does what a neighbour did before, since only the difference is a loss.
 pub fn note_replacements(changes: &mut [Change]) {
-    let (grown, rest) = changes.split_at_mut(
-        changes
-            .partition_point(|it| it.verdict == Verdict::Cause && it.interval.delta_seconds > 0.0),
-    );
-    for cause in grown {
-        let replaced = rest.iter().filter(|it| it.verdict == Verdict::Cause).find_map(|old| {
+    let is_cause = |it: &Change| it.verdict == Verdict::Cause;
+    for index in 0..changes.len() {
+        let cause = &changes[index];
+        if !is_cause(cause) || cause.interval.delta_seconds < 0.0 {
+            continue;
+        }
+        let replaced = changes.iter().filter(|it| is_cause(it)).find_map(|old| {
             let mut differing = old.path.iter().zip(&cause.path).filter(|(old, new)| old != new);
             let (name, _) = differing.next().filter(|_| differing.next().is_none())?;
             let gone =
                 old.path.len() == cause.path.len() && old.new_seconds <= NEW * old.base_seconds;
             gone.then(|| format!("in place of {name}, which took {}", duration(old.base_seconds)))
         });
-        cause.evidence.extend(replaced);
+        changes[index].evidence.extend(replaced);
     }
 }
 
@@ -82,7 +96,7 @@ impl RatedChange {
     pub fn new(verdict: Verdict, timings: &Timings, claim: Claim) -> Self {
         let (measured, breakdown) =
             (timings.measure(&claim.leaves), timings.breakdown(&claim.leaves));
-        Self { verdict, claim, measured, teams: None, busiest: false, breakdown }
+        Self { verdict, claim, measured, teams: None, whose: Whose::Everyone, inside: None, breakdown }
     }
 
     pub fn delta(&self) -> f64 {
@@ -92,28 +106,32 @@ impl RatedChange {
     pub fn into_change(
         self,
         timings: &Timings,
-        faults: &BTreeMap<PathId, Series>,
+        metrics: &[Compared],
         call_of: &Table<PathId, usize>,
     ) -> Change {
         let paths = &timings.runs.paths;
         let (base_seconds, new_seconds) = self.measured.series.means();
         let teams = &timings.runs.new[0].analysis.teams;
-        let names = paths.names(self.claim.path);
+        let inside = self.inside.clone().unwrap_or_default();
+        let inner_frames = inside.len();
+        let names = [paths.names(self.claim.path), inside].concat();
         Change {
             verdict: self.verdict,
+            inner_frames,
             call: call_of[self.claim.path],
             path: if names.is_empty() { vec!["[program]".into()] } else { names },
             place: paths.all[self.claim.path].place.clone(),
             base_seconds,
             new_seconds,
-            interval: self.measured.series.interval(timings.runs.period),
+            interval: self.measured.series.interval(self.measured.noise.period),
             ranks: self
                 .teams
                 .as_ref()
+                .filter(|_| self.verdict != Verdict::Same)
                 .map(|it| it.iter().filter_map(|&team| teams[team].rank).collect()),
             evidence: match self.verdict {
                 Verdict::Same => Vec::new(),
-                Verdict::Cause | Verdict::Symptom => self.evidence(timings, faults, call_of),
+                Verdict::Cause | Verdict::Symptom => self.evidence(timings, metrics, call_of),
             },
         }
     }
@@ -121,13 +139,12 @@ impl RatedChange {
     fn evidence(
         &self,
         timings: &Timings,
-        faults: &BTreeMap<PathId, Series>,
+        metrics: &[Compared],
         call_of: &Table<PathId, usize>,
     ) -> Vec<String> {
         let leaves = &self.claim.leaves;
         let calls = timings.calls(leaves);
-        let (more, longer) =
-            if self.claim.sign > 0.0 { ("more", "longer") } else { ("fewer", "less") };
+        let longer = if self.claim.sign > 0.0 { "longer" } else { "less" };
         let counts = timings.traffic.changes_in(&calls);
         let mut evidence: Vec<_> = counts.iter().map(|change| change.describe()).collect();
         let overall = timings.traffic.changes().into_iter().filter(|change| {
@@ -141,14 +158,7 @@ impl RatedChange {
             evidence.push("the same calls and bytes".into());
         }
 
-        let faults = calls.iter().filter_map(|call| faults.get(call));
-        let faults = faults.fold(timings.runs.zero(), |sum, series| sum.plus(series));
         let sign = self.claim.sign;
-        if sign * faults.delta() >= LEAST_FAULTS && sign * faults.growth() >= NOTABLE {
-            evidence
-                .push(format!("{} {more} page faults (estimated)", roughly(faults.delta().abs())));
-        }
-
         let Breakdown { all, kernel, blocked, blame, locks } = self.breakdown;
         let share =
             |part| Some(ratio(sign * part, sign * all).min(1.0)).filter(|&it| it >= NOTABLE);
@@ -164,7 +174,7 @@ impl RatedChange {
         let works = leaves
             .iter()
             .any(|&leaf| matches!(timings.activity(leaf), Activity::Compute | Activity::Lock));
-        if evidence.is_empty() && works {
+        if works && evidence.is_empty() {
             let (base, new) = self.measured.series.means();
             evidence.push(match () {
                 () if base <= NEW * new => "new work".into(),
@@ -173,12 +183,27 @@ impl RatedChange {
             });
         }
         evidence.extend(share(locks).map(|it| format!("{} of it at locks", percent(it))));
-        if self.verdict == Verdict::Cause && !works && counts.is_empty() {
-            evidence.push("no change in the program's own work explains it".into());
+        evidence.extend(metrics.iter().filter_map(|metric| match self.inside {
+            Some(_) => None,
+            None => metric.evidence(&calls, self.delta()),
+        }));
+        if self.inside.is_some() {
+            let is_mpi = leaves.iter().any(|&leaf| timings.activity(leaf) == Activity::Mpi);
+            let runtime = if is_mpi { "MPI" } else { "the runtime" };
+            let how = if sign > 0.0 { "slower" } else { "faster" };
+            evidence.insert(0, format!("{runtime} itself got {how}"));
         }
-        if self.busiest {
-            evidence.push("in the busiest thread only, as the work is shared less evenly".into());
-        }
+        let evenly = if sign > 0.0 { "less evenly" } else { "more evenly" };
+        evidence.extend(match self.whose {
+            Whose::Everyone => None,
+            Whose::Helpers => Some("in a helper thread".into()),
+            Whose::BusiestThreads => {
+                Some(format!("in the busiest thread only, as the work is shared {evenly}"))
+            }
+            Whose::BusiestRank => {
+                Some(format!("work moved between ranks, which now share it {evenly}"))
+            }
+        });
         let paths = &timings.runs.paths;
         let is_it = |&call: &PathId| paths.all[call].step == paths.all[self.claim.path].step;
         let instances = calls.iter().filter_map(|&call| paths.ancestry(call).find(is_it));

@@ -3,7 +3,7 @@
 use super::alignment::NodeId;
 use super::causes::{Claim, EXPLAINS};
 use super::paths::{PathId, Step};
-use super::timings::Timings;
+use super::timings::{Budget, Timings};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The calls that follow the whole by at least half must have this share of the function's time.
@@ -12,16 +12,16 @@ const FOLLOWING: f64 = 0.8;
 /// The leaves under each call of one function.
 type Calls = BTreeMap<PathId, Vec<NodeId>>;
 
-pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
+pub fn find(timings: &Timings, budget: Budget, taken: &BTreeSet<NodeId>) -> Vec<Claim> {
     let paths = &timings.runs.paths;
     let mut functions = BTreeMap::<&Step, Calls>::new();
-    for &leaf in timings.leaves.keys().filter(|&&leaf| timings.is_steady(leaf)) {
+    for &leaf in timings.leaves.keys().filter(|&&leaf| timings.is_steady(leaf) && !taken.contains(&leaf)) {
         for call in paths.ancestry(timings.nodes[leaf].members[0]).skip(1) {
             functions.entry(&paths.all[call].step).or_default().entry(call).or_default().push(leaf);
         }
     }
     let shared = functions.values().filter(|calls| calls.len() > 1);
-    let mut found: Vec<_> = shared.filter_map(|calls| claim(timings, calls, level)).collect();
+    let mut found: Vec<_> = shared.filter_map(|calls| claim(timings, calls, budget)).collect();
     // Of a function and its callees, the one that changed most for its size is the cause.
     found.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut taken = BTreeSet::new();
@@ -35,11 +35,11 @@ pub fn find(timings: &Timings, level: f64) -> Vec<Claim> {
 }
 
 /// Returns the size of the function's growth too.
-fn claim(timings: &Timings, calls: &Calls, level: f64) -> Option<(f64, Claim)> {
+fn claim(timings: &Timings, calls: &Calls, budget: Budget) -> Option<(f64, Claim)> {
     let leaves: Vec<_> = calls.values().flatten().copied().collect();
     let whole = timings.measure(&leaves);
     let (delta, growth) = (whole.series.delta(), whole.series.growth());
-    if delta.abs() < timings.least || whole.p_value() > level {
+    if delta.abs() < timings.least || !timings.stands_out(&leaves, budget) {
         return None;
     }
     let parts: Vec<_> =

@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Counts that differ by less than this share are the same.
 const SAME: f64 = 0.05;
+/// Twice the messages may take more than twice the time, but not several times more.
+const IN_PROPORTION: f64 = 3.0;
 /// How often these are called depends on how long the caller had to wait.
 const POLLS: [&str; 4] = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Win_test"];
 
@@ -117,12 +119,17 @@ impl Traffic {
         self.by_function(calls.iter().filter_map(|call| self.sites.get(call)).flatten())
     }
 
-    /// Whether these calls' counts or bytes changed in the direction of `sign`.
-    pub fn explains(&self, calls: &[PathId], sign: f64) -> bool {
+    /// Whether these calls' counts or bytes changed as their time did. A time that changed out of
+    /// all proportion to them is waiting.
+    pub fn explains(&self, calls: &[PathId], time: &Series) -> bool {
+        let growth = |series: &Series| {
+            let (base, new) = series.means();
+            series.delta().abs() / base.min(new)
+        };
         let functions = self.in_calls(calls);
         let mut totals =
             functions.values().flat_map(|it| [&it[&Quantity::Calls], &it[&Quantity::Bytes]]);
-        totals.any(|it| changed(it) && it.delta() * sign > 0.0)
+        totals.any(|it| changed(it) && it.delta() * time.delta() > 0.0 && growth(time) <= IN_PROPORTION * growth(it))
     }
 
     pub fn is_counted(&self, calls: &[PathId]) -> bool {

@@ -2,8 +2,10 @@
 
 use super::paths::{Part, PathId, Paths, Step};
 use super::statistics::Series;
+use super::workers::Workers;
 use crate::analysis::calls::CallId;
 use crate::analysis::folding::Activity;
+use crate::analysis::idle::{HOLDING_UP, is_c_call};
 use crate::analysis::teams::{Lane, Team};
 use crate::analysis::{Analysis, seconds};
 use crate::model::*;
@@ -18,6 +20,9 @@ pub struct Run<'a> {
     pub path_of: Table<CallId, PathId>,
     /// What its amounts are multiplied by, to be what the other side's would be with ideal scaling.
     pub weight: f64,
+    pub workers: Workers,
+    /// For each team, the seconds for which its threads were blocked in the program's own code.
+    pub stalls: Vec<f64>,
 }
 
 pub struct Runs<'a> {
@@ -40,35 +45,27 @@ pub enum TimeScope {
     Team(usize),
     /// Of each team, whichever thread computes most in that run.
     BusiestThreads,
+    Helpers,
 }
 
 /// The seconds in each leaf.
 pub type Times = BTreeMap<PathId, Series>;
 
 impl<'a> Runs<'a> {
-    pub fn new(
-        base: &'a [Analysis<'a>],
-        new: &'a [Analysis<'a>],
-        base_weight: f64,
-    ) -> Result<Self> {
+    pub fn new(base: &[&'a Analysis<'a>], new: &[&'a Analysis<'a>]) -> Result<Self> {
         let mut paths = Paths::default();
-        let mut side = |analyses: &'a [Analysis<'a>], weight| {
-            let run = |analysis: &'a Analysis<'a>| Run {
-                analysis,
-                path_of: paths.add(analysis, places(analysis)),
-                weight,
-            };
-            analyses.iter().map(run).collect::<Vec<_>>()
+        let mut side = |analyses: &[&'a Analysis<'a>]| {
+            analyses.iter().map(|it| Run::new(it, &mut paths)).collect::<Result<Vec<_>>>()
         };
-        let all = || base.iter().chain(new);
+        let all = || base.iter().chain(new).copied();
         let period = |analysis: &Analysis| {
             let sampled: Cost =
                 analysis.cpu.iter().map(|it| it.1).filter(|it| it.samples > 0).sum();
             (sampled.samples > 0).then(|| seconds(sampled.amount) / sampled.samples as f64)
         };
         let mut runs = Self {
-            base: side(base, base_weight),
-            new: side(new, 1.0),
+            base: side(base)?,
+            new: side(new)?,
             paths,
             period: all().filter_map(period).reduce(f64::max).unwrap_or(USUAL_PERIOD),
             periods: BTreeMap::new(),
@@ -113,12 +110,6 @@ impl<'a> Runs<'a> {
         }
     }
 
-    /// What is left of an assumed variation once repeated runs show the real one.
-    pub fn assumed(&self, variation: f64) -> f64 {
-        const MOST_RUNS: usize = 4;
-        variation / (self.base.len().min(self.new.len()).min(MOST_RUNS) as f64).sqrt()
-    }
-
     pub fn zero(&self) -> Series {
         self.series(|_| 0.0)
     }
@@ -147,17 +138,6 @@ impl<'a> Runs<'a> {
             Ok(run.own_times(among, self.has_wall)?.into_iter().filter_map(leaf).collect())
         })
     }
-
-    /// The estimated page faults of each call's own code.
-    pub fn faults(&self) -> Result<BTreeMap<PathId, Series>> {
-        self.tabulate(|run| {
-            let faults = run.analysis.values_for(Role::Faults)?;
-            Ok(faults
-                .iter()
-                .map(|(context, cost)| (run.path(context), cost.amount as f64))
-                .collect())
-        })
-    }
 }
 
 /// A call that spends most of its time in its own code is placed at its hottest line.
@@ -179,7 +159,39 @@ fn places<'a>(analysis: &'a Analysis) -> impl Fn(CallId) -> Option<String> + 'a 
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(analysis: &'a Analysis<'a>, paths: &mut Paths) -> Result<Self> {
+        let (path_of, workers) = (paths.add(analysis, places(analysis)), Workers::of(analysis)?);
+        let mut run = Self { analysis, path_of, weight: 1.0, workers, stalls: Vec::new() };
+        for position in 0..analysis.teams.len() {
+            let threads = run.threads(TimeScope::Team(position)).into_iter();
+            let waits = run.blocked(&Vec::from_iter(threads.filter(|it| !run.is_helper(it))))?;
+            let own = waits.iter().filter(|it| analysis.folding.activity(it.0) == Activity::Compute);
+            run.stalls.push(seconds(own.map(|it| it.1).sum::<Cost>().amount));
+        }
+        Ok(run)
+    }
+
+    fn is_helper(&self, thread: &ThreadId) -> bool {
+        self.workers.helpers.binary_search(thread).is_ok()
+    }
+
+    /// Where these threads were blocked. A wait without a path explains nothing. A helper sleeps for
+    /// as long as the run lasts, whatever made it longer, so only its waits for files and locks count.
+    fn blocked(&self, threads: &[ThreadId]) -> Result<Values> {
+        let (analysis, profile) = (self.analysis, self.analysis.profile);
+        let Some(metric) = profile.metric_for(Role::BlockedTime) else { return Ok(Values::default()) };
+        let (helpers, workers): (Vec<_>, Vec<_>) = threads.iter().partition(|it| self.is_helper(it));
+        let holds_up = |&(context, _): &(ContextId, Cost)| {
+            let mut calls = profile.tree.ancestry(context).filter_map(|it| profile.tree[it].scope.function());
+            calls.any(|function| is_c_call(profile, function, HOLDING_UP))
+        };
+        let helpers = analysis.thread_values(&helpers, metric)?;
+        let workers = analysis.thread_values(&workers, metric)?;
+        let waits = workers.iter().chain(helpers.iter().filter(holds_up));
+        Ok(Values::new(waits.filter(|it| !analysis.is_unplaced(it.0)).collect(), Combine::Sum))
+    }
+
     pub fn path(&self, context: ContextId) -> PathId {
         self.path_of[self.analysis.tree.of_context[context]]
     }
@@ -189,10 +201,16 @@ impl Run<'_> {
         if let TimeScope::Team(position) = among { &teams[position..=position] } else { teams }
     }
 
-    fn workers(&self, among: TimeScope) -> Vec<ThreadId> {
-        let teams = self.teams(among).iter();
-        if among != TimeScope::BusiestThreads {
-            return teams.flat_map(Team::threads).collect();
+    fn threads(&self, among: TimeScope) -> Vec<ThreadId> {
+        let (profile, teams) = (self.analysis.profile, self.teams(among).iter());
+        match among {
+            TimeScope::Helpers => return self.workers.helpers.clone(),
+            TimeScope::BusiestThreads => {}
+            TimeScope::All | TimeScope::Team(_) => {
+                let processes = teams.flat_map(|team| &team.processes);
+                let threads = processes.flat_map(|&it| profile.cpu_threads_in(it, self.analysis.selection));
+                return threads.filter(|&id| !profile.thread(id).is_idle).collect();
+            }
         }
         let by_work = |a: &&Lane, b: &&Lane| a.time.useful().total_cmp(&b.time.useful());
         let busiest = teams.filter_map(|team| team.lanes.iter().max_by(by_work));
@@ -213,8 +231,8 @@ impl Run<'_> {
                 metric,
                 analysis.selection,
             ),
-            (Some(metric), TimeScope::BusiestThreads) => {
-                analysis.thread_values(&self.workers(among), metric)
+            (Some(metric), TimeScope::BusiestThreads | TimeScope::Helpers) => {
+                analysis.thread_values(&self.threads(among), metric)
             }
         };
         let mut times = BTreeMap::new();
@@ -233,17 +251,11 @@ impl Run<'_> {
         add(&kernel, Part::Kernel, 1.0);
         add(&values(Role::IdleBlame)?, Part::Blame, 1.0);
         let measured = |role| analysis.profile.metric_for(role).filter(|_| with_wall);
-        // Helper threads sleep for as long as the run lasts, whatever made it longer.
-        let workers = self.workers(among);
-        if let Some(blocked) = measured(Role::BlockedTime) {
-            // Starting and ending wait for the launcher, and a wait without a path explains nothing.
-            let tells = |&(context, _): &(ContextId, Cost)| {
-                analysis.folding.activity(context) != Activity::StartUp
-                    && !analysis.is_unplaced(context)
-            };
-            let waits = analysis.thread_values(&workers, blocked)?;
-            add(&Vec::from_iter(waits.iter().filter(tells)).into(), Part::Blocked, 1.0);
+        let threads = self.threads(among);
+        if measured(Role::BlockedTime).is_some() {
+            add(&self.blocked(&threads)?, Part::Blocked, 1.0);
         } else if let Some(wall) = measured(Role::ElapsedTime) {
+            let workers = Vec::from_iter(threads.into_iter().filter(|it| !self.is_helper(it)));
             add(&analysis.thread_values(&workers, wall)?, Part::Blocked, 1.0);
             add(&analysis.thread_values(&workers, MetricId::CPU)?, Part::Blocked, -1.0);
         }

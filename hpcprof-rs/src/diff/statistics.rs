@@ -5,8 +5,13 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const CONFIDENCE: f64 = 0.95;
 /// The degrees of freedom of a variance that comes from a model rather than from the runs.
 const MODEL_FREEDOM: f64 = 30.0;
-/// What the model adds to the runs' degrees of freedom, by ruling out a variance that is too low.
-const FLOOR_FREEDOM: f64 = 6.0;
+/// The most that a floor taken from all contexts adds to one context's degrees of freedom, by ruling
+/// out a variance that is too low by chance.
+const FLOOR_FREEDOM: f64 = 4.0;
+/// What is assumed where no run is repeated: how far runs can differ on a machine that others share.
+pub const UNKNOWN_NOISE: f64 = 0.15;
+/// Where code and data land in memory moves a time by about this, which a few runs can miss.
+pub const LEAST_NOISE: f64 = 0.01;
 /// A difference is clear from this multiple of both sides' ranges on.
 const CLEAR: f64 = 1.5;
 
@@ -37,13 +42,40 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
-fn squares(values: &[f64]) -> f64 {
+pub fn median(values: &[f64]) -> f64 {
+    weighted_median(values.iter().map(|&value| (value, 1.0)).collect()).unwrap_or(0.0)
+}
+
+/// Of values with their weights.
+pub fn weighted_median(mut values: Vec<(f64, f64)>) -> Option<f64> {
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut left = values.iter().map(|it| it.1).sum::<f64>() / 2.0;
+    let middle = values.into_iter().find(|(_, weight)| {
+        left -= weight;
+        left <= 0.0
+    });
+    middle.map(|it| it.0)
+}
+
+/// Half the width of the 95% interval.
+pub fn margin(error: f64, freedom: f64) -> f64 {
+    student(freedom).inverse_cdf(0.5 + CONFIDENCE / 2.0) * error
+}
+
+pub fn two_sided(delta: f64, error: f64, freedom: f64) -> f64 {
+    match delta == 0.0 || error == 0.0 {
+        true => f64::from(delta == 0.0),
+        false => 2.0 * student(freedom).sf(delta.abs() / error),
+    }
+}
+
+pub fn squares(values: &[f64]) -> f64 {
     let mean = mean(values);
     values.iter().map(|value| (value - mean).powi(2)).sum()
 }
 
 fn student(freedom: f64) -> StudentsT {
-    StudentsT::new(0.0, 1.0, freedom.max(1.0)).expect("the degrees of freedom are at least 1")
+    StudentsT::new(0.0, 1.0, freedom.max(1.0).min(1e3)).expect("the degrees of freedom are at least 1")
 }
 
 impl Series {
@@ -77,6 +109,36 @@ impl Series {
         crate::analysis::ratio(self.delta(), self.larger_mean())
     }
 
+    /// The degrees of freedom within the sides.
+    pub fn freedom(&self) -> f64 {
+        (self.base.len() + self.new.len()).saturating_sub(2) as f64
+    }
+
+    /// Within the sides.
+    pub fn variance(&self) -> f64 {
+        (squares(&self.base) + squares(&self.new)) / self.freedom().max(1.0)
+    }
+
+    /// The standard error of the difference, if a run's is 1.
+    pub fn error_of_delta(&self) -> f64 {
+        ((self.base.len() as f64).recip() + (self.new.len() as f64).recip()).sqrt()
+    }
+
+    /// The standard deviation between the runs of a side beyond that of sampling, over the mean.
+    pub fn scatter(&self, period: f64) -> f64 {
+        let excess = |values: &[f64]| {
+            let (mean, freedom) = (mean(values), values.len() as f64 - 1.0);
+            crate::analysis::ratio(squares(values) - freedom * mean * period, mean * mean)
+        };
+        ((excess(&self.base) + excess(&self.new)) / self.freedom().max(1.0)).max(0.0).sqrt()
+    }
+
+    /// Whether every run of one side is above every run of the other.
+    pub fn is_apart(&self) -> bool {
+        let sign = self.delta().signum();
+        self.base.iter().all(|base| self.new.iter().all(|new| sign * (new - base) > 0.0))
+    }
+
     /// Whether the sides are far apart, by the measure of how the runs of one side differ.
     pub fn is_clear(&self) -> bool {
         let range = |values: &[f64]| {
@@ -99,8 +161,7 @@ impl Series {
         };
         let (base, new) = (side(&self.base), side(&self.new));
         let variance = base.0 + new.0;
-        let freedom = (variance.powi(2) / (base.1 + new.1)).min(1e3);
-        let margin = student(freedom).inverse_cdf(0.5 + CONFIDENCE / 2.0) * variance.sqrt();
+        let margin = margin(variance.sqrt(), variance.powi(2) / (base.1 + new.1));
         Interval {
             delta_seconds: self.delta(),
             low: self.delta() - margin,
@@ -115,15 +176,14 @@ impl Series {
     pub fn p_value(&self, Noise { period, relative }: Noise) -> f64 {
         let even =
             self.map(|time| 2.0 / relative * (relative * (time.max(0.0) / period).sqrt()).asinh());
-        let (base_runs, new_runs) = (self.base.len() as f64, self.new.len() as f64);
-        let freedom = base_runs + new_runs - 2.0;
-        let observed = (squares(&even.base) + squares(&even.new)) / freedom.max(1.0);
         let p = |variance: f64, freedom| {
-            let error = (variance * (base_runs.recip() + new_runs.recip())).sqrt();
-            2.0 * student(freedom).sf(even.delta().abs() / error)
+            two_sided(even.delta(), variance.sqrt() * self.error_of_delta(), freedom)
         };
-        let by_model = p(1.0, MODEL_FREEDOM);
-        if observed > 0.0 { by_model.max(p(observed, freedom + FLOOR_FREEDOM)) } else { by_model }
+        let (by_model, observed, freedom) = (p(1.0, MODEL_FREEDOM), even.variance(), self.freedom());
+        match observed > 0.0 {
+            true => by_model.max(p(observed, freedom + freedom.min(FLOOR_FREEDOM))),
+            false => by_model,
+        }
     }
 }
 

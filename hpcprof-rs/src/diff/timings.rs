@@ -4,20 +4,28 @@ use super::alignment::{Aligned, NodeId};
 use super::messages::Traffic;
 use super::paths::{Part, PathId};
 use super::runs::{Runs, TimeScope, Times};
-use super::speed::{self, DRIFT, UNEVENNESS};
-use super::statistics::{Noise, Series, mean};
+use super::statistics::{LEAST_NOISE, Noise, Series, UNKNOWN_NOISE, weighted_median};
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
 use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// Time that depends on others, or on the kernel, varies between runs by at least this share.
-const WAITING_NOISE: f64 = 0.25;
+/// Time in the kernel and in waits varies by at least this. It depends on caches and on other users'
+/// load, which can stay the same for all of a few runs and then change.
+const WAITING_NOISE: f64 = 0.1;
 /// A change is worth telling from this share of the time on, and from this many samples a run.
 const LEAST_SHARE: f64 = 0.01;
 const LEAST_SAMPLES: f64 = 4.0;
-/// Code that seems unchanged is measured against no less than this share of its own time.
-const LEAST_REFERENCE: f64 = 0.25;
+/// A change in wall time that is this unlikely by chance must have a cause. A context that has a good
+/// part of it is then no longer one of many that are tried, and takes a plain test.
+const SURE_WALL: f64 = 0.02;
+const GOOD_PART: f64 = 0.25;
+pub const PLAIN_LEVEL: f64 = 0.05;
+/// A context may be measured against the other code if that changed by no more than this share of
+/// its own change. Otherwise it is open which of the two has changed.
+const STEADY_REST: f64 = 1.0 / 3.0;
+/// Fewer samples than this on a side give no useful ratio.
+const SAMPLES_FOR_A_RATIO: f64 = 100.0;
 
 pub struct Timings<'a> {
     pub runs: &'a Runs<'a>,
@@ -26,20 +34,27 @@ pub struct Timings<'a> {
     times: Times,
     /// The leaves that have any time.
     pub leaves: BTreeMap<NodeId, Series>,
-    reference: BTreeSet<NodeId>,
-    reference_time: Series,
+    /// The time of all leaves, of those on a CPU, and of the program's own work in user mode.
+    total: f64,
+    on_cpu: f64,
+    work: Series,
+    /// How the typical context's time varies between runs, and how its share of the work does.
+    scatter: f64,
+    unevenness: f64,
+    /// The change in wall time, if the runs are of one size, and the chance that it is noise.
+    pub wall: Option<f64>,
+    wall_p_value: f64,
+    threads: f64,
     /// The least change in seconds that is worth telling, in the program's work and in its waiting.
     pub least: f64,
     pub least_wait: f64,
 }
 
-/// The time of some leaves, at one speed in all runs.
+/// The time of some leaves.
 #[derive(Clone)]
 pub struct Measured {
     pub series: Series,
     pub noise: Noise,
-    /// The factor that was taken out of the new runs' time.
-    pub speed: f64,
 }
 
 /// The seconds of a change, by kind. Those at locks are also among the others.
@@ -62,6 +77,20 @@ impl std::ops::AddAssign for Breakdown {
     }
 }
 
+/// The chance of a false alarm that a whole search may take.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub chance: f64,
+    pub tests: usize,
+}
+
+impl Budget {
+    /// Half is shared out evenly and half by time, since a change matters most where the time is.
+    pub fn level(self, share_of_time: f64) -> f64 {
+        self.chance * share_of_time.midpoint((self.tests.max(1) as f64).recip())
+    }
+}
+
 impl Measured {
     pub fn p_value(&self) -> f64 {
         self.series.p_value(self.noise)
@@ -69,13 +98,12 @@ impl Measured {
 }
 
 impl<'a> Timings<'a> {
-    /// Takes out a run-wide factor near `expected`. Between runs of different sizes such a factor
-    /// is a result, so none is expected.
     pub fn new(
         runs: &'a Runs<'a>,
         nodes: &'a Aligned,
         among: TimeScope,
-        expected: Option<f64>,
+        wall: Option<f64>,
+        wall_p_value: f64,
     ) -> Result<Self> {
         let times = runs.times(among)?;
         let sum = |members: &[PathId]| {
@@ -83,15 +111,25 @@ impl<'a> Timings<'a> {
         };
         let leaves =
             nodes.entries().filter_map(|(id, node)| Some((id, sum(&node.members)?))).collect();
-        let (traffic, reference) = (Traffic::new(runs, among)?, BTreeSet::new());
+        let threads = match among {
+            TimeScope::All => runs.new[0].workers.count,
+            TimeScope::Team(position) => runs.new[0].analysis.teams[position].lanes.len(),
+            TimeScope::BusiestThreads | TimeScope::Helpers => runs.new[0].analysis.teams.len(),
+        };
         let mut timings = Self {
             runs,
             nodes,
-            traffic,
+            traffic: Traffic::new(runs, among)?,
             times,
             leaves,
-            reference,
-            reference_time: runs.zero(),
+            total: 0.0,
+            on_cpu: 0.0,
+            work: runs.zero(),
+            scatter: UNKNOWN_NOISE,
+            unevenness: UNKNOWN_NOISE,
+            wall,
+            wall_p_value,
+            threads: threads as f64,
             least: 0.0,
             least_wait: 0.0,
         };
@@ -101,14 +139,45 @@ impl<'a> Timings<'a> {
             let (base, new) = timings.sum(timings.leaves.keys().copied().filter(counts)).means();
             (LEAST_SHARE * base.min(new)).max(LEAST_SAMPLES * runs.period)
         });
-        if let Some(expected) = expected {
-            let steady = timings.leaves.iter().filter(|&(&leaf, _)| timings.is_steady(leaf));
-            let steady: Vec<_> = steady.map(|(&leaf, series)| (leaf, series)).collect();
-            timings.reference =
-                speed::reference(nodes, &steady, runs.period, expected).into_iter().collect();
-            timings.reference_time = timings.sum(timings.reference.iter().copied());
+        let all = Vec::from_iter(timings.leaves.keys().copied());
+        timings.total = timings.sum(all.iter().copied()).larger_mean();
+        timings.on_cpu = timings.cpu_time(&all);
+        timings.work = timings.work_in(&all);
+        if timings.work.freedom() > 0.0 {
+            timings.scatter = timings.typical_scatter(Series::clone);
+            timings.unevenness = timings.typical_scatter(|it| timings.at_one_speed(it, it));
         }
         Ok(timings)
+    }
+
+    /// The same runs, for some of their threads.
+    pub fn narrowed(&self, among: TimeScope) -> Result<Self> {
+        Self::new(self.runs, self.nodes, among, self.wall, self.wall_p_value)
+    }
+
+    fn steady_leaves(&self) -> impl Iterator<Item = &Series> {
+        self.leaves.iter().filter(|it| self.is_steady(*it.0)).map(|it| it.1)
+    }
+
+    fn typical_scatter(&self, adjusted: impl Fn(&Series) -> Series) -> f64 {
+        let scatter = |it: &Series| (adjusted(it).scatter(self.runs.period), it.larger_mean());
+        weighted_median(self.steady_leaves().map(scatter).collect()).unwrap_or(0.0).max(LEAST_NOISE)
+    }
+
+    fn cpu_time(&self, leaves: &[NodeId]) -> f64 {
+        let runs = |&leaf: &NodeId| matches!(self.part(leaf), Some(Part::User | Part::Kernel));
+        self.sum(leaves.iter().copied().filter(runs)).larger_mean()
+    }
+
+    fn work_in(&self, leaves: &[NodeId]) -> Series {
+        self.sum(leaves.iter().copied().filter(|&leaf| self.is_steady(leaf)))
+    }
+
+    /// A time as it would be if the work outside `own` had taken equally long in every run.
+    fn at_one_speed(&self, time: &Series, own: &Series) -> Series {
+        let rest = self.work.combine(own, |all, own| all - own);
+        let (usual, _) = rest.means();
+        time.combine(&rest, |time, rest| if rest > 0.0 { time * usual / rest } else { time })
     }
 
     pub fn part(&self, leaf: NodeId) -> Option<Part> {
@@ -148,29 +217,47 @@ impl<'a> Timings<'a> {
         *members.max_by(|a, b| change(a).total_cmp(&change(b))).unwrap_or(&PathId::ROOT)
     }
 
-    /// Measures against the reference's other leaves, unless their own noise exceeds the drift, or
-    /// they are a small part of it and so more likely to be what changed.
     pub fn measure(&self, leaves: &[NodeId]) -> Measured {
-        let raw = self.sum(leaves.iter().copied());
-        let own = self.sum(leaves.iter().copied().filter(|leaf| self.reference.contains(leaf)));
-        let others = self.reference_time.combine(&own, |all, own| all - own);
-        let (base, new) = others.means();
-        let (series, drift, speed) = match self.error_of(&others) {
-            Some(error) if base >= LEAST_REFERENCE * mean(&own.base) => {
-                (raw.combine(&others, |time, speed| time * base / speed), error, new / base)
-            }
-            _ => (raw.clone(), self.runs.assumed(DRIFT), 1.0),
+        let series = self.sum(leaves.iter().copied());
+        let unsteady = 1.0 - ratio(self.work_in(leaves).larger_mean(), series.larger_mean());
+        // The total CPU time is exact, so samples err only in how they divide it.
+        let others = (1.0 - ratio(self.cpu_time(leaves), self.on_cpu)).max(LEAST_SHARE);
+        let relative = self.scatter.max(unsteady * WAITING_NOISE);
+        Measured { series, noise: Noise { period: self.period(leaves) * others, relative } }
+    }
+
+    /// Whether a change is in the direction of a change in wall time that is beyond doubt.
+    pub fn follows_wall(&self, delta: f64) -> bool {
+        self.wall.is_some_and(|wall| self.wall_p_value <= SURE_WALL && wall * delta > 0.0)
+    }
+
+    /// Whether the time of these leaves changed beyond the noise.
+    pub fn stands_out(&self, leaves: &[NodeId], budget: Budget) -> bool {
+        let measured = self.measure(leaves);
+        let Measured { series, noise } = &measured;
+        let level = budget.level(ratio(series.larger_mean(), self.total));
+        let explains_wall = self.follows_wall(series.delta())
+            && self.wall.is_some_and(|wall| series.delta() / wall >= GOOD_PART * self.threads)
+            && series.p_value(Noise { relative: LEAST_NOISE, ..*noise }) <= PLAIN_LEVEL;
+        explains_wall || measured.p_value() <= level || self.p_value_of_share(leaves, series) <= level
+    }
+
+    /// A machine whose speed drifts hides a change in seconds, but not one in the share of the work.
+    fn p_value_of_share(&self, leaves: &[NodeId], series: &Series) -> f64 {
+        let own = self.work_in(leaves);
+        let rest = self.work.combine(&own, |all, own| all - own);
+        let change = |series: &Series| {
+            let (base, new) = series.means();
+            (new / base).ln().abs()
         };
-        let steady = self.sum(leaves.iter().copied().filter(|&leaf| self.is_steady(leaf)));
-        let unsteady = 1.0 - ratio(steady.larger_mean(), raw.larger_mean());
-        Measured {
-            series,
-            speed,
-            noise: Noise {
-                period: self.period(leaves),
-                relative: drift.max(unsteady * WAITING_NOISE),
-            },
+        let is_fair = own == *series
+            && rest.larger_mean() >= own.larger_mean()
+            && change(&rest) <= STEADY_REST * change(series);
+        if !is_fair {
+            return 1.0;
         }
+        let relative = self.unevenness.hypot((self.runs.period / rest.larger_mean()).sqrt());
+        self.at_one_speed(series, &own).p_value(Noise { period: self.period(leaves), relative })
     }
 
     /// What a sample of these leaves stands for. A sum's variance goes by their shares of the time.
@@ -187,7 +274,7 @@ impl<'a> Timings<'a> {
     pub fn breakdown(&self, leaves: &[NodeId]) -> Breakdown {
         let delta = |counts: &dyn Fn(NodeId) -> bool| {
             let those: Vec<_> = leaves.iter().copied().filter(|&leaf| counts(leaf)).collect();
-            self.measure(&those).series.delta()
+            self.sum(those).delta()
         };
         let [kernel, blocked, blame] = [Part::Kernel, Part::Blocked, Part::Blame]
             .map(|part| delta(&|it| self.part(it) == Some(part)));
@@ -195,22 +282,11 @@ impl<'a> Timings<'a> {
         Breakdown { all: delta(&|_| true), kernel, blocked, blame, locks }
     }
 
-    fn error_of(&self, reference: &Series) -> Option<f64> {
-        let shortest =
-            reference.base.iter().chain(&reference.new).copied().fold(f64::INFINITY, f64::min);
-        let error = (self.runs.assumed(UNEVENNESS).powi(2) + self.runs.period / shortest).sqrt();
-        (shortest > 0.0 && error < DRIFT).then_some(error)
-    }
-
-    /// Whether the reference gives about this factor, whichever leaf is left out of it.
-    pub fn all_leaves_agree_on(&self, factor: f64) -> bool {
-        let without = |&leaf: &NodeId| self.measure(&[leaf]).speed;
-        self.reference.iter().map(without).all(|speed| (speed / factor).ln().abs() <= UNEVENNESS)
-    }
-
-    /// How many times as long unchanged code took in the new runs, if there is enough of it.
-    pub fn speed_factor(&self) -> Option<f64> {
-        let (base, new) = self.reference_time.means();
-        self.error_of(&self.reference_time).filter(|_| self.reference.len() > 1).map(|_| new / base)
+    /// How many times as long the typical context took in the new runs, if there are several.
+    pub fn typical_factor(&self) -> Option<f64> {
+        let least = SAMPLES_FOR_A_RATIO * self.runs.period;
+        let times = self.steady_leaves().map(Series::means).filter(|it| it.0.min(it.1) >= least);
+        let factors = Vec::from_iter(times.map(|(base, new)| (new / base, 1.0)));
+        (factors.len() > 2).then(|| weighted_median(factors))?
     }
 }

@@ -13,7 +13,7 @@ pub struct Call {
     /// `cg.c:88`
     pub place: Option<String>,
     pub activity: Activity,
-    /// A run's seconds without callees, as measured: the machine's speed is not taken out.
+    /// A run's seconds without callees.
     pub base_seconds: f64,
     pub new_seconds: f64,
 }

@@ -1,11 +1,14 @@
 //! Tells causes from symptoms from no change, and finds the ranks on which each happens.
 
+use super::account::{self, Balance};
 use super::alignment::NodeId;
-use super::causes::{self, Claim};
-use super::changes::{RatedChange, Verdict};
+use super::causes::{self, Claim, EXPLAINS};
+use super::changes::{RatedChange, Verdict, Whose};
+use super::inside;
 use super::paths::{Part, PathId};
 use super::runs::TimeScope;
-use super::timings::Timings;
+use super::statistics::Noise;
+use super::timings::{Budget, Measured, PLAIN_LEVEL, Timings};
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
 use crate::analysis::teams::Team;
@@ -14,14 +17,12 @@ use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The chance that a comparison of equal runs shows any cause, shared out among its tests.
-const FALSE_ALARMS: f64 = 0.04;
+const FALSE_ALARMS: f64 = 0.008;
 /// The same for the searches of single ranks together.
-const FALSE_ALARMS_OF_RANKS: f64 = 0.01;
-/// The level of a test that only adds detail to a cause that is already established.
-const PLAIN_LEVEL: f64 = 0.05;
+const FALSE_ALARMS_OF_RANKS: f64 = 0.002;
 /// How many ranks are searched by themselves, for changes that the sum over all would dilute.
 const MOST_SUSPECTS: usize = 6;
-/// The busiest threads are searched if their lead over the mean grew by this share of their time.
+/// The busiest threads are searched if their lead over the mean changed by this share of their time.
 const LESS_EVEN: f64 = 0.1;
 /// A change happens on the ranks that have this share of what the worst rank has.
 const TAKES_PART: f64 = 0.3;
@@ -31,39 +32,54 @@ const LEAST_SAMPLES_A_RANK: f64 = 16.0;
 const UNEXPLAINED: f64 = 4.0;
 const MOST_UNCHANGED: usize = 10;
 
-pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<RatedChange>> {
-    let suspects = if same_size { suspects(timings) } else { Vec::new() };
-    let tests = causes::tests(timings).max(1) as f64;
-    let (level, rank_level) =
-        (FALSE_ALARMS / tests, FALSE_ALARMS_OF_RANKS / tests / suspects.len() as f64);
+pub fn judge(
+    timings: &Timings,
+    same_size: bool,
+    balance: Option<&Balance>,
+) -> Result<Vec<RatedChange>> {
+    let budget = Budget { chance: FALSE_ALARMS, tests: causes::tests(timings) };
     let mut changes = Vec::new();
-    for claim in causes::find(timings, level) {
+    if let Some(balance) = balance {
+        add_moved_work(&mut changes, timings, balance, budget)?;
+    }
+    for claim in causes::find(timings, budget, &leaves_of(&changes)) {
         add_cause(&mut changes, timings, claim, TimeScope::All);
     }
+    mark_helpers(timings, &mut changes)?;
+    let suspects = if same_size { suspects(timings) } else { Vec::new() };
     let claimed = leaves_of(&changes);
-    for among in suspects {
-        let alone =
-            Timings::new(timings.runs, timings.nodes, among, timings.speed_factor().or(Some(1.0)))?;
+    for &among in &suspects {
+        // The change in wall time has had its plain test in the sum over all.
+        let mut alone = timings.narrowed(among)?;
+        alone.wall = alone.wall.filter(|_| among == TimeScope::BusiestThreads);
         let claimed =
             if among == TimeScope::BusiestThreads { &leaves_of(&changes) } else { &claimed };
-        let fresh = |claim: &Claim| claim.leaves.iter().all(|leaf| !claimed.contains(leaf));
-        for claim in causes::find(&alone, rank_level).into_iter().filter(fresh) {
+        let budget = Budget { chance: FALSE_ALARMS_OF_RANKS / suspects.len() as f64, ..budget };
+        for claim in causes::find(&alone, budget, claimed) {
             add_cause(&mut changes, &alone, claim, among);
         }
     }
     let causes = changes.len();
-    changes.extend(others(timings, &changes, level));
+    changes.extend(others(timings, &changes, budget));
     if same_size {
         locate(timings, &mut changes)?;
     }
     let explained: f64 = changes[..causes].iter().map(|cause| effect(timings, cause).abs()).sum();
+    let explained = explained.max(balance.map_or(0.0, |it| it.lead_seconds.abs()));
     for change in &mut changes[causes..] {
-        if slower_by_itself(timings, change, explained, level) {
-            change.verdict = Verdict::Cause;
-        }
+        blame_runtime(timings, change, explained, budget)?;
     }
+    // What went the way of the run as a whole comes first.
+    let direction = match balance {
+        _ if timings.follows_wall(-1.0) => -1.0,
+        _ if timings.follows_wall(1.0) => 1.0,
+        Some(balance) => balance.lead_seconds,
+        None => changes.iter().filter(|it| it.verdict == Verdict::Cause).map(|it| it.delta()).sum(),
+    };
+    let direction = if same_size && direction < 0.0 { -1.0 } else { 1.0 };
     let rank = |change: &RatedChange| {
-        (change.verdict, change.verdict != Verdict::Same && change.claim.sign < 0.0)
+        let is_contrary = change.verdict != Verdict::Same && change.claim.sign != direction;
+        (change.verdict, is_contrary, change.whose == Whose::Helpers)
     };
     let weight = |change: &RatedChange| match change.verdict {
         Verdict::Same if same_size => change.measured.series.larger_mean(),
@@ -75,12 +91,46 @@ pub fn judge(timings: &Timings, same_size: bool) -> Result<Vec<RatedChange>> {
     Ok(changes)
 }
 
+/// The busiest rank sets the pace, so what it gained from others or lost to them is a cause.
+fn add_moved_work(
+    changes: &mut Vec<RatedChange>,
+    timings: &Timings,
+    balance: &Balance,
+    budget: Budget,
+) -> Result<()> {
+    let among = TimeScope::Team(balance.busiest);
+    let alone = timings.narrowed(among)?;
+    let waits = alone.leaves.keys().copied().filter(|&leaf| alone.may_wait(leaf)).collect();
+    for claim in causes::find(&alone, budget, &waits) {
+        let [own, all] = [&alone, timings].map(|it| it.sum(claim.leaves.iter().copied()).delta());
+        if all / own < EXPLAINS && own * balance.lead_seconds > 0.0 {
+            add_cause(changes, &alone, claim, among);
+        }
+    }
+    changes.iter_mut().for_each(|change| change.whose = Whose::BusiestRank);
+    Ok(())
+}
+
+fn mark_helpers(timings: &Timings, causes: &mut [RatedChange]) -> Result<()> {
+    if causes.is_empty() || timings.runs.all().all(|run| run.workers.helpers.is_empty()) {
+        return Ok(());
+    }
+    let helpers = timings.narrowed(TimeScope::Helpers)?;
+    for cause in causes.iter_mut().filter(|it| it.whose == Whose::Everyone) {
+        let time = helpers.sum(cause.claim.leaves.iter().copied()).larger_mean();
+        if time >= EXPLAINS * cause.measured.series.larger_mean() {
+            cause.whose = Whose::Helpers;
+        }
+    }
+    Ok(())
+}
+
 /// What a change adds to the elapsed time: its seconds for each thread of its ranks.
 fn effect(timings: &Timings, change: &RatedChange) -> f64 {
     let teams = &timings.runs.new[0].analysis.teams;
     let threads: usize = match &change.teams {
         Some(some) => some.iter().map(|&team| teams[team].lanes.len()).sum(),
-        None if change.busiest => teams.len(),
+        None if change.whose == Whose::BusiestThreads => teams.len(),
         None => teams.iter().map(|team| team.lanes.len()).sum(),
     };
     change.delta() / threads.max(1) as f64
@@ -97,26 +147,15 @@ pub fn delay(timings: &Timings, changes: &[RatedChange]) -> f64 {
     delays.into_iter().fold(0.0, f64::max)
 }
 
-/// The factor to tell the user of: the one that the first change was measured with or, if nothing
-/// changed, the run's, provided that it does not come from one context.
-pub fn speed_taken_out(timings: &Timings, changes: &[RatedChange]) -> Option<f64> {
-    let general = timings.speed_factor()?;
-    match changes.first().filter(|it| it.verdict != Verdict::Same) {
-        Some(first) => Some(first.measured.speed),
-        None => timings.all_leaves_agree_on(general).then_some(general),
-    }
-}
-
 fn leaves_of(changes: &[RatedChange]) -> BTreeSet<NodeId> {
     changes.iter().flat_map(|change| change.claim.leaves.iter().copied()).collect()
 }
 
-/// The teams whose useful time grew most and, if plain threads came to share their work less evenly,
+/// The teams whose work changed most and, if plain threads came to share their work differently,
 /// the busiest of those. Under OpenMP the blame shows that.
 fn suspects(timings: &Timings) -> Vec<TimeScope> {
     let count = timings.runs.new[0].analysis.teams.len();
-    let useful = |team: &Team| team.time.useful() + team.time.locks;
-    let growth = |team: usize| timings.runs.series(|run| useful(&run.analysis.teams[team])).delta();
+    let growth = |team| timings.runs.series(|run| account::work(run, team)).delta().abs();
     let mut teams: Vec<_> =
         (0..count).filter(|_| count > 1).map(|team| (growth(team), team)).collect();
     teams.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -131,7 +170,7 @@ fn suspects(timings: &Timings) -> Vec<TimeScope> {
         ratio(most - mean, most)
     });
     suspects.extend(
-        (lead.delta() >= LESS_EVEN && lead.is_clear()).then_some(TimeScope::BusiestThreads),
+        (lead.delta().abs() >= LESS_EVEN && lead.is_clear()).then_some(TimeScope::BusiestThreads),
     );
     suspects
 }
@@ -141,10 +180,10 @@ fn add_cause(changes: &mut Vec<RatedChange>, timings: &Timings, claim: Claim, am
     let team = if let TimeScope::Team(team) = among { Some(team) } else { None };
     let new = RatedChange {
         teams: team.map(|team| vec![team]),
-        busiest: among == TimeScope::BusiestThreads,
+        whose: if among == TimeScope::BusiestThreads { Whose::BusiestThreads } else { Whose::Everyone },
         ..RatedChange::new(Verdict::Cause, timings, claim)
     };
-    let key = |it: &RatedChange| (it.claim.path, it.claim.sign, it.teams.is_some(), it.busiest);
+    let key = |it: &RatedChange| (it.claim.path, it.claim.sign, it.teams.is_some(), it.whose);
     let Some(known) = changes.iter_mut().find(|it| key(it) == key(&new)) else {
         return changes.push(new);
     };
@@ -159,7 +198,7 @@ fn union<T: Ord + Copy>(some: &[T], more: impl IntoIterator<Item = T>) -> Vec<T>
 }
 
 /// Each call with time that no cause has taken: a symptom if it waits longer, or else the same.
-fn others(timings: &Timings, causes: &[RatedChange], level: f64) -> Vec<RatedChange> {
+fn others(timings: &Timings, causes: &[RatedChange], budget: Budget) -> Vec<RatedChange> {
     let (paths, claimed) = (&timings.runs.paths, leaves_of(causes));
     let mut calls = BTreeMap::<PathId, Vec<NodeId>>::new();
     for &leaf in timings.leaves.keys().filter(|&&leaf| timings.part(leaf) != Some(Part::Blame)) {
@@ -173,9 +212,10 @@ fn others(timings: &Timings, causes: &[RatedChange], level: f64) -> Vec<RatedCha
         }
         let measured = timings.measure(&leaves);
         let delta = measured.series.delta();
-        let expected = causes.iter().any(|cause| cause.claim.sign == delta.signum());
-        let level = if expected { PLAIN_LEVEL } else { level };
-        let changed = delta.abs() >= timings.least_wait && measured.p_value() <= level;
+        let expected = timings.follows_wall(delta)
+            || causes.iter().any(|cause| cause.claim.sign == delta.signum());
+        let changed = delta.abs() >= timings.least_wait
+            && (expected && measured.p_value() <= PLAIN_LEVEL || timings.stands_out(&leaves, budget));
         let verdict =
             if changed && timings.may_wait(leaves[0]) { Verdict::Symptom } else { Verdict::Same };
         Some(RatedChange::new(verdict, timings, Claim { path, leaves, sign: delta.signum() }))
@@ -189,17 +229,18 @@ fn locate(timings: &Timings, changes: &mut [RatedChange]) -> Result<()> {
     let count = runs.new[0].analysis.teams.len();
     let mut open: Vec<_> = changes
         .iter_mut()
-        .filter(|it| it.verdict != Verdict::Same && it.teams.is_none() && !it.busiest)
+        .filter(|it| it.verdict != Verdict::Same || timings.may_wait(it.claim.leaves[0]))
+.filter(|it| it.teams.is_none() && it.whose != Whose::BusiestThreads)
         .collect();
     if count < 2 || open.is_empty() {
         return Ok(());
     }
     let of_team = |team| -> Result<Vec<f64>> {
         let times = runs.times(TimeScope::Team(team))?;
-        let delta = |RatedChange { claim, measured, .. }: &RatedChange| {
+        let delta = |RatedChange { claim, .. }: &RatedChange| {
             let members = claim.leaves.iter().flat_map(|&leaf| &timings.nodes[leaf].members);
             let means = members.filter_map(|member| times.get(member)).map(|series| series.means());
-            claim.sign * means.map(|(base, new)| new / measured.speed - base).sum::<f64>()
+            claim.sign * means.map(|(base, new)| new - base).sum::<f64>()
         };
         Ok(open.iter().map(|change| delta(change)).collect())
     };
@@ -216,14 +257,36 @@ fn locate(timings: &Timings, changes: &mut [RatedChange]) -> Result<()> {
 
 /// If every rank spends longer in a runtime and no work explains it, then nobody is being waited
 /// for: the runtime or the network is slower. One run a side cannot tell that from a bad day.
-fn slower_by_itself(timings: &Timings, change: &RatedChange, explained: f64, level: f64) -> bool {
-    let repeated = timings.runs.base.len() > 1 && timings.runs.new.len() > 1;
-    let idles =
-        |&leaf: &NodeId| matches!(timings.activity(leaf), Activity::OpenMpIdle | Activity::Wait);
-    change.verdict == Verdict::Symptom
-        && repeated
+fn blame_runtime(
+    timings: &Timings,
+    change: &mut RatedChange,
+    explained: f64,
+    budget: Budget,
+) -> Result<()> {
+    let (leaves, runs) = (&change.claim.leaves, timings.runs);
+    let is_runtime = |&leaf: &NodeId| {
+        let activity = timings.activity(leaf);
+        activity.communicates() || matches!(activity, Activity::OpenMpRuntime | Activity::StartUp)
+    };
+    let is_suspect = runs.base.len().min(runs.new.len()) > 1
         && change.teams.is_none()
-        && !change.claim.leaves.iter().any(idles)
-        && effect(timings, change).abs() > UNEXPLAINED * explained
-        && change.measured.p_value() <= level
+        && leaves.iter().all(is_runtime)
+        && change.delta().abs() >= timings.least_wait
+        && effect(timings, change).abs() > UNEXPLAINED * explained;
+    if !is_suspect {
+        return Ok(());
+    }
+    let (noise, least) = (change.measured.noise, timings.least_wait);
+    let noise = Noise { period: noise.period.max(runs.period), ..noise };
+    let inside = inside::follow(runs, &timings.calls(leaves), change.claim.sign, least, noise)?;
+    // New code in a runtime shows even where the call's whole time is too noisy to.
+    if !timings.stands_out(leaves, budget) {
+        match inside.as_ref().filter(|it| it.series.p_value(noise) <= budget.level(0.0)) {
+            Some(inside) => change.measured = Measured { series: inside.series.clone(), noise },
+            None => return Ok(()),
+        }
+    }
+    change.verdict = Verdict::Cause;
+    change.inside = Some(inside.map(|it| it.frames).unwrap_or_default());
+    Ok(())
 }

@@ -3,60 +3,133 @@
 use super::page::{Page, keep_end};
 use crate::analysis::phrases::{duration, figure, percent, placed, plural, ranks};
 use crate::analysis::ratio;
-use crate::diff::{Change, Diff, Interval, Scaling, ScalingKind, Side, Verdict};
+use crate::diff::{Change, Diff, Interval, MetricChange, Outcome, Scaling, ScalingKind, Side};
+use crate::diff::{Verdict, amount, signed_amount};
 
 /// How many of a path's last frames are shown.
 const FRAMES: usize = 4;
+/// The columns for a side's command, whose end tells the sides apart.
+const LABEL: usize = 60;
 const MOST_OF_A_VERDICT: usize = 6;
 const MOST_UNCHANGED: usize = 3;
 /// A run-wide factor is worth a line from this distance from 1 on.
 const NOTABLE_FACTOR: f64 = 0.05;
 /// A change below this share of the largest of its verdict is only counted.
 const MINOR: f64 = 0.1;
+/// A kind of time is named if it changed by this share of all the time.
+const NOTABLE_KIND: f64 = 0.01;
 const INDENT: &str = "         ";
 
 pub fn write(page: &mut Page, diff: &Diff) {
-    page.facts("Base     ", side(&diff.base));
-    page.facts("New      ", side(&diff.new));
-    for (heading, facts) in facts(diff) {
-        page.facts(&format!("{heading:<width$}", width = INDENT.len()), facts);
-    }
-    diff.notes.iter().for_each(|note| page.paragraph("       ! ", note));
-    page.gap();
-    match &diff.scaling {
+    let (heading, answer) = verdict(diff);
+    page.facts(&lead(heading), answer);
+    let footnote = match &diff.scaling {
         Some(scaling) => losses(page, diff, scaling),
         None => verdicts(page, diff),
+    };
+    page.gap();
+    for (heading, runs) in [("Base", &diff.base), ("New", &diff.new)] {
+        page.facts(&lead(heading), side(runs).into_iter().chain([keep_end(&runs.label, LABEL)]));
     }
+    circumstances(diff).into_iter().for_each(|(heading, facts)| page.facts(&lead(heading), facts));
+    diff.notes.iter().for_each(|note| page.paragraph("       ! ", note));
+    page.gap();
+    page.paragraph("", &footnote);
 }
 
-/// What holds for the comparison as a whole, under headings.
-pub fn facts(diff: &Diff) -> Vec<(&'static str, Vec<String>)> {
-    let share = 100.0 * ratio(diff.wall.delta_seconds, diff.base.wall_seconds);
-    let wall = match diff.wall.low < diff.wall.high {
-        true => interval(diff.wall),
-        false => format!("{} s", signed(diff.wall.delta_seconds)),
-    };
-    let mut facts = vec![("Wall", vec![wall, format!("{:+}%", share.round() as i64)])];
-    if let Some(factor) = diff.speed_factor.filter(|it| (it - 1.0).abs() >= NOTABLE_FACTOR) {
-        let text = format!("code in general took {factor:.2}× as long");
-        facts.push(("Speed", vec![text, "the changes below are beyond that".into()]));
-    }
-    if !diff.counts.is_empty() {
-        facts.push(("Counts", diff.counts.iter().map(|change| change.describe()).collect()));
-    }
+fn lead(heading: &str) -> String {
+    format!("{heading:<width$} ", width = INDENT.len() - 1)
+}
+
+/// The answer to whether the new runs are slower, under its heading.
+pub fn verdict(diff: &Diff) -> (&'static str, Vec<String>) {
+    let share = |seconds| signed_percent(diff.share(seconds));
+    let Interval { delta_seconds, low, high } = diff.wall;
+    let walls = [&diff.base, &diff.new].map(|side| duration(side.wall_seconds));
+    let mut facts = vec![
+        format!("wall {} → {}", walls[0], walls[1]),
+        format!("{} ({} to {})", share(delta_seconds), share(low), share(high)),
+    ];
     if let Some(scaling) = &diff.scaling {
         let kind = match scaling.kind {
             ScalingKind::Strong => "strong (--scaling weak if the problem grew)",
             ScalingKind::Weak => "weak",
         };
-        facts.push(("Scaling", vec![format!("efficiency {:.2}", scaling.efficiency), kind.into()]));
+        let efficiency = format!("efficiency {:.2}", scaling.efficiency);
+        let sizes = format!("{} → {}", diff.base.threads, plural(diff.new.threads as u64, "thread"));
+        return ("Scaling", vec![efficiency, sizes, facts.remove(0), kind.into()]);
     }
+    let cut = [("base", &diff.base), ("new", &diff.new)].into_iter().filter_map(|(name, side)| {
+        let count = side.unfinished.len() as u64;
+        (count > 0).then(|| format!("{} did not finish", plural(count, &format!("{name} run"))))
+    });
+    let heading = match diff.outcome {
+        Outcome::Unfinished => return ("Unknown", cut.chain(["no wall time to compare".into()]).collect()),
+        Outcome::Slower => "Slower",
+        _ if !diff.new.unfinished.is_empty() => "Unknown",
+        Outcome::Faster => "Faster",
+        Outcome::WithinNoise => {
+            facts.push("within the noise".into());
+            if diff.share(high.max(-low)) <= NOTABLE_FACTOR { "Same" } else { "Unclear" }
+        }
+    };
+    facts.extend(cut);
+    facts.extend(diff.balance.as_ref().map(|it| format!("load balance {:.2} → {:.2}", it.base, it.new)));
+    (heading, facts)
+}
+
+fn signed_percent(share: f64) -> String {
+    format!("{}{}", if share <= -0.0005 { "-" } else { "+" }, percent(share.abs()))
+}
+
+/// What holds for the comparison as a whole, under headings. The verdict is the first.
+pub fn facts(diff: &Diff) -> Vec<(&'static str, Vec<String>)> {
+    let metrics = diff.metrics.iter().map(|change| {
+        ("Metric", [metric_total(change)].into_iter().chain(metric_paths(change)).collect())
+    });
+    [verdict(diff)].into_iter().chain(circumstances(diff)).chain(metrics).collect()
+}
+
+fn circumstances(diff: &Diff) -> Vec<(&'static str, Vec<String>)> {
+    let least = NOTABLE_KIND * diff.time.iter().map(|it| it.base_seconds).sum::<f64>();
+    let kinds = diff.time.iter().map(|it| (it.kind, it.new_seconds - it.base_seconds));
+    let kinds = kinds.filter(|(_, delta)| delta.abs() >= least.max(0.005));
+    let speed = diff.speed_factor.filter(|it| (it - 1.0).abs() >= NOTABLE_FACTOR);
+    let speed = speed.map(|factor| format!("most functions took about {factor:.2}× as long"));
+    let mut facts: Vec<(_, Vec<_>)> = vec![
+        ("Time", kinds.map(|(kind, delta)| format!("{kind} {} s", signed(delta))).collect()),
+        ("Speed", speed.into_iter().collect()),
+        ("Counts", diff.counts.iter().map(|change| change.describe()).collect()),
+    ];
+    facts.retain(|(_, facts)| !facts.is_empty());
     facts
+}
+
+fn metric_total(MetricChange { metric, unit, base, new, .. }: &MetricChange) -> String {
+    format!("{metric} {} → {}", amount(*base, unit), amount(*new, unit))
+}
+
+fn metric_paths(change: &MetricChange) -> impl Iterator<Item = String> {
+    change.paths.iter().map(|it| {
+        let path = placed(&last_frames(&it.path), it.place.as_deref());
+        format!("{}  {path}", signed_amount(it.new - it.base, &change.unit))
+    })
+}
+
+fn metrics(page: &mut Page, changes: &[MetricChange]) {
+    for change in changes {
+        page.paragraph(&lead("Metric"), &metric_total(change));
+        metric_paths(change).for_each(|path| page.paragraph(INDENT, &path));
+    }
 }
 
 pub fn evidence(change: &Change) -> Vec<String> {
     let only = change.ranks.as_ref().map(|some| format!("{} only", ranks(some)));
-    change.evidence.iter().cloned().chain(only).collect()
+    let mut evidence = Vec::from_iter(change.evidence.iter().cloned().chain(only));
+    if let (Some(first), (_, inner @ [_, ..])) = (evidence.first_mut(), frames(change)) {
+        *first += &format!(", under {}", inner.join(" > "));
+    }
+    evidence
 }
 
 pub fn side(side: &Side) -> [String; 3] {
@@ -73,13 +146,18 @@ fn interval(Interval { delta_seconds, low, high }: Interval) -> String {
     format!("{} s ({} to {})", signed(delta_seconds), signed(low), signed(high))
 }
 
-fn last_frames(change: &Change) -> String {
-    let first = change.path.len().saturating_sub(FRAMES);
-    format!("{}{}", if first > 0 { "… " } else { "" }, change.path[first..].join(" > "))
+/// The program's part of the path, and the runtime's.
+fn frames(change: &Change) -> (&[String], &[String]) {
+    change.path.split_at(change.path.len() - change.inner_frames)
+}
+
+fn last_frames(path: &[String]) -> String {
+    let first = path.len().saturating_sub(FRAMES);
+    format!("{}{}", if first > 0 { "… " } else { "" }, path[first..].join(" > "))
 }
 
 pub fn context(change: &Change) -> String {
-    placed(&last_frames(change), change.place.as_deref())
+    placed(&last_frames(frames(change).0), change.place.as_deref())
 }
 
 /// Whether the runs vary too much to call a large change real, or to call it none.
@@ -91,9 +169,14 @@ fn is_unclear(change: &Change, diff: &Diff) -> bool {
         && size >= OF_THE_RUN * diff.changes.iter().map(|it| it.base_seconds).sum::<f64>()
 }
 
-fn verdicts(page: &mut Page, diff: &Diff) {
-    if diff.changes.iter().all(|change| change.verdict != Verdict::Cause) {
-        page.line("No work changed by more than the noise.");
+/// Returns the footnote.
+fn verdicts(page: &mut Page, diff: &Diff) -> String {
+    // Where the threads' time has no cause, a device's time may.
+    let has_cause = diff.changes.iter().any(|change| change.verdict == Verdict::Cause);
+    let leading = diff.metrics.partition_point(|it| !has_cause && it.unit == "seconds");
+    metrics(page, &diff.metrics[..leading]);
+    if !has_cause && leading == 0 && diff.outcome != Outcome::Unfinished {
+        page.paragraph(INDENT, "No work changed by more than the noise.");
     }
     let size = |change: &Change| change.interval.delta_seconds.abs();
     let is_faster = |it: &Change| it.verdict == Verdict::Cause && it.interval.delta_seconds < 0.0;
@@ -119,47 +202,43 @@ fn verdicts(page: &mut Page, diff: &Diff) {
         let least = MINOR * alike.map(size).fold(0.0, f64::max);
         for (index, change) in group.iter().enumerate() {
             match index < MOST_OF_A_VERDICT
-                && (size(change) >= least || (index, label) == (0, "Cause"))
+                && (size(change) >= least || std::ptr::eq(change, &diff.changes[0]))
             {
                 true => entry(page, label, change),
                 false => left_out += 1,
             }
         }
     }
-    page.gap();
+    metrics(page, &diff.metrics[leading..]);
     let more = match left_out {
         0 => String::new(),
         _ => format!(" --json has {}.", plural(left_out, "smaller change")),
     };
-    page.paragraph(
-        "",
-        &format!("Seconds are per run, summed over ranks and threads, with 95% intervals.{more}"),
-    );
+    format!("Seconds are per run, summed over ranks and threads, with 95% intervals.{more}")
 }
 
 /// Where room is short the place goes down to the evidence, to leave the room to the path.
 fn entry(page: &mut Page, label: &str, change: &Change) {
-    let lead = format!("{label:<width$}", width = INDENT.len());
     let time = interval(change.interval);
     let room = page.columns().saturating_sub(INDENT.len() + time.len() + 2);
     let (mut name, mut facts) = (context(change), evidence(change));
     if keep_end(&name, room) != name {
-        name = keep_end(&last_frames(change), room);
+        name = keep_end(&last_frames(frames(change).0), room);
         if change.verdict != Verdict::Same {
             facts.splice(..0, change.place.clone());
         }
     }
-    page.paragraph(&lead, &format!("{time}  {name}"));
+    page.paragraph(&lead(label), &format!("{time}  {name}"));
     if !facts.is_empty() {
         page.facts(INDENT, facts);
     }
 }
 
-fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) {
+fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) -> String {
     let changes: Vec<_> =
         diff.changes.iter().filter(|it| it.interval.delta_seconds > 0.0).collect();
     if changes.is_empty() {
-        return page.line("Nothing took longer than ideal scaling allows.");
+        return "Nothing took longer than ideal scaling allows.".into();
     }
     let mut rows = vec![["loss", "ideal", "new", "excess", ""].map(String::from).into()];
     rows.extend(changes.iter().map(|change| {
@@ -180,12 +259,10 @@ fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) {
     page.table(&rows, |index, width| {
         let Some(change) = index.checked_sub(1).map(|it| changes[it]) else { return String::new() };
         let whole = context(change);
-        if keep_end(&whole, width) == whole { whole } else { keep_end(&last_frames(change), width) }
+        if keep_end(&whole, width) == whole { whole } else { keep_end(&last_frames(frames(change).0), width) }
     });
-    page.gap();
-    page.paragraph(
-        "",
-        "Seconds are per run, summed over ranks and threads. A loss is the excess as a share of \
-         the new runs' seconds. An OpenMP wait is listed both where it happens and at its cause.",
-    );
+    metrics(page, &diff.metrics);
+    "Seconds are per run, summed over ranks and threads. A loss is the excess as a share of the new \
+     runs' seconds. An OpenMP wait is listed both where it happens and at its cause."
+        .into()
 }

@@ -1,0 +1,88 @@
+//! Which of the given runs are compared: not those that were cut short, nor the outliers.
+
+use super::statistics::Series;
+use super::wall;
+use crate::analysis::phrases::duration;
+use crate::analysis::{Analysis, seconds};
+use crate::model::{Ending, Process, Profile};
+
+/// One run, under the name that the user gave it.
+pub struct Replicate<'a> {
+    pub name: String,
+    pub analysis: Analysis<'a>,
+}
+
+pub struct Chosen<'a> {
+    pub runs: Vec<&'a Analysis<'a>>,
+    /// The names of the given runs that were cut short.
+    pub unfinished: Vec<String>,
+    /// Whether no run finished, so that those had to be compared.
+    pub is_cut_short: bool,
+}
+
+fn wall_seconds(run: &Replicate) -> f64 {
+    seconds(run.analysis.profile.wall_ns())
+}
+
+fn has_not_ended(process: &Process) -> bool {
+    matches!(process.ending, Ending::Killed | Ending::Running)
+}
+
+/// A rank or, without ranks, the command itself.
+fn lost_its_program(profile: &Profile) -> bool {
+    let all = || profile.processes.iter();
+    let mut ranks = all().filter(|it| it.rank.is_some() && !it.helper).peekable();
+    match ranks.peek() {
+        Some(_) => ranks.any(has_not_ended),
+        None => {
+            let first = all().min_by_key(|it| it.start_ns).map(|it| (&it.host, it.pid));
+            all().any(|it| Some((&it.host, it.pid)) == first && has_not_ended(it))
+        }
+    }
+}
+
+/// As under `timeout`, or in a script that goes on.
+fn lost_its_busiest_process(profile: &Profile) -> bool {
+    profile.processes.iter().max_by_key(|it| it.cpu_ns).is_some_and(has_not_ended)
+}
+
+pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [Chosen<'a>; 2] {
+    // A pool of workers may be ended by a signal in every run, on purpose.
+    let is_habit = sides.into_iter().flatten().all(|it| lost_its_busiest_process(it.analysis.profile));
+    let is_unfinished = |run: &&Replicate| {
+        let profile = run.analysis.profile;
+        lost_its_program(profile) || !is_habit && lost_its_busiest_process(profile)
+    };
+    let parted = sides.map(|side| side.iter().partition::<Vec<_>, _>(is_unfinished));
+    for (unfinished, finished) in &parted {
+        let fate = if finished.is_empty() { "its times are too short" } else { "it is left out" };
+        notes.extend(unfinished.iter().map(|run| {
+            let time = duration(wall_seconds(run));
+            format!("{} was killed or had not ended after {time}, so {fate}", run.name)
+        }));
+    }
+    if is_habit && parted.iter().all(|(unfinished, _)| unfinished.is_empty()) {
+        let note = "The busiest process was killed in every run. If a time limit did that, the \
+                    wall times say nothing";
+        notes.push(note.into());
+    }
+    let usable = parted.each_ref().map(|(cut, whole)| if whole.is_empty() { cut } else { whole });
+    let [base, new] = usable.map(|side| side.iter().map(|run| wall_seconds(run)).collect());
+    let outliers = wall::outliers(&Series { base, new });
+    [0, 1].map(|side| {
+        let mut runs = Vec::new();
+        for (position, run) in usable[side].iter().enumerate() {
+            match outliers[side].contains(&position) {
+                true => notes.push(format!(
+                    "{} took {}, unlike any other run, so it is left out",
+                    run.name,
+                    duration(wall_seconds(run))
+                )),
+                false => runs.push(&run.analysis),
+            }
+        }
+        let (unfinished, finished) = &parted[side];
+        let unfinished = unfinished.iter().map(|run| run.name.clone()).collect();
+        Chosen { runs, unfinished, is_cut_short: finished.is_empty() }
+    })
+}
