@@ -9,8 +9,9 @@ use std::process::{Child, Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
-/// Keeps both MPIs on shared memory and loopback.
-const ENVIRONMENT: [(&str, &str); 6] = [
+/// Keeps both MPIs on shared memory and loopback, and the analyser off the network.
+const ENVIRONMENT: [(&str, &str); 7] = [
+    ("DEBUGINFOD_URLS", ""),
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_btl", "self,vader"),

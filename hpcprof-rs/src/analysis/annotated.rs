@@ -2,6 +2,7 @@
 
 use super::{Analysis, reported};
 use crate::model::*;
+use crate::symbolize::HOW_TO_GET_DEBUG_INFORMATION;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -50,7 +51,7 @@ pub fn listings(analysis: &Analysis, metric: MetricId, wanted: &str) -> Result<V
     for (id, context) in profile.tree.entries() {
         let inherited =
             context.parent.filter(|_| !context.scope.is_frame()).and_then(|it| owners[it]);
-        let owner = context.scope.function().filter(|it| chosen.contains(it)).or(inherited);
+        let owner = context.scope.function().and_then(|it| chosen.get(&it).copied()).or(inherited);
         owners.push(owner);
         let place = owner.zip(profile.location(id)).filter(|_| totals.inclusive[id].amount > 0);
         let Some((function, location)) = place else { continue };
@@ -66,9 +67,7 @@ pub fn listings(analysis: &Analysis, metric: MetricId, wanted: &str) -> Result<V
         }
     }
     if costs.is_empty() {
-        bail!(
-            "{wanted} has no line information; compile it with -g, or name the folder of its debug file with -I"
-        );
+        bail!("{wanted} has no line information; {HOW_TO_GET_DEBUG_INFORMATION}");
     }
 
     let unit = profile.metrics[metric].unit;
@@ -100,8 +99,24 @@ pub fn listings(analysis: &Analysis, metric: MetricId, wanted: &str) -> Result<V
     costs.into_iter().map(listing).collect()
 }
 
-/// The functions with cost that have this name, or else the one whose name contains it.
-fn choose(profile: &Profile, totals: &Totals, wanted: &str) -> Result<Vec<FunctionId>> {
+/// Of an OpenMP construct's name, the part that names the function in which it is written.
+fn host_in<'a>(function: &Function, mut name: &'a str) -> &'a str {
+    if matches!(function.kind, FunctionKind::ParallelRegion | FunctionKind::Task) {
+        let constructs = ["parallel region in ", "task in "];
+        while let Some(host) = constructs.iter().find_map(|it| name.strip_prefix(it)) {
+            name = host;
+        }
+    }
+    name
+}
+
+/// The functions with cost that have this name, or else the one whose name contains it. With them
+/// come their OpenMP constructs. Beside each stands the function in whose listing it belongs.
+fn choose(
+    profile: &Profile,
+    totals: &Totals,
+    wanted: &str,
+) -> Result<BTreeMap<FunctionId, FunctionId>> {
     let mut weights = BTreeMap::<FunctionId, u64>::new();
     for (id, cost) in totals.exclusive.entries().filter(|&(id, _)| totals.inclusive[id].amount > 0)
     {
@@ -115,19 +130,30 @@ fn choose(profile: &Profile, totals: &Totals, wanted: &str) -> Result<Vec<Functi
     let those = |test: &dyn Fn(&FunctionId) -> bool| {
         sampled.iter().copied().filter(test).collect::<Vec<_>>()
     };
+    let host = |id: &FunctionId| host_in(&profile.functions[*id], name(id));
+    let full_name = |id: &FunctionId| profile.functions[*id].full_name.as_str();
+    let full_host = |id: &FunctionId| host_in(&profile.functions[*id], full_name(id));
     let list = |ids: &[FunctionId]| {
-        let names = indexmap::IndexSet::<_>::from_iter(ids.iter().map(name));
+        let names = indexmap::IndexSet::<_>::from_iter(ids.iter().map(host));
         names.into_iter().take(MOST_SUGGESTED).collect::<Vec<_>>().join(", ")
     };
 
-    let exact = those(&|id| name(id) == wanted || profile.functions[*id].full_name == wanted);
-    let near = those(&|id| name(id).to_lowercase().contains(&wanted.to_lowercase()));
-    match (&exact[..], &near[..]) {
-        ([_, ..], _) => Ok(exact),
-        ([], []) => {
-            bail!("no sampled function is called {wanted:?}; the costliest are {}", list(&sampled))
-        }
-        ([], [first, rest @ ..]) if rest.iter().all(|id| name(id) == name(first)) => Ok(near),
-        _ => bail!("{wanted:?} is part of several names; give one of {}", list(&near)),
+    let lowercase = wanted.to_lowercase();
+    let matches = [
+        those(&|id| [name(id), full_name(id), host(id), full_host(id)].contains(&wanted)),
+        those(&|id| host(id).to_lowercase().rsplit("::").next() == Some(&lowercase)),
+        those(&|id| host(id).to_lowercase().contains(&lowercase)),
+        those(&|id| name(id).to_lowercase().contains(&lowercase)),
+    ];
+    let Some(found) = matches.iter().find(|it| !it.is_empty()) else {
+        bail!("no sampled function is called {wanted:?}; the costliest are {}", list(&sampled))
+    };
+    if found.iter().any(|id| host(id) != host(&found[0])) {
+        bail!("{wanted:?} is part of several names; give one of {}", list(found))
     }
+    let listed_with = |id: &FunctionId| {
+        let hosts = || found.iter().filter(|it| name(it) == host(it) && name(id) != host(id));
+        *hosts().find(|it| full_name(it) == full_host(id)).or(hosts().next()).unwrap_or(id)
+    };
+    Ok(found.iter().map(|id| (*id, listed_with(id))).collect())
 }

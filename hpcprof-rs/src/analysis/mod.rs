@@ -17,6 +17,7 @@ pub mod idle;
 pub mod interpreted;
 pub mod keys;
 pub mod kinship;
+pub mod libraries;
 pub mod matrix;
 pub mod patterns;
 pub mod phases;

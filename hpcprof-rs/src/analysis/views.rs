@@ -53,6 +53,9 @@ pub struct Row {
     pub place: Option<String>,
     pub module: Option<String>,
     pub inlined: bool,
+    /// Whether no symbol covers it, so that its name is an address.
+    #[serde(skip)]
+    pub unnamed: bool,
     /// How deeply the function calls itself here; 1 if it does not.
     pub levels: u32,
     pub inclusive: f64,
@@ -173,6 +176,7 @@ fn row(profile: &Profile, tree: &CallTree, line: &Line, costs: &Costs, unit: Uni
         place: location.map(|location| profile.place(location)),
         module: name.function.and_then(|id| profile.module_of(id)).map(|it| it.name().into()),
         inlined: matches!(profile.tree[call.context].scope, Scope::Inlined(_)),
+        unnamed: name.function.is_some_and(|it| profile.functions[it].kind == FunctionKind::Unnamed),
         levels: call.levels,
         inclusive: reported(line.inclusive(costs), unit),
         exclusive: reported(line.exclusive(costs), unit),

@@ -5,6 +5,7 @@ use super::stretch::StretchFlags;
 use super::{input::Input, output, selection::SelectionFlags};
 use crate::analysis::calls::{CallTree, Loops};
 use crate::analysis::files::Files;
+use crate::analysis::libraries::libraries;
 use crate::analysis::views::{Order, View};
 use crate::analysis::{Analysis, annotated, communication_paths, matrix::Matrix, timeline};
 use crate::report::{first_screen, header, json, matrix, page::Page, run, source, tables, tree};
@@ -50,6 +51,8 @@ enum Shown {
     BottomUp,
     /// Each function once
     Flat,
+    /// The executable and each library, and which of them lack debug information
+    Libraries,
     /// Calls, bytes, time and waiting, by path and by call site
     Communication,
     /// What each rank sent to each other, and whom it waited for
@@ -83,6 +86,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         let tree = CallTree::new(&profile, unfolded.as_ref().unwrap_or(&analysis.folding), loops);
         View::new(&analysis, &tree, order, metric, arguments.threshold)
     };
+    let is_by_library = arguments.view == Some(Shown::Libraries);
+    let libraries = is_by_library.then(|| libraries(&analysis, metric)).transpose()?;
     let is_timeline = arguments.view == Some(Shown::Timeline);
     let slices = if is_timeline { timeline::slices(&analysis)? } else { Vec::new() };
     let paths = match arguments.view {
@@ -96,6 +101,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
     if arguments.json {
         let view = view()?;
         let mut report = json::Report::new(&analysis, &summary, &view, &listings, &slices)?;
+        report.libraries = libraries.as_deref();
         (report.communication_paths, report.matrix) = (&paths, cells.as_ref());
         report.files = files.as_ref();
         return output::write(None, |out| json::write(out, &report)).map(|()| ExitCode::SUCCESS);
@@ -110,6 +116,10 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             header::overview(&mut page, &summary);
             header::findings(&mut page, &summary, usize::MAX);
             match shown {
+                Shown::Libraries => {
+                    let (all, least) = (libraries.unwrap_or_default(), arguments.threshold);
+                    crate::report::libraries::write(&mut page, &all, &view()?, least)
+                }
                 Shown::Communication => {
                     tables::communication_paths(&mut page, &paths);
                     tables::communication(&mut page, &summary.communication, arguments.threshold)

@@ -138,7 +138,7 @@ pub fn side(side: &Side) -> [String; 3] {
     [plural(side.runs as u64, "run"), size, format!("{} wall", duration(side.wall_seconds))]
 }
 
-fn signed(seconds: f64) -> String {
+pub fn signed(seconds: f64) -> String {
     format!("{}{}", if seconds <= -0.005 { "-" } else { "+" }, figure(seconds.abs()))
 }
 
@@ -151,9 +151,23 @@ fn frames(change: &Change) -> (&[String], &[String]) {
     change.path.split_at(change.path.len() - change.inner_frames)
 }
 
+/// A bare address is shown only where it is the end of the path.
 fn last_frames(path: &[String]) -> String {
-    let first = path.len().saturating_sub(FRAMES);
-    format!("{}{}", if first > 0 { "… " } else { "" }, path[first..].join(" > "))
+    let is_told = |&index: &usize| index + 1 == path.len() || !path[index].contains("+0x");
+    let mut shown = Vec::from_iter((0..path.len()).rev().filter(is_told).take(FRAMES));
+    shown.reverse();
+    let (mut text, mut next) = (String::new(), 0);
+    for index in shown {
+        text += match (text.is_empty(), index == next) {
+            (true, true) => "",
+            (true, false) => "… ",
+            (false, true) => " > ",
+            (false, false) => " > … ",
+        };
+        text += &path[index];
+        next = index + 1;
+    }
+    text
 }
 
 pub fn context(change: &Change) -> String {
@@ -169,28 +183,29 @@ fn is_unclear(change: &Change, diff: &Diff) -> bool {
         && size >= OF_THE_RUN * diff.changes.iter().map(|it| it.base_seconds).sum::<f64>()
 }
 
-/// Returns the footnote.
-fn verdicts(page: &mut Page, diff: &Diff) -> String {
-    // Where the threads' time has no cause, a device's time may.
-    let has_cause = diff.changes.iter().any(|change| change.verdict == Verdict::Cause);
-    let leading = diff.metrics.partition_point(|it| !has_cause && it.unit == "seconds");
-    metrics(page, &diff.metrics[..leading]);
-    if !has_cause && leading == 0 && diff.outcome != Outcome::Unfinished {
-        page.paragraph(INDENT, "No work changed by more than the noise.");
+/// The changes that are worth a row, in order, each with its label.
+pub fn listed(diff: &Diff) -> Vec<(&'static str, &Change)> {
+    if diff.scaling.is_some() {
+        let label = |change: &Change| match change.verdict {
+            Verdict::Cause => "cause",
+            Verdict::Symptom => "symptom",
+            Verdict::Same => "noise",
+        };
+        let losses = diff.changes.iter().filter(|it| it.interval.delta_seconds > 0.0);
+        return losses.map(|change| (label(change), change)).collect();
     }
     let size = |change: &Change| change.interval.delta_seconds.abs();
     let is_faster = |it: &Change| it.verdict == Verdict::Cause && it.interval.delta_seconds < 0.0;
-    let mut left_out = 0;
+    let mut rows = Vec::new();
     for group in
         diff.changes.chunk_by(|a, b| (a.verdict, is_faster(a)) == (b.verdict, is_faster(b)))
     {
         let verdict = group[0].verdict;
         if verdict == Verdict::Same {
-            let (unclear, same): (Vec<_>, Vec<_>) =
-                group.iter().partition(|it| is_unclear(it, diff));
-            let labelled =
-                unclear.iter().map(|it| ("Unclear", it)).chain(same.iter().map(|it| ("Same", it)));
-            labelled.take(MOST_UNCHANGED).for_each(|(label, change)| entry(page, label, change));
+            let label = |change| (if is_unclear(change, diff) { "Unclear" } else { "Same" }, change);
+            let mut labelled = Vec::from_iter(group.iter().map(label));
+            labelled.sort_by_key(|it| it.0 == "Same");
+            rows.extend(labelled.into_iter().take(MOST_UNCHANGED));
             continue;
         }
         let label = match verdict {
@@ -200,15 +215,26 @@ fn verdicts(page: &mut Page, diff: &Diff) -> String {
         };
         let alike = diff.changes.iter().filter(|it| it.verdict == verdict);
         let least = MINOR * alike.map(size).fold(0.0, f64::max);
-        for (index, change) in group.iter().enumerate() {
-            match index < MOST_OF_A_VERDICT
-                && (size(change) >= least || std::ptr::eq(change, &diff.changes[0]))
-            {
-                true => entry(page, label, change),
-                false => left_out += 1,
-            }
-        }
+        let is_major = |it: &&Change| size(it) >= least || std::ptr::eq(*it, &diff.changes[0]);
+        rows.extend(group.iter().take(MOST_OF_A_VERDICT).filter(is_major).map(|it| (label, it)));
     }
+    rows
+}
+
+/// Returns the footnote.
+fn verdicts(page: &mut Page, diff: &Diff) -> String {
+    // Where the threads' time has no cause, a device's time may.
+    let has_cause = diff.changes.iter().any(|change| change.verdict == Verdict::Cause);
+    let leading = diff.metrics.partition_point(|it| !has_cause && it.unit == "seconds");
+    metrics(page, &diff.metrics[..leading]);
+    if !has_cause && leading == 0 && diff.outcome != Outcome::Unfinished {
+        page.paragraph(INDENT, "No work changed by more than the noise.");
+    }
+    let rows = listed(diff);
+    rows.iter().for_each(|(label, change)| entry(page, label, change));
+    let is_real = |change: &&Change| change.verdict != Verdict::Same;
+    let shown = rows.iter().map(|it| it.1).filter(is_real).count();
+    let left_out = (diff.changes.iter().filter(is_real).count() - shown) as u64;
     metrics(page, &diff.metrics[leading..]);
     let more = match left_out {
         0 => String::new(),
@@ -235,18 +261,12 @@ fn entry(page: &mut Page, label: &str, change: &Change) {
 }
 
 fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) -> String {
-    let changes: Vec<_> =
-        diff.changes.iter().filter(|it| it.interval.delta_seconds > 0.0).collect();
+    let changes = listed(diff);
     if changes.is_empty() {
         return "Nothing took longer than ideal scaling allows.".into();
     }
     let mut rows = vec![["loss", "ideal", "new", "excess", ""].map(String::from).into()];
-    rows.extend(changes.iter().map(|change| {
-        let verdict = match change.verdict {
-            Verdict::Cause => "cause",
-            Verdict::Symptom => "symptom",
-            Verdict::Same => "noise",
-        };
+    rows.extend(changes.iter().map(|&(verdict, change)| {
         let loss = percent(ratio(change.interval.delta_seconds, scaling.new_seconds));
         vec![
             loss,
@@ -257,7 +277,7 @@ fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) -> String {
         ]
     }));
     page.table(&rows, |index, width| {
-        let Some(change) = index.checked_sub(1).map(|it| changes[it]) else { return String::new() };
+        let Some(change) = index.checked_sub(1).map(|it| changes[it].1) else { return String::new() };
         let whole = context(change);
         if keep_end(&whole, width) == whole { whole } else { keep_end(&last_frames(frames(change).0), width) }
     });

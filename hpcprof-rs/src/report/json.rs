@@ -4,6 +4,7 @@ use crate::analysis::annotated::Listing;
 use crate::analysis::communication_paths::PathRow;
 use crate::analysis::elapsed::Elapsed;
 use crate::analysis::files::Files;
+use crate::analysis::libraries::Library;
 use crate::analysis::matrix::Matrix;
 use crate::analysis::resources::Counts;
 use crate::analysis::timeline::Slice;
@@ -24,6 +25,8 @@ pub struct Report<'a> {
     view: &'a View,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     source: &'a [Listing],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub libraries: Option<&'a [Library]>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     timeline: &'a [Slice],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -92,6 +95,7 @@ impl<'a> Report<'a> {
             processes,
             view,
             source,
+            libraries: None,
             timeline,
             communication_paths: &[],
             matrix: None,

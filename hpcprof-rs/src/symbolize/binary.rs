@@ -2,7 +2,7 @@
 
 use super::elf::{Elf, path_of};
 use super::missing::{Cause, Loss, Missing, Obstacle};
-use super::{Recorded, Search};
+use super::{Recorded, Search, debuginfod};
 use crate::model::ModuleRole;
 use libsampler::functions::{ElfFile, FunctionTable};
 use libsampler::profile::Identity;
@@ -31,7 +31,8 @@ impl Binary {
         let debug = match &image {
             Some(image) if image.file.has_dwarf() => None,
             _ => by_build_id(module, &paths, search)
-                .or_else(|| by_link(image.as_ref()?, module, search)),
+                .or_else(|| by_link(image.as_ref()?, module, search))
+                .or_else(|| from_server(module)),
         };
         let found = [image.as_ref(), debug.as_ref()];
         let [image, debug] = found.map(|it| it.map(|found| &found.file));
@@ -78,6 +79,11 @@ fn by_link(image: &Found, module: &Recorded, search: &Search) -> Option<Found> {
         Some(_) => it.file.has_identity(&module.identity) && it.path != image.path,
         None => Elf::open(&it.path).is_some_and(|file| crc32fast::hash(&file.bytes) == checksum),
     })
+}
+
+fn from_server(module: &Recorded) -> Option<Found> {
+    let id = module.build_id().filter(|_| module.role != ModuleRole::Agent)?;
+    first(&[debuginfod::debug_file(id)?], |it| it.file.has_identity(&module.identity))
 }
 
 fn why_absent(paths: &[PathBuf], identity: &Identity) -> Cause {

@@ -1,9 +1,9 @@
 //! From a symbol to the function that the user wrote.
 
-use super::{Routine, shorten::shorten};
+use super::{Routine, shorten::shorten, skeleton::skeleton};
 use crate::model::FunctionKind;
 use crate::printable::printable;
-use cpp_demangle::{BorrowedSymbol, DemangleOptions};
+use cpp_demangle::{BorrowedSymbol, DemangleOptions, ParseOptions};
 use std::fmt::{self, Write};
 
 /// What compilers append, after a dot, to a copy or a piece of a function. Numbers also occur.
@@ -28,6 +28,10 @@ const OUTLINED: [(&str, FunctionKind); 4] = [
 ];
 /// Substitutions let a short symbol stand for a name of any length.
 const LONGEST_NAME: usize = 1 << 16;
+/// Expression templates nest deeper than the demangler allows by default. A level takes a few
+/// kilobytes of stack at most.
+const MOST_LEVELS: u32 = 2048;
+const STACK_BYTES: usize = 32 << 20;
 
 pub fn routine(symbol: &[u8]) -> Routine {
     let symbol = printable(symbol);
@@ -35,6 +39,11 @@ pub fn routine(symbol: &[u8]) -> Routine {
         OUTLINED.iter().find_map(|(mark, kind)| Some((symbol.split_once(mark)?.0, *kind)));
     let (symbol, kind) = outlined.unwrap_or((&symbol, FunctionKind::Named));
     let symbol = without_suffixes(symbol);
+    if let Some(scalar) = vectorised(symbol) {
+        let scalar = routine(scalar.as_bytes());
+        let [name, full_name] = [&scalar.name, &scalar.full_name].map(|it| format!("{it} (vector)"));
+        return Routine { name, full_name, ..scalar };
+    }
     let fortran = || fortran(symbol).map(|name| (name.clone(), name));
     let (name, full_name) = (rust(symbol).or_else(|| cpp(symbol)).or_else(fortran))
         .unwrap_or_else(|| (symbol.into(), symbol.into()));
@@ -71,8 +80,32 @@ fn rust(symbol: &str) -> Option<(String, String)> {
     (had_hash || symbol.starts_with("_R")).then(|| (name.clone(), name))
 }
 
+/// The vector function ABI calls a copy of `exp` for four lanes `_ZGVdN4v_exp`.
+fn vectorised(symbol: &str) -> Option<&str> {
+    let (variant, scalar) = symbol.strip_prefix("_ZGV")?.split_once('_')?;
+    let is_variant = matches!(variant.as_bytes(), [b'a'..=b'z', b'M' | b'N', ..]);
+    (is_variant && !scalar.starts_with("_ZGV")).then_some(scalar)
+}
+
 /// Returns the name without and with its signature.
 fn cpp(symbol: &str) -> Option<(String, String)> {
+    // Without the prefix, the C function `f` would be the type `float`.
+    symbol.strip_prefix("_Z")?;
+    let deeply = || {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+            thread.spawn_scoped(scope, || demangled(symbol, Some(MOST_LEVELS))).ok()?.join().ok()?
+        })
+    };
+    // The checksum keeps the instances of a template apart.
+    let in_outline = || {
+        let (name, _) = demangled(&skeleton(symbol)?, None)?;
+        Some((name.clone(), format!("{name} #{:08x}", crc32fast::hash(symbol.as_bytes()))))
+    };
+    demangled(symbol, None).or_else(deeply).or_else(in_outline)
+}
+
+fn demangled(symbol: &str, levels: Option<u32>) -> Option<(String, String)> {
     struct Bounded(String);
     impl Write for Bounded {
         fn write_str(&mut self, text: &str) -> fmt::Result {
@@ -80,9 +113,10 @@ fn cpp(symbol: &str) -> Option<(String, String)> {
             if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
         }
     }
-    // Without the prefix, the C function `f` would be the type `float`.
-    let parsed = symbol.starts_with("_Z").then(|| BorrowedSymbol::new(symbol.as_bytes()))?.ok()?;
+    let parsing = levels.into_iter().fold(ParseOptions::default(), ParseOptions::recursion_limit);
+    let parsed = BorrowedSymbol::new_with_options(symbol.as_bytes(), &parsing).ok()?;
     let write = |options| {
+        let options = levels.into_iter().fold(options, DemangleOptions::recursion_limit);
         let mut out = Bounded(String::new());
         parsed.structured_demangle(&mut out, &options).ok().map(|()| out.0)
     };
@@ -119,6 +153,13 @@ mod tests {
             ("_ZN12_GLOBAL__N_14workEv", "work"),
             ("_Z3maxIiET_S0_S0_", "max<int>"),
             ("_ZNSt6vectorIdSaIdEE9push_backERKd", "std::vector<...>::push_back"),
+            ("_ZGVdN4v_exp", "exp (vector)"),
+            ("_ZGVnN2v__ZN4grid4fluxEd", "grid::flux (vector)"),
+            ("_Z4axpyITkSt14floating_pointdET_S1_", "axpy<...>"),
+            ("_ZN4Grid4fillIdQgtstT_Li2EEEvS1_Q8integralIS1_E", "Grid::fill<...>"),
+            ("_ZN4GridIiEC2IdTnNSt9enable_ifIXsr3fitIT_EE5valueEbE4typeELb1EEES3_", "Grid<...>::Grid<...>"),
+            ("_ZZ4mainENKUlTyT_E_clITkSt8integraliEEDaS_", "main::{lambda}<...>"),
+            ("_Zbroken", "_Zbroken"),
             ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"),
             ("_RNvCs1234_7mycrate4work", "mycrate::work"),
             ("__solver_MOD_smooth", "solver::smooth"),
@@ -130,6 +171,24 @@ mod tests {
             assert_eq!(routine(symbol.as_bytes()).name, name);
         }
         assert_eq!(routine(b"_Z3maxIiET_S0_S0_").full_name, "int max<int>(int, int)");
+    }
+
+    #[test]
+    fn templates_of_any_depth_have_a_name() {
+        for depth in [10, 100, 300] {
+            let symbol = format!("_Z4evalI{}d{}Evv", "3SumI".repeat(depth), "E".repeat(depth));
+            let found = routine(symbol.as_bytes());
+            assert_eq!(found.name, "eval<...>", "{depth}");
+            assert!(depth > 100 || found.full_name.matches("Sum<").count() == depth);
+        }
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn no_symbol_is_fatal(rest in proptest::collection::vec(0..30_usize, 0..40)) {
+            let letters = rest.iter().map(|&it| char::from(b"NIEXLJTnkQSZ_0123UlDtsrfpvciA."[it]));
+            routine(String::from_iter("_Z".chars().chain(letters)).as_bytes());
+        }
     }
 
     #[test]

@@ -6,6 +6,10 @@ use std::fmt;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
+pub const HOW_TO_GET_DEBUG_INFORMATION: &str = "build your own code with -g and do not strip it. \
+    For a distribution's code, install its debug package (-dbgsym or -debuginfo), or set \
+    DEBUGINFOD_URLS to its server. -I DIR names a folder of debug files";
+
 /// A profile that is read on another machine lacks dozens of libraries for one reason.
 const MOST_OTHERS_NAMED: usize = 3;
 

@@ -2,6 +2,7 @@
 
 mod anchor;
 mod binary;
+mod debuginfod;
 mod demangle;
 mod dwarf;
 mod elf;
@@ -14,10 +15,11 @@ mod resolver;
 mod search;
 mod shared_code;
 mod shorten;
+mod skeleton;
 mod symbols;
 
 pub use demangle::routine as demangle;
-pub use missing::Missing;
+pub use missing::{HOW_TO_GET_DEBUG_INFORMATION, Missing};
 pub use place::{Level, Place, Routine, SourceLine};
 pub use recorded::Recorded;
 pub use search::{Replacement, Search};

@@ -5,6 +5,7 @@ mod clocks;
 mod collecting;
 mod collector_costs;
 mod database;
+mod debuginfod;
 mod elapsed;
 mod events;
 mod exports;

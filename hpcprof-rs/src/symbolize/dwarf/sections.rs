@@ -2,7 +2,7 @@
 
 use super::{Debug, Reader, Units};
 use crate::symbolize::elf::{Elf, path_of};
-use crate::symbolize::{Search, binary::Binary};
+use crate::symbolize::{Search, binary::Binary, debuginfod};
 use addr2line::SplitDwarfLoad;
 use elsa::sync::FrozenVec;
 use gimli::{Dwarf, DwarfPackage, DwarfSections, EndianSlice, LittleEndian, SectionId};
@@ -50,9 +50,9 @@ fn reader(bytes: &[u8]) -> Reader<'_> {
 fn shared_file(file: &Elf, search: &Search) -> Option<Elf> {
     let (name, id) = file.parsed().gnu_debugaltlink().ok()??;
     let named = file.path.canonicalize().ok()?.with_file_name(path_of(name));
-    Elf::first(&[search.candidates(&named), search.by_build_id(id)].concat(), |it| {
-        it.has_build_id(id)
-    })
+    let first = |paths: &[PathBuf]| Elf::first(paths, |it| it.has_build_id(id));
+    first(&[search.candidates(&named), search.by_build_id(id)].concat())
+        .or_else(|| first(&[debuginfod::debug_file(id)?]))
 }
 
 impl<'a> Sections<'a> {

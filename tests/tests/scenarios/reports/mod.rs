@@ -1,9 +1,12 @@
 //! What `hpcprof-rs report` and `diff` say.
 
 mod account;
+mod calibration;
 mod comparisons;
 mod evidence;
 mod findings;
+mod gate;
+mod libraries;
 mod real_runs;
 mod synthetic;
 mod views;
