@@ -43,7 +43,7 @@ pub fn lammps() -> Vec<String> {
 
 /// A command line for each report, comparison, page and export of hpcprof-rs, with `DIR` as input.
 pub fn every_command() -> Vec<String> {
-    let views = ["top-down", "bottom-up", "flat", "communication", "files", "ranks"]
+    let views = ["top-down", "bottom-up", "flat", "libraries", "communication", "files", "ranks"]
         .map(|view| format!("report DIR --view {view}"));
     let exports = ["folded", "pprof", "firefox", "perfetto", "hpctoolkit", "csv"]
         .map(|it| format!("export DIR --format {it} -o {it}"));

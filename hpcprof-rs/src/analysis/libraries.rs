@@ -18,7 +18,7 @@ pub struct Library {
     pub unnamed: f64,
     /// Whether any of its code has a source line.
     pub has_lines: bool,
-    /// The named function through which most of `inclusive` entered it.
+    /// The named function through which it was entered for most of `exclusive`.
     pub entry: Option<String>,
 }
 
@@ -63,15 +63,14 @@ pub fn libraries(analysis: &Analysis, metric: MetricId) -> Result<Vec<Library>> 
     let totals = profile.totals(metric, analysis.selection)?;
     let add = |sum: &mut u64, cost: Cost| *sum = totals.combine.of(*sum, cost.amount);
     let mut sums = BTreeMap::<Owner, Sums>::new();
-    // Each context's owner, and whether that has been entered through a name yet.
-    let mut trails = Table::<ContextId, (Option<Owner>, bool)>::default();
+    // Each context's owner, and the first named function since the path entered that.
+    let mut trails = Table::<ContextId, (Option<Owner>, Option<FunctionId>)>::default();
     for (id, context) in profile.tree.entries() {
-        let (above, was_named) = context.parent.map_or((None, false), |parent| trails[parent]);
+        let (above, entry) = context.parent.map_or((None, None), |parent| trails[parent]);
         let owner = owner(profile, context.scope, above);
         let is_named = |it: &FunctionId| profile.functions[*it].kind != FunctionKind::Unnamed;
-        let was_named = was_named && owner == above;
-        let entry = context.scope.function().filter(|it| !was_named && is_named(it));
-        trails.push((owner, was_named || entry.is_some()));
+        let entry = entry.filter(|_| owner == above).or(context.scope.function().filter(is_named));
+        trails.push((owner, entry));
         let Some(owner) = owner.filter(|_| totals.inclusive[id].amount > 0) else { continue };
         let sums = sums.entry(owner).or_default();
         sums.context.get_or_insert(id);
@@ -83,7 +82,7 @@ pub fn libraries(analysis: &Analysis, metric: MetricId) -> Result<Vec<Library>> 
         sums.has_lines |= matches!(context.scope, Scope::Line(_))
             && function.is_some_and(|it| profile.functions[it].module.is_some());
         if let Some(entry) = entry {
-            add(sums.entries.entry(entry).or_default(), totals.inclusive[id]);
+            add(sums.entries.entry(entry).or_default(), totals.exclusive[id]);
         }
         if id.0 >= sums.counted_to {
             add(&mut sums.inclusive, totals.inclusive[id]);
@@ -94,9 +93,9 @@ pub fn libraries(analysis: &Analysis, metric: MetricId) -> Result<Vec<Library>> 
     let library = |(owner, sums): (Owner, Sums)| {
         let module = if let Owner::Module(id) = owner { Some(&profile.modules[id]) } else { None };
         let label = || profile.label(sums.context.unwrap_or(ContextId::ROOT));
-        let is_library = module.is_some_and(|it| it.role != ModuleRole::Executable);
+        let is_library = module.is_some_and(|it| it.role == ModuleRole::Library);
         let entry = sums.entries.iter().max_by_key(|it| it.1);
-        let entry = entry.filter(|(_, amount)| is_library && **amount > sums.inclusive / 2);
+        let entry = entry.filter(|(_, amount)| is_library && **amount > sums.exclusive / 2);
         Library {
             name: module.map_or_else(label, |it| it.name().into()),
             path: module.map(|it| it.path.clone()),

@@ -176,7 +176,9 @@ fn row(profile: &Profile, tree: &CallTree, line: &Line, costs: &Costs, unit: Uni
         place: location.map(|location| profile.place(location)),
         module: name.function.and_then(|id| profile.module_of(id)).map(|it| it.name().into()),
         inlined: matches!(profile.tree[call.context].scope, Scope::Inlined(_)),
-        unnamed: name.function.is_some_and(|it| profile.functions[it].kind == FunctionKind::Unnamed),
+        unnamed: name
+            .function
+            .is_some_and(|it| profile.functions[it].kind == FunctionKind::Unnamed),
         levels: call.levels,
         inclusive: reported(line.inclusive(costs), unit),
         exclusive: reported(line.exclusive(costs), unit),

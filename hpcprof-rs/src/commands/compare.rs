@@ -73,7 +73,8 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
         }
         None => {
             let made = tempfile::Builder::new().prefix("hpcprof-compare-").tempdir_in(".");
-            scratch = made.context("cannot write here; name a place for the profiles with --keep")?;
+            scratch =
+                made.context("cannot write here; name a place for the profiles with --keep")?;
             Path::new(scratch.path().file_name().unwrap_or_default())
         }
     };
@@ -123,7 +124,9 @@ fn profile(arguments: &Arguments, command: &str, path: &Path) -> Result<f64> {
         .stdout(output.try_clone()?)
         .stderr(output)
         .status()
-        .with_context(|| format!("cannot start {LAUNCHER}; put it beside hpcprof-rs or on the PATH"))?;
+        .with_context(|| {
+            format!("cannot start {LAUNCHER}; put it beside hpcprof-rs or on the PATH")
+        })?;
     if !status.success() {
         bail!("it ended with {status}{}", last_lines(&log)?);
     }

@@ -123,7 +123,9 @@ fn gate(diff: &Diff, limit: f64) -> u8 {
     let [found, most] = [diff.wall.delta_seconds, diff.wall.high].map(|it| percent(diff.share(it)));
     let allowed = percent(limit);
     let (status, reason) = match diff.gate(limit) {
-        Gate::Fails => (1, format!("the new runs are {found} slower, above the limit of {allowed}")),
+        Gate::Fails => {
+            (1, format!("the new runs are {found} slower, above the limit of {allowed}"))
+        }
         Gate::TooNoisy => (
             CANNOT_TELL,
             format!(

@@ -43,10 +43,13 @@ pub fn kinds(timings: &Timings) -> Vec<Kind> {
             (Activity::Compute, Some(Part::Kernel)) => "kernel",
             (Activity::Compute, Some(Part::Blocked)) => "blocked",
             (Activity::Compute, _) => "compute",
-            (activity, _) if activity.communicates() => "communication",
-            _ => "waiting for threads",
+            (Activity::Mpi | Activity::Communication, _) => "communication",
+            (Activity::OpenMpRuntime, _) => "OpenMP runtime",
+            (Activity::OpenMpIdle | Activity::Lock | Activity::Wait, _) => "waiting for threads",
         };
-        sums.entry(kind).and_modify(|sum| *sum = sum.plus(series)).or_insert_with(|| series.clone());
+        sums.entry(kind)
+            .and_modify(|sum| *sum = sum.plus(series))
+            .or_insert_with(|| series.clone());
     }
     sums.insert("waiting for a CPU", cpu_wait(timings.runs));
     let kind = |(kind, series): (_, Series)| {
@@ -76,7 +79,8 @@ pub fn work(run: &Run, position: usize) -> f64 {
 pub fn balance(runs: &Runs) -> Option<Balance> {
     let count = runs.new[0].analysis.teams.len();
     let works = Vec::from_iter((0..count).map(|team| runs.series(|run| work(run, team))));
-    let most = works.iter().cloned().reduce(|a, b| a.combine(&b, f64::max)).filter(|_| count > 1)?;
+    let most =
+        works.iter().cloned().reduce(|a, b| a.combine(&b, f64::max)).filter(|_| count > 1)?;
     let mean = works.iter().fold(runs.zero(), |sum, it| sum.plus(it)).map(|it| it / count as f64);
     let lead = most.combine(&mean, |most, mean| most - mean);
     let excess = most.combine(&mean, ratio);

@@ -47,7 +47,8 @@ pub fn tests(timings: &Timings) -> usize {
 /// are `taken` have their cause already.
 pub fn find(timings: &Timings, budget: Budget, taken: &BTreeSet<NodeId>) -> Vec<Claim> {
     let functions = super::functions::find(timings, budget, taken);
-    let taken: BTreeSet<_> = functions.iter().flat_map(|claim| &claim.leaves).chain(taken).collect();
+    let taken: BTreeSet<_> =
+        functions.iter().flat_map(|claim| &claim.leaves).chain(taken).collect();
     let mut found = Table::<NodeId, Found>::from(vec![Found::default(); timings.nodes.len()]);
     for (id, node) in timings.nodes.entries().rev() {
         let mut here = Found::default();

@@ -1,8 +1,9 @@
 //! From claims to verdicts, with their ranks and evidence.
 
+use super::alignment::NodeId;
 use super::causes::Claim;
 use super::metrics::Compared;
-use super::paths::PathId;
+use super::paths::{PathId, Step};
 use super::statistics::Interval;
 use super::timings::{Breakdown, Measured, Timings};
 use crate::analysis::folding::Activity;
@@ -10,6 +11,7 @@ use crate::analysis::phrases::{duration, figure, percent};
 use crate::analysis::ratio;
 use crate::model::Table;
 use serde::Serialize;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -65,11 +67,15 @@ pub struct RatedChange {
     pub whose: Whose,
     /// For a runtime that changed by itself: its own frames that lead to the change.
     pub inside: Option<Vec<String>>,
+    /// If those frames took their time from the rest of the call: the whole call's change.
+    pub displaces: Option<f64>,
     pub breakdown: Breakdown,
 }
 
 /// The share of a change from which a part of it is named.
 pub const NOTABLE: f64 = 0.25;
+/// Clearly more than half.
+const MOST: f64 = 0.55;
 /// Code that had less than this share of its present time is new.
 const NEW: f64 = 0.02;
 
@@ -96,7 +102,16 @@ impl RatedChange {
     pub fn new(verdict: Verdict, timings: &Timings, claim: Claim) -> Self {
         let (measured, breakdown) =
             (timings.measure(&claim.leaves), timings.breakdown(&claim.leaves));
-        Self { verdict, claim, measured, teams: None, whose: Whose::Everyone, inside: None, breakdown }
+        Self {
+            verdict,
+            claim,
+            measured,
+            teams: None,
+            whose: Whose::Everyone,
+            inside: None,
+            displaces: None,
+            breakdown,
+        }
     }
 
     pub fn delta(&self) -> f64 {
@@ -136,6 +151,21 @@ impl RatedChange {
         }
     }
 
+    /// The callee that has most of a change that its caller is charged with.
+    fn main_part(&self, timings: &Timings, work: &[NodeId]) -> Option<String> {
+        let paths = &timings.runs.paths;
+        let mut parts = BTreeMap::<_, f64>::new();
+        for &leaf in work {
+            let call = paths.call(timings.leading_path(&[leaf], self.claim.sign));
+            *parts.entry(&paths.all[call].step).or_default() +=
+                timings.sum([leaf]).delta() / self.delta();
+        }
+        let (step, share) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        let Step::Call(name) = step else { return None };
+        let is_worth_it = share > MOST && *step != paths.all[self.claim.path].step;
+        is_worth_it.then(|| format!("mostly in {name}"))
+    }
+
     fn evidence(
         &self,
         timings: &Timings,
@@ -145,7 +175,12 @@ impl RatedChange {
         let leaves = &self.claim.leaves;
         let calls = timings.calls(leaves);
         let longer = if self.claim.sign > 0.0 { "longer" } else { "less" };
-        let counts = timings.traffic.changes_in(&calls);
+        // A call that has next to none of the change does not explain it, whatever its counts did.
+        let (waits, work): (Vec<_>, Vec<_>) = leaves.iter().partition(|&&it| timings.may_wait(it));
+        let [in_waits, in_work] =
+            [&waits, &work].map(|it| timings.sum(it.iter().copied()).delta().abs());
+        let counted = if in_waits < NOTABLE * in_work { Vec::new() } else { timings.calls(&waits) };
+        let counts = timings.traffic.changes_in(&counted);
         let mut evidence: Vec<_> = counts.iter().map(|change| change.describe()).collect();
         let overall = timings.traffic.changes().into_iter().filter(|change| {
             let here = counts.iter().find(|it| it.function == change.function);
@@ -154,7 +189,7 @@ impl RatedChange {
                 && here.is_some_and(|it| !it.has_same_bytes())
         });
         evidence.extend(overall.map(|change| format!("in all, {}", change.describe())));
-        if counts.is_empty() && timings.traffic.is_counted(&calls) {
+        if counts.is_empty() && timings.traffic.is_counted(&counted) {
             evidence.push("the same calls and bytes".into());
         }
 
@@ -182,6 +217,7 @@ impl RatedChange {
                 () => format!("takes {}× as long", figure(new / base)),
             });
         }
+        evidence.extend(self.main_part(timings, &work));
         evidence.extend(share(locks).map(|it| format!("{} of it at locks", percent(it))));
         evidence.extend(metrics.iter().filter_map(|metric| match self.inside {
             Some(_) => None,
@@ -191,7 +227,15 @@ impl RatedChange {
             let is_mpi = leaves.iter().any(|&leaf| timings.activity(leaf) == Activity::Mpi);
             let runtime = if is_mpi { "MPI" } else { "the runtime" };
             let how = if sign > 0.0 { "slower" } else { "faster" };
-            evidence.insert(0, format!("{runtime} itself got {how}"));
+            let code = if sign > 0.0 { "runs more code" } else { "runs less code" };
+            let words = match self.displaces {
+                None => vec![format!("{runtime} itself got {how}")],
+                Some(whole) => vec![
+                    format!("{runtime} itself {code}"),
+                    format!("the whole call changed by only {whole:+.2} s"),
+                ],
+            };
+            evidence.splice(..0, words);
         }
         let evenly = if sign > 0.0 { "less evenly" } else { "more evenly" };
         evidence.extend(match self.whose {
@@ -207,8 +251,7 @@ impl RatedChange {
         let paths = &timings.runs.paths;
         let is_it = |&call: &PathId| paths.all[call].step == paths.all[self.claim.path].step;
         let instances = calls.iter().filter_map(|&call| paths.ancestry(call).find(is_it));
-        if let places @ 2.. =
-            std::collections::BTreeSet::from_iter(instances.map(|it| call_of[it])).len()
+        if let places @ 2.. = BTreeSet::from_iter(instances.map(|it| call_of[it])).len()
             && works
         {
             evidence.push(format!("summed over {places} paths to it"));

@@ -15,7 +15,9 @@ type Calls = BTreeMap<PathId, Vec<NodeId>>;
 pub fn find(timings: &Timings, budget: Budget, taken: &BTreeSet<NodeId>) -> Vec<Claim> {
     let paths = &timings.runs.paths;
     let mut functions = BTreeMap::<&Step, Calls>::new();
-    for &leaf in timings.leaves.keys().filter(|&&leaf| timings.is_steady(leaf) && !taken.contains(&leaf)) {
+    for &leaf in
+        timings.leaves.keys().filter(|&&leaf| timings.is_steady(leaf) && !taken.contains(&leaf))
+    {
         for call in paths.ancestry(timings.nodes[leaf].members[0]).skip(1) {
             functions.entry(&paths.all[call].step).or_default().entry(call).or_default().push(leaf);
         }

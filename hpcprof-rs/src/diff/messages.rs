@@ -14,6 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 const SAME: f64 = 0.05;
 /// Twice the messages may take more than twice the time, but not several times more.
 const IN_PROPORTION: f64 = 3.0;
+/// Each takes about a tenth of a millisecond, between the ranks of one node.
+const NOTABLE_CALLS: f64 = 100.0;
+const NOTABLE_BYTES: f64 = 1e6;
 /// How often these are called depends on how long the caller had to wait.
 const POLLS: [&str; 4] = ["MPI_Test", "MPI_Iprobe", "MPI_Improbe", "MPI_Win_test"];
 
@@ -47,6 +50,9 @@ pub struct CountChange {
     /// Whether the calls that came or went are of several sizes.
     #[serde(skip)]
     mixed: bool,
+    /// Whether so many came or went that it could take any time.
+    #[serde(skip)]
+    pub is_notable: bool,
 }
 
 fn site(run: &Run, site: &CallSite) -> Site {
@@ -129,7 +135,11 @@ impl Traffic {
         let functions = self.in_calls(calls);
         let mut totals =
             functions.values().flat_map(|it| [&it[&Quantity::Calls], &it[&Quantity::Bytes]]);
-        totals.any(|it| changed(it) && it.delta() * time.delta() > 0.0 && growth(time) <= IN_PROPORTION * growth(it))
+        totals.any(|it| {
+            changed(it)
+                && it.delta() * time.delta() > 0.0
+                && growth(time) <= IN_PROPORTION * growth(it)
+        })
     }
 
     pub fn is_counted(&self, calls: &[PathId]) -> bool {
@@ -158,6 +168,8 @@ fn changes(functions: BTreeMap<&str, Amounts>) -> Vec<CountChange> {
             base_bytes,
             new_bytes,
             mixed,
+            is_notable: calls.delta().abs() >= NOTABLE_CALLS
+                || bytes.delta().abs() >= NOTABLE_BYTES,
         };
         (changed(calls) || changed(bytes)).then_some(change)
     };

@@ -64,7 +64,9 @@ pub fn gather<'a>(runs: &Runs<'a>, notes: &mut Vec<String>) -> Result<Vec<Compar
     for metric in all.filter(|it| !is_told_elsewhere(it.role) && seen.insert(&it.name)) {
         let has_it = |run: &Run| {
             let profile = run.analysis.profile;
-            profile.metric_named(&metric.name).is_some_and(|id| profile.metrics[id].unit == metric.unit)
+            profile
+                .metric_named(&metric.name)
+                .is_some_and(|id| profile.metrics[id].unit == metric.unit)
         };
         match runs.all().all(has_it) {
             true => compared.push(Compared::new(runs, metric)?),
@@ -89,7 +91,9 @@ impl<'a> Compared<'a> {
         let sampled = std::cell::Cell::new(Cost::default());
         let own = runs.tabulate(|run| {
             let mut amounts = BTreeMap::<_, f64>::new();
-            let Some(id) = run.analysis.profile.metric_named(&metric.name) else { return Ok(vec![]) };
+            let Some(id) = run.analysis.profile.metric_named(&metric.name) else {
+                return Ok(vec![]);
+            };
             for (context, cost) in run.analysis.values(id)?.iter() {
                 let amount = amounts.entry(run.path(context)).or_default();
                 *amount = join(*amount, reported(cost.amount, metric.unit));
@@ -115,7 +119,8 @@ impl<'a> Compared<'a> {
         };
         // Equal work gives equal counts, but not equal times.
         let is_unknown = total.freedom() == 0.0 && metric.unit == Unit::Nanoseconds;
-        let noise = Noise { period, relative: if is_unknown { UNKNOWN_NOISE } else { LEAST_NOISE } };
+        let noise =
+            Noise { period, relative: if is_unknown { UNKNOWN_NOISE } else { LEAST_NOISE } };
         let floor = if metric.role == Role::Faults { LEAST_FAULTS } else { step };
         let least = (LEAST_SHARE * total.larger_mean()).max(floor);
         Ok(Self { metric, own, inclusive, noise, least })
@@ -125,8 +130,9 @@ impl<'a> Compared<'a> {
         let large = self.inclusive.iter().filter(|(_, it)| it.delta().abs() >= self.least);
         // The callers of a path repeat its test, so only those with an amount of their own count.
         let tests = self.own.values().filter(|it| it.larger_mean() >= self.least).count().max(1);
-        let mut changed =
-            Vec::from_iter(large.filter(|it| it.1.p_value(self.noise) <= FALSE_ALARMS / tests as f64));
+        let mut changed = Vec::from_iter(
+            large.filter(|it| it.1.p_value(self.noise) <= FALSE_ALARMS / tests as f64),
+        );
         if changed.is_empty() || is_about_waiting(self.metric.role) {
             return None;
         }
@@ -152,7 +158,8 @@ impl<'a> Compared<'a> {
         /// A part of a change is named from this share of it on.
         const NOTABLE: f64 = super::changes::NOTABLE;
         let series = calls.iter().filter_map(|call| self.own.get(call)).cloned();
-        let series = series.reduce(|a, b| a.plus(&b)).filter(|_| self.metric.combine == Combine::Sum)?;
+        let series =
+            series.reduce(|a, b| a.plus(&b)).filter(|_| self.metric.combine == Combine::Sum)?;
         let size = series.delta() * seconds.signum();
         let (more, longer) = if seconds > 0.0 { ("more", "longer") } else { ("fewer", "less") };
         let is_real = || size >= self.least && series.p_value(self.noise) <= FALSE_ALARMS;

@@ -48,7 +48,8 @@ fn lost_its_busiest_process(profile: &Profile) -> bool {
 
 pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [Chosen<'a>; 2] {
     // A pool of workers may be ended by a signal in every run, on purpose.
-    let is_habit = sides.into_iter().flatten().all(|it| lost_its_busiest_process(it.analysis.profile));
+    let is_habit =
+        sides.into_iter().flatten().all(|it| lost_its_busiest_process(it.analysis.profile));
     let is_unfinished = |run: &&Replicate| {
         let profile = run.analysis.profile;
         lost_its_program(profile) || !is_habit && lost_its_busiest_process(profile)

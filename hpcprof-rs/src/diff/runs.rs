@@ -166,7 +166,8 @@ impl<'a> Run<'a> {
         for position in 0..analysis.teams.len() {
             let threads = run.threads(TimeScope::Team(position)).into_iter();
             let waits = run.blocked(&Vec::from_iter(threads.filter(|it| !run.is_helper(it))))?;
-            let own = waits.iter().filter(|it| analysis.folding.activity(it.0) == Activity::Compute);
+            let own =
+                waits.iter().filter(|it| analysis.folding.activity(it.0) == Activity::Compute);
             run.stalls.push(seconds(own.map(|it| it.1).sum::<Cost>().amount));
         }
         Ok(run)
@@ -180,10 +181,14 @@ impl<'a> Run<'a> {
     /// as long as the run lasts, whatever made it longer, so only its waits for files and locks count.
     fn blocked(&self, threads: &[ThreadId]) -> Result<Values> {
         let (analysis, profile) = (self.analysis, self.analysis.profile);
-        let Some(metric) = profile.metric_for(Role::BlockedTime) else { return Ok(Values::default()) };
-        let (helpers, workers): (Vec<_>, Vec<_>) = threads.iter().partition(|it| self.is_helper(it));
+        let Some(metric) = profile.metric_for(Role::BlockedTime) else {
+            return Ok(Values::default());
+        };
+        let (helpers, workers): (Vec<_>, Vec<_>) =
+            threads.iter().partition(|it| self.is_helper(it));
         let holds_up = |&(context, _): &(ContextId, Cost)| {
-            let mut calls = profile.tree.ancestry(context).filter_map(|it| profile.tree[it].scope.function());
+            let mut calls =
+                profile.tree.ancestry(context).filter_map(|it| profile.tree[it].scope.function());
             calls.any(|function| is_c_call(profile, function, HOLDING_UP))
         };
         let helpers = analysis.thread_values(&helpers, metric)?;
@@ -208,7 +213,8 @@ impl<'a> Run<'a> {
             TimeScope::BusiestThreads => {}
             TimeScope::All | TimeScope::Team(_) => {
                 let processes = teams.flat_map(|team| &team.processes);
-                let threads = processes.flat_map(|&it| profile.cpu_threads_in(it, self.analysis.selection));
+                let threads =
+                    processes.flat_map(|&it| profile.cpu_threads_in(it, self.analysis.selection));
                 return threads.filter(|&id| !profile.thread(id).is_idle).collect();
             }
         }

@@ -75,7 +75,8 @@ pub fn squares(values: &[f64]) -> f64 {
 }
 
 fn student(freedom: f64) -> StudentsT {
-    StudentsT::new(0.0, 1.0, freedom.max(1.0).min(1e3)).expect("the degrees of freedom are at least 1")
+    StudentsT::new(0.0, 1.0, freedom.max(1.0).min(1e3))
+        .expect("the degrees of freedom are at least 1")
 }
 
 impl Series {
@@ -179,7 +180,8 @@ impl Series {
         let p = |variance: f64, freedom| {
             two_sided(even.delta(), variance.sqrt() * self.error_of_delta(), freedom)
         };
-        let (by_model, observed, freedom) = (p(1.0, MODEL_FREEDOM), even.variance(), self.freedom());
+        let (by_model, observed, freedom) =
+            (p(1.0, MODEL_FREEDOM), even.variance(), self.freedom());
         match observed > 0.0 {
             true => by_model.max(p(observed, freedom + freedom.min(FLOOR_FREEDOM))),
             false => by_model,

@@ -239,7 +239,9 @@ impl<'a> Timings<'a> {
         let explains_wall = self.follows_wall(series.delta())
             && self.wall.is_some_and(|wall| series.delta() / wall >= GOOD_PART * self.threads)
             && series.p_value(Noise { relative: LEAST_NOISE, ..*noise }) <= PLAIN_LEVEL;
-        explains_wall || measured.p_value() <= level || self.p_value_of_share(leaves, series) <= level
+        explains_wall
+            || measured.p_value() <= level
+            || self.p_value_of_share(leaves, series) <= level
     }
 
     /// A machine whose speed drifts hides a change in seconds, but not one in the share of the work.

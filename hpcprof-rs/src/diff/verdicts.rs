@@ -4,7 +4,7 @@ use super::account::{self, Balance};
 use super::alignment::NodeId;
 use super::causes::{self, Claim, EXPLAINS};
 use super::changes::{RatedChange, Verdict, Whose};
-use super::inside;
+use super::inside::{self, Inside};
 use super::paths::{Part, PathId};
 use super::runs::TimeScope;
 use super::statistics::Noise;
@@ -30,6 +30,8 @@ const TAKES_PART: f64 = 0.3;
 const LEAST_SAMPLES_A_RANK: f64 = 16.0;
 /// Waiting that exceeds the causes by this factor is not explained by them.
 const UNEXPLAINED: f64 = 4.0;
+/// A part of a call has made the call slower only if that grew by this share of the part.
+const ITS_OWN_TIME: f64 = 0.25;
 const MOST_UNCHANGED: usize = 10;
 
 pub fn judge(
@@ -60,7 +62,7 @@ pub fn judge(
         }
     }
     let causes = changes.len();
-    changes.extend(others(timings, &changes, budget));
+    changes.extend(others(timings, &changes, budget, balance.is_some()));
     if same_size {
         locate(timings, &mut changes)?;
     }
@@ -180,7 +182,11 @@ fn add_cause(changes: &mut Vec<RatedChange>, timings: &Timings, claim: Claim, am
     let team = if let TimeScope::Team(team) = among { Some(team) } else { None };
     let new = RatedChange {
         teams: team.map(|team| vec![team]),
-        whose: if among == TimeScope::BusiestThreads { Whose::BusiestThreads } else { Whose::Everyone },
+        whose: if among == TimeScope::BusiestThreads {
+            Whose::BusiestThreads
+        } else {
+            Whose::Everyone
+        },
         ..RatedChange::new(Verdict::Cause, timings, claim)
     };
     let key = |it: &RatedChange| (it.claim.path, it.claim.sign, it.teams.is_some(), it.whose);
@@ -198,7 +204,12 @@ fn union<T: Ord + Copy>(some: &[T], more: impl IntoIterator<Item = T>) -> Vec<T>
 }
 
 /// Each call with time that no cause has taken: a symptom if it waits longer, or else the same.
-fn others(timings: &Timings, causes: &[RatedChange], budget: Budget) -> Vec<RatedChange> {
+fn others(
+    timings: &Timings,
+    causes: &[RatedChange],
+    budget: Budget,
+    work_moved: bool,
+) -> Vec<RatedChange> {
     let (paths, claimed) = (&timings.runs.paths, leaves_of(causes));
     let mut calls = BTreeMap::<PathId, Vec<NodeId>>::new();
     for &leaf in timings.leaves.keys().filter(|&&leaf| timings.part(leaf) != Some(Part::Blame)) {
@@ -212,10 +223,12 @@ fn others(timings: &Timings, causes: &[RatedChange], budget: Budget) -> Vec<Rate
         }
         let measured = timings.measure(&leaves);
         let delta = measured.series.delta();
-        let expected = timings.follows_wall(delta)
+        let expected = work_moved
+            || timings.follows_wall(delta)
             || causes.iter().any(|cause| cause.claim.sign == delta.signum());
         let changed = delta.abs() >= timings.least_wait
-            && (expected && measured.p_value() <= PLAIN_LEVEL || timings.stands_out(&leaves, budget));
+            && (expected && measured.p_value() <= PLAIN_LEVEL
+                || timings.stands_out(&leaves, budget));
         let verdict =
             if changed && timings.may_wait(leaves[0]) { Verdict::Symptom } else { Verdict::Same };
         Some(RatedChange::new(verdict, timings, Claim { path, leaves, sign: delta.signum() }))
@@ -230,7 +243,7 @@ fn locate(timings: &Timings, changes: &mut [RatedChange]) -> Result<()> {
     let mut open: Vec<_> = changes
         .iter_mut()
         .filter(|it| it.verdict != Verdict::Same || timings.may_wait(it.claim.leaves[0]))
-.filter(|it| it.teams.is_none() && it.whose != Whose::BusiestThreads)
+        .filter(|it| it.teams.is_none() && it.whose != Whose::BusiestThreads)
         .collect();
     if count < 2 || open.is_empty() {
         return Ok(());
@@ -268,25 +281,39 @@ fn blame_runtime(
         let activity = timings.activity(leaf);
         activity.communicates() || matches!(activity, Activity::OpenMpRuntime | Activity::StartUp)
     };
-    let is_suspect = runs.base.len().min(runs.new.len()) > 1
-        && change.teams.is_none()
-        && leaves.iter().all(is_runtime)
-        && change.delta().abs() >= timings.least_wait
-        && effect(timings, change).abs() > UNEXPLAINED * explained;
-    if !is_suspect {
+    if runs.base.len().min(runs.new.len()) < 2 || !leaves.iter().all(is_runtime) {
         return Ok(());
     }
-    let (noise, least) = (change.measured.noise, timings.least_wait);
-    let noise = Noise { period: noise.period.max(runs.period), ..noise };
-    let inside = inside::follow(runs, &timings.calls(leaves), change.claim.sign, least, noise)?;
-    // New code in a runtime shows even where the call's whole time is too noisy to.
-    if !timings.stands_out(leaves, budget) {
-        match inside.as_ref().filter(|it| it.series.p_value(noise) <= budget.level(0.0)) {
-            Some(inside) => change.measured = Measured { series: inside.series.clone(), noise },
-            None => return Ok(()),
-        }
+    let threads: usize = runs.new[0].analysis.teams.iter().map(|team| team.lanes.len()).sum();
+    let least = timings.least_wait.max(UNEXPLAINED * explained * threads as f64);
+    if change.measured.series.larger_mean() < least {
+        return Ok(());
     }
-    change.verdict = Verdict::Cause;
-    change.inside = Some(inside.map(|it| it.frames).unwrap_or_default());
+    let noise =
+        Noise { period: change.measured.noise.period.max(runs.period), ..change.measured.noise };
+    let chains = inside::chains(runs, &timings.calls(leaves))?;
+    let is_suspect = change.teams.is_none() && change.delta().abs() >= least;
+    let followed =
+        chains.follow(change.claim.sign, timings.least_wait, noise).filter(|_| is_suspect);
+    let stands_out = timings.stands_out(leaves, budget);
+    if is_suspect && stands_out {
+        change.verdict = Verdict::Cause;
+        change.inside = Some(followed.map(|it| it.frames).unwrap_or_default());
+        return Ok(());
+    }
+    // A part can show where the whole call is too noisy to, or where it only displaces polling.
+    let is_clear = |it: &Inside| {
+        it.series.p_value(noise) <= budget.level(0.0)
+            && !(stands_out && it.series.delta() * change.delta() < 0.0)
+    };
+    if let Some(Inside { frames, series }) =
+        chains.one_sided(least).into_iter().chain(followed).find(is_clear)
+    {
+        let whole = change.delta();
+        change.displaces = (whole / series.delta() < ITS_OWN_TIME).then_some(whole);
+        (change.verdict, change.claim.sign) = (Verdict::Cause, series.delta().signum());
+        (change.inside, change.teams) = (Some(frames), None);
+        change.measured = Measured { series, noise };
+    }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Did the runs take longer? Only their wall times decide that, whatever the samples say.
 
-use super::statistics::{Interval, Series, UNKNOWN_NOISE, margin, mean, median, squares, two_sided};
+use super::statistics::{
+    Interval, Series, UNKNOWN_NOISE, margin, mean, median, squares, two_sided,
+};
 use crate::analysis::ratio;
 use serde::Serialize;
 

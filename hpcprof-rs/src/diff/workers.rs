@@ -53,7 +53,8 @@ fn sharing<'a>(analysis: &Analysis, team: &'a Team) -> Result<Vec<&'a Lane>> {
 
 /// A lane's CPU time by the program's innermost function that was not inlined.
 fn shares(analysis: &Analysis, lane: &Lane) -> Result<BTreeMap<Option<FunctionId>, f64>> {
-    let (tree, cpu) = (&analysis.profile.tree, analysis.thread_values(&lane.threads, MetricId::CPU)?);
+    let (tree, cpu) =
+        (&analysis.profile.tree, analysis.thread_values(&lane.threads, MetricId::CPU)?);
     let (mut shares, total) = (BTreeMap::new(), cpu.total().amount as f64);
     for (context, cost) in cpu.iter() {
         let function = tree.ancestry(context).find_map(|id| {

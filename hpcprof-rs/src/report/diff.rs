@@ -56,7 +56,8 @@ pub fn verdict(diff: &Diff) -> (&'static str, Vec<String>) {
             ScalingKind::Weak => "weak",
         };
         let efficiency = format!("efficiency {:.2}", scaling.efficiency);
-        let sizes = format!("{} → {}", diff.base.threads, plural(diff.new.threads as u64, "thread"));
+        let sizes =
+            format!("{} → {}", diff.base.threads, plural(diff.new.threads as u64, "thread"));
         return ("Scaling", vec![efficiency, sizes, facts.remove(0), kind.into()]);
     }
     let cut = [("base", &diff.base), ("new", &diff.new)].into_iter().filter_map(|(name, side)| {
@@ -64,7 +65,9 @@ pub fn verdict(diff: &Diff) -> (&'static str, Vec<String>) {
         (count > 0).then(|| format!("{} did not finish", plural(count, &format!("{name} run"))))
     });
     let heading = match diff.outcome {
-        Outcome::Unfinished => return ("Unknown", cut.chain(["no wall time to compare".into()]).collect()),
+        Outcome::Unfinished => {
+            return ("Unknown", cut.chain(["no wall time to compare".into()]).collect());
+        }
         Outcome::Slower => "Slower",
         _ if !diff.new.unfinished.is_empty() => "Unknown",
         Outcome::Faster => "Faster",
@@ -74,7 +77,9 @@ pub fn verdict(diff: &Diff) -> (&'static str, Vec<String>) {
         }
     };
     facts.extend(cut);
-    facts.extend(diff.balance.as_ref().map(|it| format!("load balance {:.2} → {:.2}", it.base, it.new)));
+    facts.extend(
+        diff.balance.as_ref().map(|it| format!("load balance {:.2} → {:.2}", it.base, it.new)),
+    );
     (heading, facts)
 }
 
@@ -99,7 +104,7 @@ fn circumstances(diff: &Diff) -> Vec<(&'static str, Vec<String>)> {
     let mut facts: Vec<(_, Vec<_>)> = vec![
         ("Time", kinds.map(|(kind, delta)| format!("{kind} {} s", signed(delta))).collect()),
         ("Speed", speed.into_iter().collect()),
-        ("Counts", diff.counts.iter().map(|change| change.describe()).collect()),
+        ("Counts", diff.counts.iter().filter(|it| it.is_notable).map(|it| it.describe()).collect()),
     ];
     facts.retain(|(_, facts)| !facts.is_empty());
     facts
@@ -202,7 +207,8 @@ pub fn listed(diff: &Diff) -> Vec<(&'static str, &Change)> {
     {
         let verdict = group[0].verdict;
         if verdict == Verdict::Same {
-            let label = |change| (if is_unclear(change, diff) { "Unclear" } else { "Same" }, change);
+            let label =
+                |change| (if is_unclear(change, diff) { "Unclear" } else { "Same" }, change);
             let mut labelled = Vec::from_iter(group.iter().map(label));
             labelled.sort_by_key(|it| it.0 == "Same");
             rows.extend(labelled.into_iter().take(MOST_UNCHANGED));
@@ -277,9 +283,15 @@ fn losses(page: &mut Page, diff: &Diff, scaling: &Scaling) -> String {
         ]
     }));
     page.table(&rows, |index, width| {
-        let Some(change) = index.checked_sub(1).map(|it| changes[it].1) else { return String::new() };
+        let Some(change) = index.checked_sub(1).map(|it| changes[it].1) else {
+            return String::new();
+        };
         let whole = context(change);
-        if keep_end(&whole, width) == whole { whole } else { keep_end(&last_frames(frames(change).0), width) }
+        if keep_end(&whole, width) == whole {
+            whole
+        } else {
+            keep_end(&last_frames(frames(change).0), width)
+        }
     });
     metrics(page, &diff.metrics);
     "Seconds are per run, summed over ranks and threads. A loss is the excess as a share of the new \

@@ -41,7 +41,8 @@ pub fn routine(symbol: &[u8]) -> Routine {
     let symbol = without_suffixes(symbol);
     if let Some(scalar) = vectorised(symbol) {
         let scalar = routine(scalar.as_bytes());
-        let [name, full_name] = [&scalar.name, &scalar.full_name].map(|it| format!("{it} (vector)"));
+        let [name, full_name] =
+            [&scalar.name, &scalar.full_name].map(|it| format!("{it} (vector)"));
         return Routine { name, full_name, ..scalar };
     }
     let fortran = || fortran(symbol).map(|name| (name.clone(), name));
@@ -157,7 +158,10 @@ mod tests {
             ("_ZGVnN2v__ZN4grid4fluxEd", "grid::flux (vector)"),
             ("_Z4axpyITkSt14floating_pointdET_S1_", "axpy<...>"),
             ("_ZN4Grid4fillIdQgtstT_Li2EEEvS1_Q8integralIS1_E", "Grid::fill<...>"),
-            ("_ZN4GridIiEC2IdTnNSt9enable_ifIXsr3fitIT_EE5valueEbE4typeELb1EEES3_", "Grid<...>::Grid<...>"),
+            (
+                "_ZN4GridIiEC2IdTnNSt9enable_ifIXsr3fitIT_EE5valueEbE4typeELb1EEES3_",
+                "Grid<...>::Grid<...>",
+            ),
             ("_ZZ4mainENKUlTyT_E_clITkSt8integraliEEDaS_", "main::{lambda}<...>"),
             ("_Zbroken", "_Zbroken"),
             ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"),

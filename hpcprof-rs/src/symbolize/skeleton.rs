@@ -231,7 +231,9 @@ impl Reader<'_> {
             b"st" | b"at" | b"ti" | b"dn" => self.any_type(),
             b"on" => self.part_of_name(),
             b"sr" if self.peek()[0].is_ascii_digit() => self.qualified_member(),
-            b"sr" | b"dc" | b"sc" | b"cc" | b"rc" => self.any_type().and_then(|()| self.expression()),
+            b"sr" | b"dc" | b"sc" | b"cc" | b"rc" => {
+                self.any_type().and_then(|()| self.expression())
+            }
             b"cl" | b"il" | b"pi" => self.list("E", Self::expression),
             b"tl" => self.any_type().and_then(|()| self.list("E", Self::expression)),
             b"sP" => self.list("E", Self::argument),
@@ -244,7 +246,9 @@ impl Reader<'_> {
                 self.any_type()?;
                 self.expect("E").or_else(|| self.expression())
             }
-            b"rQ" => self.list("_", Self::any_type).and_then(|()| self.list("E", Self::requirement)),
+            b"rQ" => {
+                self.list("_", Self::any_type).and_then(|()| self.list("E", Self::requirement))
+            }
             b"rq" => self.list("E", Self::requirement),
             b"qu" | b"dX" => self.expressions(3),
             [b'a'..=b'z', _] => self.expressions(2),

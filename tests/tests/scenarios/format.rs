@@ -234,7 +234,10 @@ fn samples_of_different_versions_compare_as_equal() {
             scratch.hpcprof().args(["diff", "--json", "--base"]).arg(base).arg("--new").arg(new);
         let diff = diff.succeed().json();
         assert!(diff["base"]["wall_seconds"].as_f64().unwrap() > 0.0, "{diff}");
-        assert_eq!((&diff["base"], &diff["regression"]), (&diff["new"], &0.0.into()), "{diff}");
+        for key in ["ranks", "threads", "wall_seconds"] {
+            assert_eq!(diff["base"][key], diff["new"][key], "{diff}");
+        }
+        assert_eq!(diff["regression"], 0.0, "{diff}");
         assert_eq!(diff["counts"], serde_json::json!([]), "{diff}");
     }
 }

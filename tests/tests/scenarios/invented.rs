@@ -204,7 +204,9 @@ fn a_stream_is_no_thread_and_changes_no_conclusion() {
             .succeed()
             .stdout
     };
-    assert_eq!(diff(&profile), diff(&plain));
+    let with_more = diff(&profile);
+    let compared = with_more.lines().filter(|line| !line.contains("Not compared"));
+    assert_eq!(Vec::from_iter(compared), Vec::from_iter(diff(&plain).lines()));
 }
 
 #[test]

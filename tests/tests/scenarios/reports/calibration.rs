@@ -97,7 +97,8 @@ struct Rates {
 fn rates(name: &str, planted: Planted, odd_run: f64) -> Rates {
     let trials = std::env::var("CALIBRATION_TRIALS").map_or(150, |it| it.parse().unwrap());
     let seed: Vec<_> = name.bytes().cycle().take(32).collect();
-    let (mut dice, mut rates) = (Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &seed)), Rates::default());
+    let (mut dice, mut rates) =
+        (Dice(TestRng::from_seed(RngAlgorithm::ChaCha, &seed)), Rates::default());
     for _ in 0..trials {
         let (scratch, work) = (Scratch::default(), dice.program());
         let ranks = if planted == Planted::OnOneRank { 4 } else { [1, 2, 4][dice.below(3)] };
@@ -107,23 +108,28 @@ fn rates(name: &str, planted: Planted, odd_run: f64) -> Rates {
             match planted {
                 Planted::Everywhere => changed.iter_mut().for_each(|it| it.1 *= 1.1),
                 Planted::OnOneRank if rank != late => {}
-                Planted::InOneFunction | Planted::OnOneRank => changed[victim].1 += 0.1 * total(&work),
+                Planted::InOneFunction | Planted::OnOneRank => {
+                    changed[victim].1 += 0.1 * total(&work)
+                }
                 Planted::Nothing => {}
             }
             changed
         };
         let sides = [vec![work.clone(); ranks], (0..ranks).map(changed).collect()];
         let slowness = |run| if run == odd { odd_run } else { 1.0 };
-        let runs = Vec::from_iter((0..6).map(|it| dice.run(&scratch, &sides[it / 3], slowness(it))));
+        let runs =
+            Vec::from_iter((0..6).map(|it| dice.run(&scratch, &sides[it / 3], slowness(it))));
         let outcome = diff(&scratch, &runs[..3], &runs[3..]).args(["--json", "--fail-above", "5"]);
         let outcome = outcome.finish();
         let is_right = |(path, cause): &(String, &Value)| {
             cause["delta_seconds"].as_f64().unwrap() > 0.0
-                && (planted == Planted::Everywhere || planted != Planted::Nothing && *path == work[victim].0)
+                && (planted == Planted::Everywhere
+                    || planted != Planted::Nothing && *path == work[victim].0)
         };
         let found = outcome.json();
         let causes = changes(&found, "cause");
-        let count = |rate: &mut f64, happened: bool| *rate += f64::from(happened) / f64::from(trials);
+        let count =
+            |rate: &mut f64, happened: bool| *rate += f64::from(happened) / f64::from(trials);
         count(&mut rates.gate_fails, outcome.status == 1);
         count(&mut rates.gate_cannot_tell, outcome.status == 3);
         count(&mut rates.first_cause_is_right, causes.first().is_some_and(is_right));

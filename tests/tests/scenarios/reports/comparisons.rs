@@ -209,7 +209,7 @@ fn exact_counts_tell_a_cause_from_single_runs() {
         found["changes"][0]["evidence"],
         json!(["twice the MPI_Send calls for the same bytes"])
     );
-    assert!(found["notes"][0].as_str().unwrap().contains("only sampling error is known"));
+    assert!(found["notes"][0].as_str().unwrap().contains("One run on a side"));
     let reversed = diff(&scratch, &new, &base).arg("--json").succeed().json();
     assert_eq!(causes(&reversed), ["main;post;MPI_Send"], "{reversed:#}");
 }

@@ -2,7 +2,8 @@
 
 use super::synthetic::{CPU, Program, write};
 use super::{assert_near, changes, diff};
-use libsampler::metric::{FAULTS, KERNEL};
+use libsampler::metric::{Accuracy, Descriptor, FAULTS, KERNEL, Role};
+use libsampler::profile::Unit;
 use scenarios::Scratch;
 use serde_json::{Value, json};
 
@@ -101,9 +102,62 @@ fn more_polls_are_no_cause() {
 #[test]
 fn when_every_rank_waits_longer_for_nobody_the_runtime_is_the_cause() {
     let reducing = |seconds| move |it: Program| it.call("main", "MPI_Allreduce", 1000, 8, seconds);
-    let evidence = ["the same calls and bytes", "no change in the program's own work explains it"];
+    let evidence = ["MPI itself got slower", "the same calls and bytes"];
     let found = compare(2, reducing(1.0), reducing(4.0));
-    assert_causes(&found, json!([["main;MPI_Allreduce", evidence]]));
+    assert_causes(&found, json!([["main;MPI_Allreduce;opal_progress", evidence]]));
+}
+
+/// A ping-pong of large messages, whose waits run `extra` in place of some of their polling.
+fn polling_with(extra: &'static str, seconds: f64) -> impl Fn(Program) -> Program {
+    move |it| {
+        let progress = "main;libmpi.so.40!PMPI_Recv;libopen-pal.so.40!opal_progress";
+        let it = it.call("main", "MPI_Recv", 1000, 1 << 20, 6.0 - seconds);
+        it.spend(&format!("{progress};libevent.so!{extra}"), seconds)
+    }
+}
+
+#[test]
+fn new_code_in_mpi_shows_though_it_only_displaces_polling() {
+    let found = compare(2, polling_with("event_loop", 0.0), polling_with("event_loop", 1.5));
+    let evidence = [
+        "MPI itself runs more code",
+        "the whole call changed by only +0.00 s",
+        "the same calls and bytes",
+    ];
+    assert_causes(&found, json!([["main;MPI_Recv;opal_progress;event_loop", evidence]]));
+    let renamed = compare(2, polling_with("event_loop", 1.5), polling_with("poll_all", 1.5));
+    assert_causes(&renamed, json!([]));
+}
+
+#[test]
+fn a_caller_that_grew_as_a_whole_names_its_main_part() {
+    let stepping = |factor: f64| {
+        move |it: Program| {
+            it.spend("main;step;force", 1.3 * factor).spend("main;step;sort", 0.7 * factor)
+        }
+    };
+    let evidence = ["takes 2.00× as long", "mostly in force"];
+    assert_causes(&compare(1, stepping(1.0), stepping(2.0)), json!([["main;step", evidence]]));
+}
+
+#[test]
+fn any_other_metric_is_compared_by_its_description() {
+    let keeping = |bytes| {
+        move |it: Program| {
+            let metric =
+                Descriptor { name: "kept", unit: Unit::Bytes, role: Role::Other, ..FAULTS };
+            let it = it.with_metric(Descriptor { accuracy: Accuracy::Exact, ..metric });
+            it.add(0, "kept", "main;solve;cache", bytes).add(0, "kept", "main;mix", 1048576.0)
+        }
+    };
+    assert_eq!(compare(1, keeping(1048576.0), keeping(1048576.0))["metrics"], json!([]));
+    let found = compare(1, keeping(1048576.0), keeping(9.0 * 1048576.0));
+    let [metric] = &found["metrics"].as_array().unwrap()[..] else { panic!("{found:#}") };
+    assert_eq!([&metric["metric"], &metric["unit"]], ["kept", "bytes"]);
+    assert_eq!(metric["paths"][0]["path"], json!(["main", "solve", "cache"]));
+    assert_near(&metric["paths"][0]["new"], 9.0 * 1048576.0);
+    let one_sided = compare(1, |it| it, keeping(1.0));
+    assert_eq!(one_sided["notes"], json!(["Not compared, since only some runs have it: kept"]));
 }
 
 #[test]

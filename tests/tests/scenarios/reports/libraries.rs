@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 /// A library that exports its interface and is otherwise stripped, as distributions build them.
 fn stripped_solver(scratch: &Scratch, sweep: f64) -> PathBuf {
-    let inner = |name: &str| (0..6).map(|it| format!("libs.so!hidden_{name}{it};")).collect::<String>();
+    let inner =
+        |name: &str| (0..6).map(|it| format!("libs.so!hidden_{name}{it};")).collect::<String>();
     let solve = format!("main;libs.so!Step;{}libs.so!Solve;{}", inner("step"), inner("solve"));
     let mut program = Program::new(None).spend(&format!("{solve}libs.so!hidden_sweep"), sweep);
     for kernel in 0..20 {
@@ -26,7 +27,8 @@ fn stripped_solver(scratch: &Scratch, sweep: f64) -> PathBuf {
 fn the_first_screen_keeps_names_and_drops_addresses() {
     let scratch = Scratch::default();
     let screen = text(&scratch, &stripped_solver(&scratch, 3.0), &[]);
-    for name in [" Step ", " Solve ", " kernel0 ", " kernel19 ", "Unnamed code in libs.so has 80%"] {
+    for name in [" Step ", " Solve ", " kernel0 ", " kernel19 ", "Unnamed code in libs.so has 80%"]
+    {
         assert!(screen.contains(name), "{name} in\n{screen}");
     }
     let addresses = screen.lines().filter(|line| line.contains("+0x"));
@@ -48,9 +50,12 @@ fn the_libraries_share_all_the_time_and_a_second_entry_counts_once() {
     let profile = stripped_solver(&scratch, 3.0);
     let report = scratch.hpcprof().arg(&profile).args(["--view", "libraries", "--json"]);
     let report = report.succeed().json();
-    let wanted = [("libs.so", 9.0, 9.0, 8.0), ("[not sampled]", 1.0, 1.0, 0.0), ("app", 9.0, 0.0, 0.0)];
+    let wanted =
+        [("libs.so", 9.0, 9.0, 8.0), ("[not sampled]", 1.0, 1.0, 0.0), ("app", 9.0, 0.0, 0.0)];
     assert_eq!(report["libraries"].as_array().unwrap().len(), wanted.len());
-    for (row, (name, all, own, unnamed)) in report["libraries"].as_array().unwrap().iter().zip(wanted) {
+    for (row, (name, all, own, unnamed)) in
+        report["libraries"].as_array().unwrap().iter().zip(wanted)
+    {
         assert_eq!(row["name"], name);
         for (key, amount) in [("inclusive", all), ("exclusive", own), ("unnamed", unnamed)] {
             assert_near(&row[key], amount);
@@ -64,7 +69,8 @@ fn the_libraries_share_all_the_time_and_a_second_entry_counts_once() {
 fn a_functions_source_includes_its_parallel_region() {
     let scratch = Scratch::default();
     for compiler in ["gcc", "clang"] {
-        let profile = scratch.profile([scratch.compile(compiler, "source/outlined.c", &["-fopenmp"])]);
+        let profile =
+            scratch.profile([scratch.compile(compiler, "source/outlined.c", &["-fopenmp"])]);
         for name in ["smooth", "smoo", "region in smooth"] {
             let listing = text(&scratch, &profile, &["--source", name]);
             let mut calls = listing.lines().filter(|line| line.ends_with(" row();"));
