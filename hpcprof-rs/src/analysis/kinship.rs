@@ -2,13 +2,13 @@
 
 use super::folding::{Activity, Folding};
 use super::ratio;
-use crate::model::{FunctionId, ModuleRole, Profile, Values};
+use crate::model::{FunctionId, ModuleRole, Profile, Scope, Values};
 use rustc_hash::FxHashMap;
 
 /// The code in which a thread computes.
 #[derive(Default)]
 pub struct Job {
-    /// Nanoseconds, by the innermost function that is no part of the C library or its kin.
+    /// Nanoseconds, by the innermost function that was not inlined, outside the C library and its kin.
     functions: FxHashMap<FunctionId, u64>,
     /// Whether the executable's code or a script's is on any of its paths.
     pub runs_own_code: bool,
@@ -22,7 +22,10 @@ impl Job {
             let path = profile.tree.ancestry(context);
             let shown =
                 path.filter(|&id| folding.contexts[id].shown == id && !folding.contexts[id].system);
-            let mut functions = shown.filter_map(|id| profile.tree[id].scope.function());
+            let mut functions = shown.filter_map(|id| match profile.tree[id].scope {
+                Scope::Function(function) => Some(function),
+                _ => None,
+            });
             let Some(innermost) = functions.next() else { continue };
             job.runs_own_code = job.runs_own_code || is_own(innermost) || functions.any(is_own);
             if folding.activity(context) == Activity::Compute {

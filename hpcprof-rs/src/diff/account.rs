@@ -1,13 +1,10 @@
 //! What became of the threads' time as a whole: its kinds, and how evenly the ranks share the work.
 
-use super::paths::Part;
 use super::runs::{Run, Runs};
-use super::statistics::{Noise, Series};
-use super::timings::Timings;
-use crate::analysis::folding::Activity;
+use super::statistics::Noise;
+use crate::analysis::account::Account;
 use crate::analysis::ratio;
-use crate::analysis::resources::descheduled;
-use crate::analysis::teams::Team;
+use anyhow::Result;
 use serde::Serialize;
 
 /// The busiest rank's lead over the mean must change by this share of its time to be worth a line.
@@ -34,39 +31,30 @@ pub struct Balance {
     pub busiest: usize,
 }
 
-pub fn kinds(timings: &Timings) -> Vec<Kind> {
-    let mut sums = indexmap::IndexMap::<_, Series>::new();
-    for (&leaf, series) in &timings.leaves {
-        let kind = match (timings.activity(leaf), timings.part(leaf)) {
-            (_, Some(Part::Blame)) => continue,
-            (Activity::StartUp, _) => "start-up",
-            (Activity::Compute, Some(Part::Kernel)) => "kernel",
-            (Activity::Compute, Some(Part::Blocked)) => "blocked",
-            (Activity::Compute, _) => "compute",
-            (Activity::Mpi | Activity::Communication, _) => "communication",
-            (Activity::OpenMpRuntime, _) => "OpenMP runtime",
-            (Activity::OpenMpIdle | Activity::Lock | Activity::Wait, _) => "waiting for threads",
-        };
-        sums.entry(kind)
-            .and_modify(|sum| *sum = sum.plus(series))
-            .or_insert_with(|| series.clone());
-    }
-    sums.insert("waiting for a CPU", cpu_wait(timings.runs));
-    let kind = |(kind, series): (_, Series)| {
+/// The parts of the account of elapsed time, or of the CPU time if a run has no such account.
+pub fn kinds(runs: &Runs) -> Result<Vec<Kind>> {
+    let accounts = runs.all().map(|run| Account::new(run.analysis)).collect::<Result<Vec<_>>>()?;
+    let has_accounts = accounts.iter().all(Option::is_some);
+    // Waiting can be told from transfer in some runs only.
+    let is_split = accounts.iter().flatten().all(|it| it.transfer + it.waiting_for_ranks > 0.0);
+    let sums = runs.tabulate(|run| {
+        Ok(match Account::new(run.analysis)?.filter(|_| has_accounts) {
+            Some(account) if is_split => account.parts(),
+            Some(it) => {
+                let communication = it.communication + it.transfer + it.waiting_for_ranks;
+                Account { communication, transfer: 0.0, waiting_for_ranks: 0.0, ..it }.parts()
+            }
+            None => run.analysis.cpu_time()?.parts().into(),
+        })
+    })?;
+    let mut kinds = Vec::new();
+    for (kind, series) in sums.into_iter().filter(|it| it.1.larger_mean() > 0.0) {
         let (base_seconds, new_seconds) = series.means();
-        Kind { kind, base_seconds, new_seconds }
-    };
-    let mut kinds = Vec::from_iter(sums.into_iter().map(kind));
+        kinds.push(Kind { kind, base_seconds, new_seconds });
+    }
     let size = |it: &Kind| (it.new_seconds - it.base_seconds).abs();
     kinds.sort_by(|a, b| size(b).total_cmp(&size(a)));
-    kinds
-}
-
-pub fn cpu_wait(runs: &Runs) -> Series {
-    runs.series(|run| {
-        let threads = run.analysis.teams.iter().flat_map(Team::threads);
-        run.weight * threads.map(|id| descheduled(run.analysis.profile.thread(id))).sum::<f64>()
-    })
+    Ok(kinds)
 }
 
 /// For each thread of a team. Time that it is blocked in its own code holds the others up as well.

@@ -16,6 +16,9 @@ const FALSE_ALARMS: f64 = 0.01;
 const LEAST_SHARE: f64 = 0.05;
 /// Fewer faults than this cost a few milliseconds at most.
 const LEAST_FAULTS: f64 = 2000.0;
+/// Less than these is too little to matter: of bytes, and of a time as a share of the wall time.
+const LEAST_BYTES: f64 = 1e6;
+const LEAST_TIME: f64 = 0.01;
 const MOST_PATHS: usize = 3;
 
 /// Amounts are means over a side's runs, summed over ranks and threads.
@@ -58,7 +61,11 @@ fn is_told_elsewhere(role: Role) -> bool {
 }
 
 /// The metrics that all runs have. One that a run lacks may not have been measured, so it is not 0.
-pub fn gather<'a>(runs: &Runs<'a>, notes: &mut Vec<String>) -> Result<Vec<Compared<'a>>> {
+pub fn gather<'a>(
+    runs: &Runs<'a>,
+    wall: f64,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Compared<'a>>> {
     let all = runs.all().flat_map(|run| run.analysis.profile.metrics.iter());
     let (mut seen, mut compared, mut lacking) = (BTreeSet::new(), Vec::new(), Vec::new());
     for metric in all.filter(|it| !is_told_elsewhere(it.role) && seen.insert(&it.name)) {
@@ -69,7 +76,7 @@ pub fn gather<'a>(runs: &Runs<'a>, notes: &mut Vec<String>) -> Result<Vec<Compar
                 .is_some_and(|id| profile.metrics[id].unit == metric.unit)
         };
         match runs.all().all(has_it) {
-            true => compared.push(Compared::new(runs, metric)?),
+            true => compared.push(Compared::new(runs, metric, wall)?),
             false if is_about_waiting(metric.role) => {}
             false => lacking.push(metric.name.as_str()),
         }
@@ -86,9 +93,10 @@ fn is_about_waiting(role: Role) -> bool {
 }
 
 impl<'a> Compared<'a> {
-    fn new(runs: &Runs, metric: &'a Metric) -> Result<Self> {
+    fn new(runs: &Runs, metric: &'a Metric, wall: f64) -> Result<Self> {
         let join = |a: f64, b: f64| if metric.combine == Combine::Max { a.max(b) } else { a + b };
         let sampled = std::cell::Cell::new(Cost::default());
+        let lightest = std::cell::Cell::new(u64::MAX);
         let own = runs.tabulate(|run| {
             let mut amounts = BTreeMap::<_, f64>::new();
             let Some(id) = run.analysis.profile.metric_named(&metric.name) else {
@@ -99,6 +107,7 @@ impl<'a> Compared<'a> {
                 *amount = join(*amount, reported(cost.amount, metric.unit));
                 if cost.samples > 0 {
                     sampled.set([sampled.get(), cost].into_iter().sum());
+                    lightest.set(lightest.get().min(cost.amount / cost.samples));
                 }
             }
             Ok(amounts.into_iter().collect())
@@ -113,15 +122,26 @@ impl<'a> Compared<'a> {
         let total = inclusive.entry(PathId::ROOT).or_insert_with(|| runs.zero());
         let Cost { amount, samples } = sampled.get();
         let step = reported(1, metric.unit);
-        let period = match metric.accuracy {
-            Accuracy::Estimated => ratio(reported(amount, metric.unit), samples as f64).max(step),
-            Accuracy::Exact => step,
+        // A block larger than the sampling interval is always seen, and weighs only itself.
+        let weight = match (metric.accuracy, metric.unit) {
+            _ if samples == 0 => step,
+            (Accuracy::Exact, _) => step,
+            (Accuracy::Estimated, Unit::Bytes) => lightest.get() as f64,
+            (Accuracy::Estimated, unit) => ratio(reported(amount, unit), samples as f64),
         };
+        // With so few samples, their weight says nothing of their chance. Replicates do.
+        let most = if total.freedom() >= 2.0 { LEAST_SHARE * total.larger_mean() } else { weight };
+        let period = weight.min(most).max(step);
         // Equal work gives equal counts, but not equal times.
         let is_unknown = total.freedom() == 0.0 && metric.unit == Unit::Nanoseconds;
         let noise =
             Noise { period, relative: if is_unknown { UNKNOWN_NOISE } else { LEAST_NOISE } };
-        let floor = if metric.role == Role::Faults { LEAST_FAULTS } else { step };
+        let floor = match metric.unit {
+            _ if metric.role == Role::Faults => LEAST_FAULTS,
+            Unit::Bytes => LEAST_BYTES,
+            Unit::Nanoseconds => LEAST_TIME * wall,
+            _ => step,
+        };
         let least = (LEAST_SHARE * total.larger_mean()).max(floor);
         Ok(Self { metric, own, inclusive, noise, least })
     }

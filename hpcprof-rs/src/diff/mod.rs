@@ -81,7 +81,7 @@ pub struct Side {
     /// Those that are compared.
     pub runs: usize,
     pub ranks: usize,
-    /// Working threads, over all ranks.
+    /// The threads that share the work, over all ranks.
     pub threads: usize,
     /// The mean over the runs.
     pub wall_seconds: f64,
@@ -148,14 +148,14 @@ impl Side {
                 "the runs after --{flag} have different numbers of ranks {ranks:?}; give each side runs of one size"
             );
         };
-        let lanes = |run: &Run| run.analysis.teams.iter().map(|team| team.lanes.len()).sum();
+        let workers = Vec::from_iter(runs.iter().map(|run| run.workers.count as f64));
         let mut commands = runs[0].analysis.profile.processes.iter().map(|it| &it.run.command);
         let command = commands.find(|words| !words.is_empty());
         Ok(Self {
             label: command.map_or_else(|| given[0].name.clone(), |words| words.join(" ")),
             runs: runs.len(),
             ranks,
-            threads: runs.iter().map(lanes).max().unwrap_or(0),
+            threads: statistics::median(&workers) as usize,
             wall_seconds: statistics::mean(&Vec::from_iter(runs.iter().map(wall_seconds))),
             unfinished: chosen.unfinished.clone(),
         })
@@ -166,9 +166,9 @@ fn wall_seconds(run: &Run) -> f64 {
     seconds(run.analysis.profile.wall_ns())
 }
 
-/// The numbers of workers, if the sides divide their work among different numbers of threads. How
+/// Whether the sides divide their work among different numbers of threads. How
 /// busy a thread is changes with the code, so the number of threads that exist must differ too.
-fn resized(runs: &Runs) -> Option<[usize; 2]> {
+fn is_resized(runs: &Runs) -> bool {
     let workers = runs.series(|run| run.workers.count as f64);
     let created = runs.series(|run| {
         let teams = run.analysis.teams.iter().flat_map(|team| &team.processes);
@@ -176,8 +176,7 @@ fn resized(runs: &Runs) -> Option<[usize; 2]> {
         processes.map(|it| it.cpu_threads().count() as f64 + it.brief_threads as f64).sum()
     });
     let ranks = runs.series(|run| run.analysis.teams.len() as f64);
-    let sizes = [&workers.base, &workers.new].map(|it| statistics::median(it).max(1.0) as usize);
-    (ranks.delta() != 0.0 || workers.is_apart() && created.is_apart()).then_some(sizes)
+    ranks.delta() != 0.0 || workers.is_apart() && created.is_apart()
 }
 
 /// Runs of different sizes are taken as strong scaling, unless `scaling` says otherwise.
@@ -189,13 +188,9 @@ pub fn compare<'a>(
     let mut notes = Vec::new();
     let [base_chosen, new_chosen] = replicates::choose([base_runs, new_runs], &mut notes);
     let mut runs = Runs::new(&base_chosen.runs, &new_chosen.runs)?;
-    let mut base = Side::new("base", base_runs, &base_chosen, &runs.base)?;
-    let mut new = Side::new("new", new_runs, &new_chosen, &runs.new)?;
-    let sizes = resized(&runs);
-    if let Some(sizes) = sizes {
-        [base.threads, new.threads] = sizes;
-    }
-    let scaling = scaling.or(sizes.map(|_| ScalingKind::Strong));
+    let base = Side::new("base", base_runs, &base_chosen, &runs.base)?;
+    let new = Side::new("new", new_runs, &new_chosen, &runs.new)?;
+    let scaling = scaling.or(is_resized(&runs).then_some(ScalingKind::Strong));
     if scaling == Some(ScalingKind::Weak) {
         let growth = new.threads.max(1) as f64 / base.threads.max(1) as f64;
         runs.base.iter_mut().for_each(|run| run.weight = growth);
@@ -214,12 +209,13 @@ pub fn compare<'a>(
 
     let nodes = alignment::align(&runs.paths, &runs.times(TimeScope::All)?);
     let to_explain = Some(wall.delta_seconds).filter(|_| scaling.is_none());
-    let timings = Timings::new(&runs, &nodes, TimeScope::All, to_explain, estimate.p_value)?;
+    let timings =
+        Timings::new(&runs, &nodes, TimeScope::All, to_explain, estimate.is_beyond_doubt())?;
     let balance = scaling.is_none().then(|| account::balance(&runs)).flatten();
     let mut judged = verdicts::judge(&timings, scaling.is_none(), balance.as_ref())?;
     judged.retain(|change| !is_cut(change.delta()));
 
-    let compared = metrics::gather(&runs, &mut notes)?;
+    let compared = metrics::gather(&runs, base.wall_seconds, &mut notes)?;
     let mut metrics = Vec::from_iter(compared.iter().filter_map(|it| it.change(&runs)));
     metrics.retain(|it| !is_cut(it.new - it.base));
     metrics.sort_by_key(|it| it.unit != "seconds");
@@ -249,7 +245,7 @@ pub fn compare<'a>(
         regression: if outcome == Outcome::Slower { estimate.share } else { 0.0 },
         scaling,
         balance,
-        time: if is_whole { account::kinds(&timings) } else { Vec::new() },
+        time: if is_whole { account::kinds(&runs)? } else { Vec::new() },
         notes,
         warnings: warnings.collect(),
         changes,

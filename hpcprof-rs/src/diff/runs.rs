@@ -161,7 +161,7 @@ fn places<'a>(analysis: &'a Analysis) -> impl Fn(CallId) -> Option<String> + 'a 
 
 impl<'a> Run<'a> {
     fn new(analysis: &'a Analysis<'a>, paths: &mut Paths) -> Result<Self> {
-        let (path_of, workers) = (paths.add(analysis, places(analysis)), Workers::of(analysis)?);
+        let (path_of, workers) = (paths.add(analysis, places(analysis)), Workers::of(analysis));
         let mut run = Self { analysis, path_of, weight: 1.0, workers, stalls: Vec::new() };
         for position in 0..analysis.teams.len() {
             let threads = run.threads(TimeScope::Team(position)).into_iter();

@@ -5,9 +5,11 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 const CONFIDENCE: f64 = 0.95;
 /// The degrees of freedom of a variance that comes from a model rather than from the runs.
 const MODEL_FREEDOM: f64 = 30.0;
-/// The most that a floor taken from all contexts adds to one context's degrees of freedom, by ruling
-/// out a variance that is too low by chance.
-const FLOOR_FREEDOM: f64 = 4.0;
+/// What a floor adds to one context's degrees of freedom, by ruling out a variance that is too low by
+/// chance. The one taken from all contexts adds little, since they share much of their noise. That of
+/// sampling is known.
+const FLOOR_FREEDOM: f64 = 2.0;
+const SAMPLING_FREEDOM: f64 = 10.0;
 /// What is assumed where no run is repeated: how far runs can differ on a machine that others share.
 pub const UNKNOWN_NOISE: f64 = 0.15;
 /// Where code and data land in memory moves a time by about this, which a few runs can miss.
@@ -75,7 +77,7 @@ pub fn squares(values: &[f64]) -> f64 {
 }
 
 fn student(freedom: f64) -> StudentsT {
-    StudentsT::new(0.0, 1.0, freedom.max(1.0).min(1e3))
+    StudentsT::new(0.0, 1.0, if freedom.is_nan() { 1.0 } else { freedom.clamp(1.0, 1e3) })
         .expect("the degrees of freedom are at least 1")
 }
 
@@ -182,8 +184,11 @@ impl Series {
         };
         let (by_model, observed, freedom) =
             (p(1.0, MODEL_FREEDOM), even.variance(), self.freedom());
+        let sampling =
+            period / (period + relative.powi(2) * self.larger_mean()) / observed.max(1.0);
+        let added = freedom.min(FLOOR_FREEDOM) + SAMPLING_FREEDOM * sampling.powi(2);
         match observed > 0.0 {
-            true => by_model.max(p(observed, freedom + freedom.min(FLOOR_FREEDOM))),
+            true => by_model.max(p(observed, freedom + added)),
             false => by_model,
         }
     }

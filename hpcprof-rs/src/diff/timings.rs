@@ -4,7 +4,7 @@ use super::alignment::{Aligned, NodeId};
 use super::messages::Traffic;
 use super::paths::{Part, PathId};
 use super::runs::{Runs, TimeScope, Times};
-use super::statistics::{LEAST_NOISE, Noise, Series, UNKNOWN_NOISE, weighted_median};
+use super::statistics::{Interval, LEAST_NOISE, Noise, Series, UNKNOWN_NOISE, weighted_median};
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
 use anyhow::Result;
@@ -16,9 +16,11 @@ const WAITING_NOISE: f64 = 0.1;
 /// A change is worth telling from this share of the time on, and from this many samples a run.
 const LEAST_SHARE: f64 = 0.01;
 const LEAST_SAMPLES: f64 = 4.0;
-/// A change in wall time that is this unlikely by chance must have a cause. A context that has a good
-/// part of it is then no longer one of many that are tried, and takes a plain test.
-const SURE_WALL: f64 = 0.02;
+/// A processor's clock and the layout of memory move a function's time by a few percent, and can stay
+/// the same for all the runs of a side. Only the wall time can vouch for so small a change.
+const LEAST_GROWTH: f64 = 0.05;
+/// A context that has this share of a change in wall time that is beyond doubt is no longer one of
+/// many that are tried, and takes a plain test.
 const GOOD_PART: f64 = 0.25;
 pub const PLAIN_LEVEL: f64 = 0.05;
 /// A context may be measured against the other code if that changed by no more than this share of
@@ -41,9 +43,9 @@ pub struct Timings<'a> {
     /// How the typical context's time varies between runs, and how its share of the work does.
     scatter: f64,
     unevenness: f64,
-    /// The change in wall time, if the runs are of one size, and the chance that it is noise.
+    /// The change in wall time, if the runs are of one size, and whether it is beyond doubt.
     pub wall: Option<f64>,
-    wall_p_value: f64,
+    wall_is_sure: bool,
     threads: f64,
     /// The least change in seconds that is worth telling, in the program's work and in its waiting.
     pub least: f64,
@@ -103,7 +105,7 @@ impl<'a> Timings<'a> {
         nodes: &'a Aligned,
         among: TimeScope,
         wall: Option<f64>,
-        wall_p_value: f64,
+        wall_is_sure: bool,
     ) -> Result<Self> {
         let times = runs.times(among)?;
         let sum = |members: &[PathId]| {
@@ -128,7 +130,7 @@ impl<'a> Timings<'a> {
             scatter: UNKNOWN_NOISE,
             unevenness: UNKNOWN_NOISE,
             wall,
-            wall_p_value,
+            wall_is_sure,
             threads: threads as f64,
             least: 0.0,
             least_wait: 0.0,
@@ -152,7 +154,7 @@ impl<'a> Timings<'a> {
 
     /// The same runs, for some of their threads.
     pub fn narrowed(&self, among: TimeScope) -> Result<Self> {
-        Self::new(self.runs, self.nodes, among, self.wall, self.wall_p_value)
+        Self::new(self.runs, self.nodes, among, self.wall, self.wall_is_sure)
     }
 
     fn steady_leaves(&self) -> impl Iterator<Item = &Series> {
@@ -194,7 +196,7 @@ impl<'a> Timings<'a> {
 
     /// Whether a leaf's time may be spent waiting for work elsewhere.
     pub fn may_wait(&self, leaf: NodeId) -> bool {
-        !matches!(self.activity(leaf), Activity::Compute | Activity::Lock)
+        !matches!(self.activity(leaf), Activity::Compute | Activity::Lock | Activity::Unknown)
     }
 
     /// The calls that these leaves belong to, in any run.
@@ -228,20 +230,28 @@ impl<'a> Timings<'a> {
 
     /// Whether a change is in the direction of a change in wall time that is beyond doubt.
     pub fn follows_wall(&self, delta: f64) -> bool {
-        self.wall.is_some_and(|wall| self.wall_p_value <= SURE_WALL && wall * delta > 0.0)
+        self.wall.is_some_and(|wall| self.wall_is_sure && wall * delta > 0.0)
     }
 
     /// Whether the time of these leaves changed beyond the noise.
     pub fn stands_out(&self, leaves: &[NodeId], budget: Budget) -> bool {
+        let Measured { series, noise } = self.measure(leaves);
+        let explains_wall = || {
+            let Interval { low, high, .. } = series.interval(noise.period);
+            self.follows_wall(series.delta())
+                && self.wall.is_some_and(|wall| series.delta() / wall >= GOOD_PART * self.threads)
+                && low * high > 0.0
+        };
+        explains_wall() || self.stands_out_by_itself(leaves, budget)
+    }
+
+    /// The same, whatever the wall time did.
+    pub fn stands_out_by_itself(&self, leaves: &[NodeId], budget: Budget) -> bool {
         let measured = self.measure(leaves);
-        let Measured { series, noise } = &measured;
-        let level = budget.level(ratio(series.larger_mean(), self.total));
-        let explains_wall = self.follows_wall(series.delta())
-            && self.wall.is_some_and(|wall| series.delta() / wall >= GOOD_PART * self.threads)
-            && series.p_value(Noise { relative: LEAST_NOISE, ..*noise }) <= PLAIN_LEVEL;
-        explains_wall
-            || measured.p_value() <= level
-            || self.p_value_of_share(leaves, series) <= level
+        let level = budget.level(ratio(measured.series.larger_mean(), self.total));
+        measured.series.growth().abs() >= LEAST_GROWTH
+            && (measured.p_value() <= level
+                || self.p_value_of_share(leaves, &measured.series) <= level)
     }
 
     /// A machine whose speed drifts hides a change in seconds, but not one in the share of the work.

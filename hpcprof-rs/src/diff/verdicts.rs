@@ -17,9 +17,9 @@ use rayon::prelude::*;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The chance that a comparison of equal runs shows any cause, shared out among its tests.
-const FALSE_ALARMS: f64 = 0.008;
+const FALSE_ALARMS: f64 = 0.005;
 /// The same for the searches of single ranks together.
-const FALSE_ALARMS_OF_RANKS: f64 = 0.002;
+const FALSE_ALARMS_OF_RANKS: f64 = 0.001;
 /// How many ranks are searched by themselves, for changes that the sum over all would dilute.
 const MOST_SUSPECTS: usize = 6;
 /// The busiest threads are searched if their lead over the mean changed by this share of their time.
@@ -48,6 +48,10 @@ pub fn judge(
         add_cause(&mut changes, timings, claim, TimeScope::All);
     }
     mark_helpers(timings, &mut changes)?;
+    if same_size {
+        locate(timings, &mut changes)?;
+        drop_needless(timings, &mut changes, budget);
+    }
     let suspects = if same_size { suspects(timings) } else { Vec::new() };
     let claimed = leaves_of(&changes);
     for &among in &suspects {
@@ -64,7 +68,7 @@ pub fn judge(
     let causes = changes.len();
     changes.extend(others(timings, &changes, budget, balance.is_some()));
     if same_size {
-        locate(timings, &mut changes)?;
+        locate(timings, &mut changes[causes..])?;
     }
     let explained: f64 = changes[..causes].iter().map(|cause| effect(timings, cause).abs()).sum();
     let explained = explained.max(balance.map_or(0.0, |it| it.lead_seconds.abs()));
@@ -111,6 +115,24 @@ fn add_moved_work(
     }
     changes.iter_mut().for_each(|change| change.whose = Whose::BusiestRank);
     Ok(())
+}
+
+/// A cause that only the change in wall time speaks for is not needed if larger ones explain that.
+fn drop_needless(timings: &Timings, causes: &mut Vec<RatedChange>, budget: Budget) {
+    let Some(wall) = timings.wall else { return };
+    let share = |cause: &RatedChange| effect(timings, cause) / wall;
+    causes.sort_by(|a, b| share(b).total_cmp(&share(a)));
+    let mut explained = 0.0;
+    causes.retain(|cause| {
+        let leaves = &cause.claim.leaves;
+        let is_needed = explained < EXPLAINS
+            || cause.whose == Whose::BusiestRank
+            || leaves.iter().any(|&leaf| timings.may_wait(leaf))
+            || !timings.stands_out(leaves, budget)
+            || timings.stands_out_by_itself(leaves, budget);
+        explained += if cause.whose == Whose::Helpers { 0.0 } else { share(cause).max(0.0) };
+        is_needed
+    });
 }
 
 fn mark_helpers(timings: &Timings, causes: &mut [RatedChange]) -> Result<()> {

@@ -1,13 +1,8 @@
 //! Tells the threads that share the program's work from those that do something else beside it.
 
+use crate::analysis::Analysis;
 use crate::analysis::teams::{Lane, Team};
-use crate::analysis::{Analysis, ratio};
-use crate::model::{FunctionId, MetricId, Scope, ThreadId};
-use anyhow::Result;
-use std::collections::BTreeMap;
-
-/// Two threads do the same work if most of their time is in the same functions.
-const SAME_WORK: f64 = 0.5;
+use crate::model::ThreadId;
 
 #[derive(Default)]
 pub struct Workers {
@@ -18,10 +13,10 @@ pub struct Workers {
 }
 
 impl Workers {
-    pub fn of(analysis: &Analysis) -> Result<Self> {
+    pub fn of(analysis: &Analysis) -> Self {
         let (profile, mut workers) = (analysis.profile, Self::default());
         for team in &analysis.teams {
-            let lanes = sharing(analysis, team)?;
+            let lanes = sharing(team);
             workers.count += lanes.len();
             let threads = |&process| profile.cpu_threads_in(process, analysis.selection);
             workers.helpers.extend(team.processes.iter().flat_map(threads).filter(|id| {
@@ -29,42 +24,12 @@ impl Workers {
             }));
         }
         workers.helpers.sort_unstable();
-        Ok(workers)
+        workers
     }
 }
 
-fn sharing<'a>(analysis: &Analysis, team: &'a Team) -> Result<Vec<&'a Lane>> {
-    let openmp = Vec::from_iter(team.lanes.iter().filter(|lane| lane.openmp));
-    let busiest = team.lanes.iter().max_by(|a, b| a.time.useful().total_cmp(&b.time.useful()));
-    let Some(busiest) = busiest.filter(|_| openmp.is_empty() && team.lanes.len() > 1) else {
-        return Ok(if openmp.is_empty() { team.lanes.iter().collect() } else { openmp });
-    };
-    let model = shares(analysis, busiest)?;
-    let mut lanes = Vec::new();
-    for lane in &team.lanes {
-        let common = |(function, share): (_, f64)| share.min(*model.get(&function).unwrap_or(&0.0));
-        let overlap: f64 = shares(analysis, lane)?.into_iter().map(common).sum();
-        if overlap >= SAME_WORK || std::ptr::eq(lane, busiest) {
-            lanes.push(lane);
-        }
-    }
-    Ok(lanes)
-}
-
-/// A lane's CPU time by the program's innermost function that was not inlined.
-fn shares(analysis: &Analysis, lane: &Lane) -> Result<BTreeMap<Option<FunctionId>, f64>> {
-    let (tree, cpu) =
-        (&analysis.profile.tree, analysis.thread_values(&lane.threads, MetricId::CPU)?);
-    let (mut shares, total) = (BTreeMap::new(), cpu.total().amount as f64);
-    for (context, cost) in cpu.iter() {
-        let function = tree.ancestry(context).find_map(|id| {
-            let fold = analysis.folding.contexts[id];
-            match tree[id].scope {
-                Scope::Function(function) if fold.shown == id && !fold.system => Some(function),
-                _ => None,
-            }
-        });
-        *shares.entry(function).or_default() += ratio(cost.amount as f64, total);
-    }
-    Ok(shares)
+fn sharing(team: &Team) -> Vec<&Lane> {
+    let kinds: [fn(&&Lane) -> bool; 3] = [|lane| lane.openmp, |lane| lane.shares_work, |_| true];
+    let mut those = kinds.into_iter().map(|is_it| Vec::from_iter(team.lanes.iter().filter(is_it)));
+    those.find(|lanes| !lanes.is_empty()).unwrap_or_default()
 }

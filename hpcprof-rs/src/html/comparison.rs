@@ -2,12 +2,11 @@
 
 use super::document::Document;
 use super::frames::{Activity, Frame, Kind, Node};
-use super::listing::{listed, signed};
 use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::{Page, lanes::Lanes};
 use crate::diff::{self, Call, Diff, Verdict};
 use crate::model::Unit;
-use crate::report::diff::{context, evidence, facts, side};
+use crate::report::diff::{context, evidence, facts, listed, side, signed};
 use anyhow::Result;
 use serde::Serialize;
 use std::io::Write;
@@ -73,7 +72,7 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
     let changes = Vec::from_iter(listed(diff).into_iter().map(change));
     let comparison = Comparison {
         facts: facts(diff),
-        warnings: Vec::new(),
+        warnings: diff.warnings.clone(),
         verdict: (!changes.iter().any(|it| it.established))
             .then_some("No change is larger than the noise."),
         notes: diff.notes.iter().map(|note| format!("{note}.")).chain([METHOD.into()]).collect(),

@@ -7,7 +7,6 @@ mod comparison;
 mod document;
 mod frames;
 mod lanes;
-mod listing;
 mod matrix;
 mod outline;
 mod overview;

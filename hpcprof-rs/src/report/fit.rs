@@ -3,6 +3,9 @@
 use super::tree::Drawn;
 use crate::analysis::views::Row;
 
+/// An address that a named caller stands for is shown as well from this share of the total on.
+const HOT_ADDRESS: f64 = 0.1;
+
 struct Outline<'a> {
     rows: &'a [Row],
     /// Each row's nearest caller that has a name. A bare address tells the reader nothing.
@@ -81,10 +84,12 @@ impl<'a> Outline<'a> {
         let is_entry = |index: usize| {
             self.callers[index].is_none_or(|caller| rows[caller].module != rows[index].module)
         };
+        let total: f64 = rows.iter().filter(|row| row.depth == 0).map(|row| row.inclusive).sum();
+        let is_hot = |row: &Row| row.exclusive >= least.max(HOT_ADDRESS * total);
         // With the square, a long chain of callers cannot take all the room.
         let priority = |index: usize| match (distances[index], &rows[index]) {
             (0.0, row) => Some((2, row.inclusive)),
-            (f64::INFINITY, row) => (row.exclusive >= least).then_some((0, row.exclusive)),
+            (f64::INFINITY, row) => is_hot(row).then_some((0, row.exclusive)),
             (_, row) if is_entry(index) => Some((1, row.inclusive)),
             (distance, row) => Some((1, row.inclusive / distance.powi(2))),
         };

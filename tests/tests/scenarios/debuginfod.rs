@@ -30,6 +30,7 @@ fn serve(file: Vec<u8>) -> String {
 fn source_of_row(scratch: &Scratch, profile: &Path, server: &str) -> Outcome {
     let report = scratch.hpcprof().arg(profile).args(["--source", "row"]);
     let report = report.env("DEBUGINFOD_URLS", server).env("no_proxy", "127.0.0.1");
+    let report = report.env("DEBUGINFOD_TIMEOUT", "5");
     report.env("DEBUGINFOD_CACHE_PATH", scratch.new_path("cache")).finish()
 }
 
@@ -50,6 +51,8 @@ fn a_server_gives_the_lines_of_a_stripped_program() {
     let another = std::fs::read(scratch.compile("gcc", "source/outlined.c", &[])).unwrap();
     let wrong = source_of_row(&scratch, &profile, &serve(another));
     assert!(wrong.stderr.contains("row has no line information"), "{wrong:?}");
-    let failed = source_of_row(&scratch, &profile, &serve(Vec::new()).replace("http", "none"));
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let failed =
+        source_of_row(&scratch, &profile, &format!("http://{}", silent.local_addr().unwrap()));
     assert_eq!(failed.stderr.matches("DEBUGINFOD_URLS is set, but").count(), 1, "{failed:?}");
 }

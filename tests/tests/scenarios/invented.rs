@@ -204,9 +204,8 @@ fn a_stream_is_no_thread_and_changes_no_conclusion() {
             .succeed()
             .stdout
     };
-    let with_more = diff(&profile);
-    let compared = with_more.lines().filter(|line| !line.contains("Not compared"));
-    assert_eq!(Vec::from_iter(compared), Vec::from_iter(diff(&plain).lines()));
+    let answer = |new| diff(new).split("\nBase ").next().unwrap().to_owned();
+    assert_eq!(answer(&profile), answer(&plain));
 }
 
 #[test]

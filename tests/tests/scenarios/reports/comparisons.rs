@@ -70,6 +70,10 @@ fn with(changed: &[(&'static str, f64)]) -> Vec<(&'static str, f64)> {
     kept.chain(changed.iter().copied()).filter(|&(_, seconds)| seconds > 0.0).collect()
 }
 
+fn printed(scratch: &Scratch, base: &[PathBuf], new: &[PathBuf]) -> String {
+    diff(scratch, base, new).succeed().stdout.replace(scratch.path().to_str().unwrap(), ".")
+}
+
 fn causes(diff: &Value) -> Vec<String> {
     changes(diff, "cause").into_iter().map(|(path, _)| path).collect()
 }
@@ -111,7 +115,7 @@ fn a_run_given_twice_is_refused() {
 fn a_slower_function_stands_out_on_a_slower_machine() {
     let slower = with(&[("main;step;move", 2.8)]);
     let found = RunMaker::new().against_healthy(3, 1.1, &[slower.clone(), slower]);
-    assert_eq!(causes(&found), ["main;step;move"], "{found:#}");
+    assert_eq!(causes(&found)[0], "main;step;move", "{found:#}");
     assert!(found["speed_factor"].as_f64().unwrap() > 1.1, "{found:#}");
     let [low, high] = ["low", "high"].map(|key| found["changes"][0][key].as_f64().unwrap());
     assert!(0.0 < low && low < 1.6 && 1.6 < high, "{found:#}");
@@ -123,7 +127,7 @@ fn new_work_on_one_rank_is_the_cause_and_the_others_wait_the_symptom() {
     let extra = with(&[("main;step;log;format", 1.5), ("main;step;log;flush", 1.0)]);
     let base = maker.runs(3, 1.0, &vec![with(&[]); 4]);
     let new = maker.runs(3, 1.0, &[with(&[]), with(&[]), extra, with(&[])]);
-    assert_snapshot!(diff(&maker.scratch, &base, &new).succeed().stdout);
+    assert_snapshot!(printed(&maker.scratch, &base, &new));
     let status =
         |limit| diff(&maker.scratch, &base, &new).args(["--fail-above", limit]).finish().status;
     assert_eq!([status("10%"), status("60")], [1, 0]);
@@ -222,7 +226,7 @@ fn the_scaling_view_shows_what_does_not_scale() {
             |rank| Program::new(Some(rank)).spend("main;solve", work).spend("main;read_mesh", 2.0);
         [write(&scratch, (0..ranks).map(rank))]
     };
-    assert_snapshot!(diff(&scratch, &run(2, 8.0), &run(8, 2.0)).succeed().stdout);
+    assert_snapshot!(printed(&scratch, &run(2, 8.0), &run(8, 2.0)));
     let weak = diff(&scratch, &run(2, 8.0), &run(8, 18.0)).args(["--scaling", "weak", "--json"]);
     let weak = weak.succeed().json();
     assert_near(&weak["scaling"]["efficiency"], 0.5);

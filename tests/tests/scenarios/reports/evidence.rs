@@ -67,7 +67,7 @@ fn page_faults_and_kernel_time_are_evidence() {
         it.add(0, FAULTS.name, "main;fill", 500_000.0)
     };
     let found = compare(1, |it| it.spend("main;fill", 1.0), faulting);
-    let evidence = ["500,000 more page faults (estimated)", "100% of it in the kernel"];
+    let evidence = ["100% of it in the kernel", "500,000 more page faults (estimated)"];
     assert_causes(&found, json!([["main;fill", evidence]]));
     assert_near(&found["changes"][0]["delta_seconds"], 2.0);
 }

@@ -31,9 +31,8 @@ fn the_first_screen_keeps_names_and_drops_addresses() {
     {
         assert!(screen.contains(name), "{name} in\n{screen}");
     }
-    let addresses = screen.lines().filter(|line| line.contains("+0x"));
-    assert!(addresses.clone().all(|line| line.matches('%').count() == 2), "{screen}");
-    assert!(addresses.clone().any(|line| line.starts_with(" 30.0%  30.0%")), "{screen}");
+    let addresses = Vec::from_iter(screen.lines().filter(|line| line.contains("+0x")));
+    assert!(matches!(addresses[..], [hot] if hot.starts_with("30.0%  30.0%")), "{screen}");
 }
 
 #[test]
