@@ -13,6 +13,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const LAUNCHER: &str = "hpcrun-rs";
 /// With fewer runs an outlier cannot be told from the others.
@@ -25,6 +26,22 @@ const CLEAR: f64 = 0.01;
 const EQUAL: f64 = 0.02;
 const LINES_SHOWN: usize = 10;
 const BYTES_SHOWN: u64 = 4096;
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Ctrl-C ends the command as usual. This process outlives it, to remove the profiles.
+fn note_interrupts() {
+    extern "C" fn note(_: libc::c_int) {
+        IS_INTERRUPTED.store(true, Relaxed);
+    }
+    let handler = note as extern "C" fn(libc::c_int) as libc::sighandler_t;
+    // SAFETY: the handler only stores to an atomic.
+    unsafe {
+        if libc::signal(libc::SIGINT, handler) == libc::SIG_IGN {
+            libc::signal(libc::SIGINT, libc::SIG_IGN);
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -62,6 +79,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
             "{command:?} is a directory, and no command; profiles are compared by `hpcprof-rs diff`"
         );
     }
+    note_interrupts();
     // The working directory is more likely than /tmp to be shared with a job's other nodes.
     let scratch;
     let folder = match &arguments.keep {
@@ -127,6 +145,7 @@ fn profile(arguments: &Arguments, command: &str, path: &Path) -> Result<f64> {
         .with_context(|| {
             format!("cannot start {LAUNCHER}; put it beside hpcprof-rs or on the PATH")
         })?;
+    ensure!(!IS_INTERRUPTED.load(Relaxed), "it was interrupted");
     if !status.success() {
         bail!("it ended with {status}{}", last_lines(&log)?);
     }

@@ -1,6 +1,5 @@
 //! From claims to verdicts, with their ranks and evidence.
 
-use super::alignment::NodeId;
 use super::causes::Claim;
 use super::metrics::Compared;
 use super::paths::{PathId, Step};
@@ -70,6 +69,7 @@ pub struct RatedChange {
     /// If those frames took their time from the rest of the call: the whole call's change.
     pub displaces: Option<f64>,
     pub breakdown: Breakdown,
+    pub main_part: Option<String>,
 }
 
 /// The share of a change from which a part of it is named.
@@ -98,11 +98,24 @@ pub fn note_replacements(changes: &mut [Change]) {
     }
 }
 
+/// The callee that has most of a change that its caller is charged with.
+fn main_part(timings: &Timings, claim: &Claim, delta: f64) -> Option<String> {
+    let (paths, mut parts) = (&timings.runs.paths, BTreeMap::<_, f64>::new());
+    for &leaf in claim.leaves.iter().filter(|&&leaf| !timings.may_wait(leaf)) {
+        let call = paths.call(timings.leading_path(&[leaf], claim.sign));
+        *parts.entry(&paths.all[call].step).or_default() += timings.sum([leaf]).delta() / delta;
+    }
+    let (step, share) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let Step::Call(name) = step else { return None };
+    (share > MOST && *step != paths.all[claim.path].step).then(|| name.clone())
+}
+
 impl RatedChange {
     pub fn new(verdict: Verdict, timings: &Timings, claim: Claim) -> Self {
         let (measured, breakdown) =
             (timings.measure(&claim.leaves), timings.breakdown(&claim.leaves));
         Self {
+            main_part: main_part(timings, &claim, measured.series.delta()),
             verdict,
             claim,
             measured,
@@ -149,21 +162,6 @@ impl RatedChange {
                 Verdict::Cause | Verdict::Symptom => self.evidence(timings, metrics, call_of),
             },
         }
-    }
-
-    /// The callee that has most of a change that its caller is charged with.
-    fn main_part(&self, timings: &Timings, work: &[NodeId]) -> Option<String> {
-        let paths = &timings.runs.paths;
-        let mut parts = BTreeMap::<_, f64>::new();
-        for &leaf in work {
-            let call = paths.call(timings.leading_path(&[leaf], self.claim.sign));
-            *parts.entry(&paths.all[call].step).or_default() +=
-                timings.sum([leaf]).delta() / self.delta();
-        }
-        let (step, share) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-        let Step::Call(name) = step else { return None };
-        let is_worth_it = share > MOST && *step != paths.all[self.claim.path].step;
-        is_worth_it.then(|| format!("mostly in {name}"))
     }
 
     fn evidence(
@@ -217,7 +215,7 @@ impl RatedChange {
                 () => format!("takes {}× as long", figure(new / base)),
             });
         }
-        evidence.extend(self.main_part(timings, &work));
+        evidence.extend(self.main_part.iter().map(|name| format!("mostly in {name}")));
         evidence.extend(share(locks).map(|it| format!("{} of it at locks", percent(it))));
         evidence.extend(metrics.iter().filter_map(|metric| match self.inside {
             Some(_) => None,

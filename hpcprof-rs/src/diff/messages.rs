@@ -173,7 +173,10 @@ fn changes(functions: BTreeMap<&str, Amounts>) -> Vec<CountChange> {
         };
         (changed(calls) || changed(bytes)).then_some(change)
     };
-    functions.into_iter().filter_map(change).collect()
+    let mut changes = Vec::from_iter(functions.into_iter().filter_map(change));
+    // A runtime's messages become MPI calls with headers, whose counts tell less than its own.
+    changes.sort_by_key(|change| !change.has_same_bytes());
+    changes
 }
 
 impl CountChange {

@@ -217,6 +217,7 @@ fn add_cause(changes: &mut Vec<RatedChange>, timings: &Timings, claim: Claim, am
     };
     known.measured.series = known.measured.series.plus(&new.measured.series);
     known.breakdown += new.breakdown;
+    known.main_part.take_if(|name| Some(&*name) != new.main_part.as_ref());
     known.claim.leaves = union(&known.claim.leaves, new.claim.leaves);
     known.teams = known.teams.as_ref().map(|teams| union(teams, team));
 }

@@ -66,7 +66,7 @@ impl Estimate {
     /// Whether it must have a cause. Runs that agree closely by chance make a small change look surer
     /// than it is, so that takes more.
     pub fn is_beyond_doubt(&self) -> bool {
-        self.p_value <= if self.share.abs() >= LEAST_GAP { 0.02 } else { 0.002 }
+        self.p_value <= if self.share.abs() >= LEAST_GAP { 0.03 } else { 0.002 }
     }
 
     pub fn in_seconds(&self, base: f64) -> Interval {

@@ -155,7 +155,7 @@ fn a_slowdown_of_a_tenth_is_found_and_nothing_else() {
         ("everywhere", Planted::Everywhere, 1.0),
     ] {
         let rates = rates(name, planted, odd_run);
-        assert!(rates.gate_fails >= 0.9 && rates.first_cause_is_right >= 0.85, "{rates:?}");
+        assert!(rates.gate_fails >= 0.9 && rates.first_cause_is_right >= 0.9, "{rates:?}");
         assert!(rates.false_cause <= 0.0201, "{rates:?}");
     }
 }

@@ -90,6 +90,34 @@ fn counts_say_how_the_messages_changed() {
 }
 
 #[test]
+fn a_runtimes_own_counts_come_before_those_of_the_mpi_under_it() {
+    let putting = |parts: u64| {
+        move |it: Program| {
+            let it = it.call("main;put", "put_nb", 1000 * parts, 512 / parts, 0.0);
+            it.call("main;put", "MPI_Isend", 1000 * parts, 512 / parts + 64, parts as f64)
+        }
+    };
+    let found = compare(2, putting(1), putting(2));
+    assert_eq!([0, 1].map(|it| &found["counts"][it]["function"]), ["put_nb", "MPI_Isend"]);
+}
+
+#[test]
+fn work_that_moved_is_told_by_the_busiest_ranks_main_part() {
+    let sharing = |shares: [f64; 2]| {
+        move |it: Program| {
+            let share = shares[it.0.rank.unwrap() as usize];
+            let it = it.spend("main;step;force", 6.5 * share).spend("main;step;sort", 3.5 * share);
+            it.call("main", "MPI_Barrier", 10, 0, 10.0 * (shares[0] - share) + 0.1)
+        }
+    };
+    let found = compare(2, sharing([0.5, 0.5]), sharing([0.8, 0.2]));
+    let moved = "work moved between ranks, which now share it less evenly";
+    let first = &found["changes"][0];
+    assert_eq!(first["evidence"], json!(["takes 1.60× as long", "mostly in force", moved]));
+    assert_near(&changes(&found, "symptom")[0].1["delta_seconds"], 6.0);
+}
+
+#[test]
 fn more_polls_are_no_cause() {
     let polling =
         |calls, seconds| move |it: Program| it.call("main", "MPI_Test", calls, 0, seconds);

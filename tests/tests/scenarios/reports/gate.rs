@@ -121,6 +121,7 @@ fn compare_stops_at_a_command_that_fails() {
     for (new, reason) in [
         ("echo out of luck; exit 7", "| out of luck"),
         ("kill -9 $$", "run 1 of the new command failed"),
+        ("kill -INT 0", "it was interrupted"),
         ("hpcrun-rs true", "leave it out"),
         (" ", "is empty"),
         (".", "is a directory"),
