@@ -5,22 +5,22 @@ import threading
 import time
 import zlib
 
-END = time.monotonic() + 1.5
+END = time.process_time() + 1.5
 
 
 def hog() -> None:
-    while time.monotonic() < END:
+    while time.process_time() < END:
         sum(range(2000000))
 
 
 def checksum() -> None:
     data = bytes(range(256)) * 40000
-    while time.monotonic() < END:
+    while time.process_time() < END:
         zlib.crc32(data)
 
 
 def poll() -> None:
-    while time.monotonic() < END:
+    while time.process_time() < END:
         time.sleep(0.0001)
 
 
