@@ -24,7 +24,7 @@ fn agent_with_naps(scratch: &Scratch) -> PathBuf {
     fs::create_dir(sources.join("naps")).unwrap();
     fs::copy(source("invented/source.rs"), sources.join("naps/mod.rs")).unwrap();
     edit(sources.join("mod.rs"), "pub type All", &|line| {
-        format!("mod naps;\n{}", line.replace("= ", "= (").replace(';', ", naps::Naps);"))
+        line.replace("pub type All", "mod naps;\npub type All = (Listed, naps::Naps);\ntype Listed")
     });
 
     let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("invented");
