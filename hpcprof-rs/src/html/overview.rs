@@ -14,7 +14,8 @@ const LEAST_SHARE: f64 = 0.0005;
 pub struct Overview {
     trust: Vec<String>,
     warnings: Vec<String>,
-    system: Vec<String>,
+    /// The header's lines that have no picture, each with its label.
+    lines: Vec<(&'static str, Vec<String>)>,
     run: Vec<(&'static str, String)>,
     splits: Vec<(&'static str, Vec<Share>)>,
     ranks: Vec<String>,
@@ -47,21 +48,20 @@ impl Overview {
         let by_rank = (summary.time.parts().into_iter().enumerate())
             .filter(|&(_, (_, seconds))| ratio(seconds, summary.time.total()) > LEAST_SHARE)
             .map(|(part, (label, _))| (label, of_ranks(part).collect()));
+        let gpus = summary.gpus.as_ref().map(|it| ("GPU", devices::facts(it)));
+        let system = ("System", header::system_facts(summary));
+        let lines = [system].into_iter().chain(gpus).chain(files::header_lines(summary));
         let findings = summary.findings.iter().map(|finding| Finding {
             sentence: finding.sentence.clone(),
             seconds: finding.seconds,
             context: finding.context.map(|context| shown.position(context)),
         });
-        let gpus = summary.gpus.as_ref().map(|it| ("GPU", devices::facts(it).join(" · ")));
         let ranks = summary.ranks.iter().filter_map(|rank| rank.rank);
-        let lines = files::header_lines(summary);
-        let lines =
-            lines.map(|(label, facts)| format!("{}: {}", label.to_lowercase(), facts.join(", ")));
         Self {
             trust: header::trust_facts(&summary.trust),
             warnings: header::cautions(summary),
-            system: header::system_facts(summary).into_iter().chain(lines).collect(),
-            run: gpus.into_iter().chain(run::facts(&summary.run)).collect(),
+            lines: lines.collect(),
+            run: run::facts(&summary.run),
             splits: [time].into_iter().chain(elapsed).collect(),
             by_rank: by_rank.collect(),
             ranks: ranks.map(|rank| format!("rank {rank}")).collect(),

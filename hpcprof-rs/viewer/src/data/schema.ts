@@ -76,7 +76,8 @@ export interface Finding {
 export interface Overview {
   trust: string[];
   warnings: string[];
-  system: string[];
+  /** The lines of the text's header that have no picture. */
+  lines: [label: string, facts: string[]][];
   /** What was run and where, under headings. */
   run: [heading: string, text: string][];
   splits: [title: string, parts: Share[]][];

@@ -114,7 +114,9 @@ export function Overview({ session }: ViewProps): JSX.Element | null {
       <section class="card full trust">
         <h2>Trust</h2>
         <p>{summary.trust.join(" · ")}</p>
-        <p class="muted">{summary.system.join(" · ")}</p>
+        {summary.lines.map(([label, facts]) => (
+          <p key={label} class="muted">{`${label}: ${facts.join(" · ")}`}</p>
+        ))}
         {summary.warnings.map((warning) => (
           <p key={warning} class="warning">
             {warning}

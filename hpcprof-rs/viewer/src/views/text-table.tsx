@@ -36,6 +36,10 @@ export function TextTable({ session, table }: ViewProps & { table: Table }): JSX
       }),
     [table],
   );
+  const longest = useMemo(
+    () => table.rows.reduce((most, [name]) => Math.max(most, name.length), 0),
+    [table],
+  );
   const { scroller, first, end, onScroll } = useVisibleRows(
     rows.length,
     ROW_HEIGHT,
@@ -51,6 +55,7 @@ export function TextTable({ session, table }: ViewProps & { table: Table }): JSX
       </p>
       <div
         class="texts scroller"
+        style={{ "--longest": `${LETTER_WIDTH * (longest + 3)}px` }}
         ref={scroller}
         role="grid"
         aria-label={table.title}
