@@ -84,6 +84,7 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
         facts: sides.map(|(name, runs)| format!("{name}: {}", side(runs).join(", "))).into(),
         pruning: outline.note.iter().cloned().collect(),
         outline: &outline,
+        metrics: &outline.metrics,
         files: Vec::new(),
         lanes: &Lanes::default(),
         overview: None,

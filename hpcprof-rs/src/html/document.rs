@@ -30,13 +30,14 @@ impl<'a> Document<'a> {
 <title>hpcprof-rs</title>
 <link rel="icon" href="data:,">
 <style>{STYLE}</style>
-<div id="app">If this text stays, JavaScript is off or the file was cut short.</div>
+<div id="app" aria-busy="true"><span>If this text stays, JavaScript is off or the file was cut short.</span></div>
 "#
         )?;
-        let mut document = Self(out);
-        document.part("page", page)?;
-        writeln!(document.0, "<script>{SCRIPT}</script>")?;
-        Ok(document)
+        // Unpacking would have to take turns with the browser's reading of the rest of the file.
+        let json = serde_json::to_string(page)?.replace('<', r"\u003c");
+        writeln!(out, r#"<script type="application/json" id="page">{json}</script>"#)?;
+        writeln!(out, "<script>{SCRIPT}</script>")?;
+        Ok(Self(out))
     }
 
     /// Adds data as gzipped JSON in base64, in which no text of a profile can be taken for markup.

@@ -31,6 +31,8 @@ struct Page<'a> {
     pruning: Vec<String>,
     #[serde(flatten)]
     outline: &'a outline::Outline,
+    /// Those of the first screen. Any others are a part of their own.
+    metrics: &'a [outline::Column],
     files: Vec<String>,
     #[serde(flatten)]
     lanes: &'a lanes::Lanes,

@@ -70,6 +70,7 @@ impl Column {
 pub struct Outline {
     pub frames: Vec<Frame>,
     pub contexts: Contexts,
+    #[serde(skip)]
     pub metrics: Vec<Column>,
     /// For each node, the context that holds its cost.
     #[serde(skip)]

@@ -20,7 +20,7 @@ pub struct Overview {
     splits: Vec<(&'static str, Vec<Share>)>,
     ranks: Vec<String>,
     /// For each kind of time, the seconds of each rank.
-    by_rank: Vec<(&'static str, Vec<f64>)>,
+    by_rank: Vec<(&'static str, Vec<f32>)>,
     /// Each factor's name, value and meaning. A single thread has none.
     efficiency: Vec<(&'static str, f64, &'static str)>,
     findings: Vec<Finding>,
@@ -44,7 +44,8 @@ impl Overview {
     pub fn new(shown: &PageTree, summary: &Summary) -> Self {
         let time = ("Time", shares(&summary.shown_time().parts()));
         let elapsed = summary.account.map(|account| ("Elapsed", shares(&account.parts())));
-        let of_ranks = |part: usize| summary.ranks.iter().map(move |it| it.time.parts()[part].1);
+        let of_ranks =
+            |part: usize| summary.ranks.iter().map(move |it| it.time.parts()[part].1 as f32);
         let by_rank = (summary.time.parts().into_iter().enumerate())
             .filter(|&(_, (_, seconds))| ratio(seconds, summary.time.total()) > LEAST_SHARE)
             .map(|(part, (label, _))| (label, of_ranks(part).collect()));

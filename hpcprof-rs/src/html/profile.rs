@@ -63,11 +63,13 @@ pub fn write(analysis: &Analysis, folding: &Folding, out: &mut dyn Write) -> Res
     let source = source::source(&shown, &totals)?;
     let matrix = matrix::heat_map(analysis)?;
     let pruning = [&shown.outline.note, &source.note, &lanes.note].into_iter().flatten();
+    let (first, others) = shown.outline.metrics.split_at(1);
     let page = Page {
         title: summary.program.clone(),
         facts: header::title_facts(&summary, analysis.selection),
         pruning: pruning.cloned().collect(),
         outline: &shown.outline,
+        metrics: first,
         files: profile.files.iter().map(|file| file.path.clone()).collect(),
         lanes: &lanes,
         overview: Some(Overview::new(&shown, &summary)),
@@ -79,6 +81,7 @@ pub fn write(analysis: &Analysis, folding: &Folding, out: &mut dyn Write) -> Res
     };
 
     let mut document = Document::start(out, &page)?;
+    document.part("metrics", &others)?;
     document.part("source", &source)?;
     for metric in profile.metrics.ids() {
         document.part(&format!("spread-{}", metric.0), &spread::spread(&shown, &lanes, metric)?)?;

@@ -42,7 +42,7 @@ export async function visit(path, steps) {
       (request) => request.url().startsWith(address) || faults.push(request.url()),
     );
     await page.goto(address);
-    await page.locator("nav").waitFor();
+    await settled(page);
     await steps(page).finally(() => assert.deepEqual(faults, []));
   } finally {
     await browser.close();
@@ -71,7 +71,6 @@ export async function runChecks(checks) {
 export async function openAfresh(page, hash) {
   await page.evaluate((hash) => history.replaceState(null, "", hash || "#"), hash);
   await page.reload();
-  await page.locator("nav").waitFor();
   await settled(page);
 }
 

@@ -25,7 +25,8 @@ await visit(path, async (page) => {
     console.log(`${name}: median ${times[repeats >> 1]}, worst ${times.at(-1)}`);
   };
 
-  console.log(`${statSync(path).size} bytes, first screen at ${Math.round(await painted())}`);
+  const shown = await page.evaluate(() => performance.getEntriesByName("shown")[0]?.startTime);
+  console.log(`${statSync(path).size} bytes, first screen at ${shown?.toFixed()}`);
   console.log(await page.locator("header p, footer").allTextContents());
   const titles = await page.locator("nav button").allTextContents();
   for (const [index, title] of [...titles.entries()].slice(1)) {

@@ -1,4 +1,5 @@
-// Unpacks the page's data. Each part is gzipped JSON in base64, so no text of a profile is markup.
+// Unpacks the data that the first screen does not need.
+// Each part is gzipped JSON in base64, so no text of a profile is markup.
 
 import { useEffect, useState } from "preact/hooks";
 
@@ -10,11 +11,11 @@ export const wholeFileRead = new Promise<unknown>((done) =>
 );
 
 async function unpack(name: string): Promise<unknown> {
-  if (name !== "page") await wholeFileRead;
+  await wholeFileRead;
   const text = atob(document.getElementById(`part-${name}`)?.textContent ?? "");
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const stream = new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"));
   return new Response(stream).json();
 }
 

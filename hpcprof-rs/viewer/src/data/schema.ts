@@ -154,6 +154,7 @@ export interface Page {
   frames: Frame[];
   files: string[];
   contexts: Contexts;
+  /** At first only those of the first screen. */
   metrics: Metric[];
   /** Outside a parallel job there is one. */
   ranks: string[];
