@@ -21,6 +21,12 @@ function pieces(name: string): string[] {
 function parts(name: string): [text: string, worth: string][] {
   const loop = /^(loop at )(.*)(:\d+)$/.exec(name);
   if (loop) return loop.slice(1).map((text, index) => [text, index === 1 ? "class" : "own"]);
+  const address = name.search(/\+0x[\da-f]+$/);
+  if (address > 0)
+    return [
+      [name.slice(0, address), "class"],
+      [name.slice(address), "own"],
+    ];
   const all = pieces(name);
   const isScope = (piece: string, index: number): boolean => index === 0 || piece.startsWith("::");
   const own = all.findLastIndex((piece, index) => isScope(piece, index) && piece !== "::{lambda}");
