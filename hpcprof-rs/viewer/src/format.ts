@@ -5,21 +5,17 @@ import type { CallSite, Page, Unit } from "./data/schema.ts";
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
-const whole = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const threeDigits = new Intl.NumberFormat("en-US", {
-  minimumSignificantDigits: 3,
-  maximumSignificantDigits: 3,
-});
 
 function scaled(value: number, step: number, units: string[]): string {
   let [rest, unit] = [value, 0];
   for (; Math.abs(rest) >= step && unit < units.length - 1; unit++) rest /= step;
   const exact = Math.abs(rest) >= 100 || (step === 1024 && Number.isInteger(rest));
-  return `${(exact ? whole : threeDigits).format(rest)} ${units[unit]}`;
+  return `${exact ? count(rest) : rest.toPrecision(3)} ${units[unit]}`;
 }
 
+/** `Intl` would delay the first screen, for which it loads its locale. */
 export function count(value: number): string {
-  return whole.format(value);
+  return value.toFixed().replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 export function bytes(value: number): string {
