@@ -4,7 +4,7 @@ use super::document::Document;
 use super::frames::{Activity, Frame, Kind, Node};
 use super::outline::{Column, MOST_CONTEXTS, Outline};
 use super::{Page, lanes::Lanes};
-use crate::diff::{self, Call, Diff, Verdict};
+use crate::diff::{self, Call, Diff, Outcome, Verdict};
 use crate::model::Unit;
 use crate::report::diff::{context, evidence, facts, listed, side, signed};
 use anyhow::Result;
@@ -70,15 +70,20 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
         context: outline.position[change.call],
     };
     let changes = Vec::from_iter(listed(diff).into_iter().map(change));
+    let sides = [("base", &diff.base), ("new", &diff.new)];
+    let cut_short = sides.iter().flat_map(|(name, runs)| {
+        runs.unfinished.iter().map(move |run| format!("The {name} run {run} did not finish."))
+    });
+    let is_quiet = diff.outcome != Outcome::Unfinished
+        && diff.changes.iter().all(|it| it.verdict != Verdict::Cause);
+    let notes = diff.notes.iter().map(|note| format!("{note}."));
     let comparison = Comparison {
         facts: facts(diff),
-        warnings: diff.warnings.clone(),
-        verdict: (!changes.iter().any(|it| it.established))
-            .then_some("No change is larger than the noise."),
-        notes: diff.notes.iter().map(|note| format!("{note}.")).chain([METHOD.into()]).collect(),
+        warnings: cut_short.chain(diff.warnings.iter().cloned()).collect(),
+        verdict: is_quiet.then_some("No thread's work changed by more than the noise."),
+        notes: notes.chain([METHOD.into()]).collect(),
         changes,
     };
-    let sides = [("base", &diff.base), ("new", &diff.new)];
     let page = Page {
         title: "Comparison".into(),
         facts: sides.map(|(name, runs)| format!("{name}: {}", side(runs).join(", "))).into(),

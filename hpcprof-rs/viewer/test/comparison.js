@@ -13,8 +13,8 @@ import {
 
 await runChecks({
   async warnsOfKilledRun(page) {
-    await expectText(page, ".banner.caution", /did not finish|killed/);
-    assert.doesNotMatch(await page.locator(".changes").innerText(), /faster/i);
+    await expectText(page, ".banner.caution", /new run .* did not finish/);
+    assert.doesNotMatch(await page.locator(".changes").innerText(), /\bfaster\b/i);
     assert(!(await pixels(page)).flat().includes(await legendColour(page, "faster")));
   },
 

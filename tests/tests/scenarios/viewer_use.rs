@@ -133,6 +133,15 @@ fn compared(scratch: &Scratch, sides: [&[PathBuf]; 2], flags: &[&str]) -> (Strin
 }
 
 #[test]
+fn a_killed_run_is_a_warning_and_no_speed_up() {
+    let scratch = Scratch::default();
+    let whole = [run_of(&scratch, 2, [8000, 4000, 2000], Ending::Exited)];
+    let killed = [run_of(&scratch, 2, [2000, 1000, 0], Ending::Killed)];
+    let (_, page) = compared(&scratch, [&whole, &killed], &[]);
+    check(&scratch, "comparison", &page, json!({"warnsOfKilledRun": {}}));
+}
+
+#[test]
 fn weak_scaling_tells_the_base_from_the_ideal() {
     let scratch = Scratch::default();
     let small = [run_of(&scratch, 2, [4000, 2000, 1000], Ending::Exited)];

@@ -26,11 +26,13 @@ export function App({ page, tree }: { page: Page; tree: Tree }): JSX.Element {
   return (
     <>
       <Header session={session} views={views} current={view} />
-      {page.comparison?.warnings.map((warning) => (
-        <p key={warning} class="banner caution" role="note">
-          {warning}
-        </p>
-      ))}
+      {!!page.comparison?.warnings.length && (
+        <div class="banner caution" role="note">
+          {page.comparison.warnings.map((warning, index) => (
+            <p key={index}>{warning}</p>
+          ))}
+        </div>
+      )}
       {view.key !== "timeline" && <StretchBanner session={session} view={view} />}
       <div class={view.wide ? "panes wide" : "panes"} aria-busy={session.busy}>
         <main aria-label={view.title}>
