@@ -139,7 +139,8 @@ fn outputs_get_a_name_and_replace_no_data() {
     }
     assert!(export("hpctoolkit").finish().stderr.contains("not empty"));
     assert!(export("csv").arg("--by-rank").finish().stderr.contains("has no ranks"));
-    assert!(export("csv").arg("--by-key").finish().stderr.contains("no exported metric has keys"));
+    let without_keys = export("csv").args(["--by-key", "--metric", "cpu"]).finish();
+    assert!(without_keys.stderr.contains("no exported metric has keys"));
     assert!(export("pprof").arg("--by-rank").finish().stderr.contains("needs --format csv"));
 
     let database = scratch.new_path("database");
