@@ -80,7 +80,7 @@ fn llvm(name: &str) -> Option<Entry> {
         "barrier" | "cancel_barrier" | "barrier_master" | "barrier_master_nowait" => Entry::Wait,
         "reduce" | "reduce_nowait" | "end_reduce" | "copyprivate" | "ordered" => Entry::Wait,
         "omp_taskwait" | "omp_taskwait_51" | "end_taskgroup" => Entry::Wait,
-        "omp_wait_deps" | "omp_taskwait_deps_51" => Entry::Wait,
+        "omp_wait_deps" | "omp_taskwait_deps_51" | "task_reduction_modifier_fini" => Entry::Wait,
         "critical" | "critical_with_hint" | "set_lock" | "set_nest_lock" => Entry::Acquire(THIRD),
         "test_lock" | "test_nest_lock" => Entry::Try(THIRD),
         "end_critical" | "unset_lock" | "unset_nest_lock" => Entry::Release(THIRD),
