@@ -1,10 +1,12 @@
 //! The one account of elapsed time. Its sum is that of the tree of `wall`.
 
+use super::folding::Activity;
 use super::time_split::TimeSplit;
 use super::{Analysis, ratio, seconds};
-use crate::model::{Role, Values};
+use crate::model::{ContextId, Role, Scope, Values};
 use anyhow::Result;
 use serde::Serialize;
+use std::collections::BTreeMap;
 
 /// Seconds, summed over threads. The parts do not overlap.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -21,6 +23,8 @@ pub struct Account {
     /// Spinning or asleep, in a call that waits for a device, and in any other of CUDA or OpenCL.
     pub waiting_for_gpu: f64,
     pub gpu_runtime: f64,
+    /// In the kernel or asleep, in calls on files.
+    pub files: f64,
     /// Asleep for any other reason.
     pub blocked: f64,
     pub waiting_for_cpu: f64,
@@ -63,10 +67,46 @@ impl Account {
             blocked: asleep.compute + asleep.unknown,
             waiting_for_cpu: queued.total(),
             start_up: start_up + asleep.start_up,
-            unknown: 0.0,
+            ..Self::default()
         };
+        account.tell_files_apart(analysis)?;
         account.unknown = (wall.total() - account.total()).max(0.0);
         Ok(Some(account))
+    }
+
+    /// Samples do not know a file from a pipe, so each line gives up as much as its calls on files took.
+    fn tell_files_apart(&mut self, analysis: &Analysis) -> Result<()> {
+        let (tree, in_files) = (&analysis.profile.tree, analysis.values_for(Role::FileTime)?);
+        let line = |context| {
+            let code =
+                tree.ancestry(context).find(|&id| !matches!(tree[id].scope, Scope::Marker(_)))?;
+            analysis
+                .context_of_program(code)
+                .filter(|_| analysis.folding.activity(context) == Activity::Compute)
+        };
+        let mut lines = BTreeMap::<ContextId, [f64; 3]>::new();
+        let (kernel, blocked) =
+            (analysis.values_for(Role::KernelTime)?, analysis.values_for(Role::BlockedTime)?);
+        for (nth, values) in [&in_files, &kernel, &blocked].into_iter().enumerate() {
+            for (line, cost) in
+                values.iter().filter_map(|(context, cost)| Some((line(context)?, cost)))
+            {
+                lines.entry(line).or_default()[nth] += seconds(cost.amount);
+            }
+        }
+        let mut take = |part: &mut f64, seconds: f64| {
+            self.files += seconds.min(*part);
+            *part -= seconds.min(*part);
+        };
+        for [files, kernel, blocked] in lines.into_values() {
+            let share = ratio(files, kernel + blocked).min(1.0);
+            take(&mut self.kernel, share * kernel);
+            take(&mut self.blocked, share * blocked);
+        }
+        let has_transfer = self.transfer > 0.0;
+        let under_mpi = TimeSplit::of_cpu(&in_files, &analysis.folding).mpi;
+        take(if has_transfer { &mut self.transfer } else { &mut self.communication }, under_mpi);
+        Ok(())
     }
 
     /// Each part under the name that reports use.
@@ -81,6 +121,7 @@ impl Account {
             ("OpenMP runtime", self.openmp_runtime),
             ("waiting for a GPU", self.waiting_for_gpu),
             ("GPU runtime", self.gpu_runtime),
+            ("files", self.files),
             ("blocked", self.blocked),
             ("waiting for a CPU", self.waiting_for_cpu),
             ("start-up", self.start_up),

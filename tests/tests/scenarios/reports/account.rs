@@ -88,3 +88,18 @@ fn of_two_calls_of_one_loop_the_one_that_faults_is_named_with_its_kind_of_memory
     let call = "when called from two_sweeps.c:18 and not from two_sweeps.c:19";
     assert!(sentence.contains(call) && sentence.contains("on a shared mapping"), "{sentence}");
 }
+
+#[test]
+fn time_in_files_is_a_part_of_its_own_and_has_a_finding() {
+    let scratch = Scratch::default();
+    let profile = planted(&scratch, "dumps");
+    let report = scratch.report(&profile);
+    let [files, blocked] = ["files", "blocked"].map(|it| report["account"][it].as_f64().unwrap());
+    let in_dump = seconds(&scratch, &profile, "wall", "dump");
+    assert!(
+        files > in_dump / 2.0 && files <= in_dump + 0.01 && blocked > 0.4,
+        "{in_dump}: {}",
+        report["account"]
+    );
+    assert!(report["findings"].to_string().contains("dump"), "{}", report["findings"]);
+}
