@@ -159,8 +159,9 @@ await runChecks({
     assert(Math.abs(shown / seconds - 1) < 0.006, `${figure} ${unit}, not ${seconds} s`);
   },
 
-  async firstFindingShowsSource(page, { file, code }) {
-    await page.locator(".ranked button:enabled").first().click();
+  /** On a crowded machine, findings about that come before it. */
+  async firstFindingShowsSource(page, { about, file, code }) {
+    await page.locator(".ranked button:enabled", { hasText: about }).first().click();
     await expectText(page, ".source h3", file);
     const line = page.locator(".line", { has: page.locator("[aria-current=true]") });
     assert.match(await line.innerText(), new RegExp(code));

@@ -31,7 +31,9 @@ await visit(process.argv[2], async (page) => {
     await page.locator("main canvas, main [role=row], main .card").first().waitFor();
     await page.locator("[aria-busy=true]").first().waitFor({ state: "detached" });
     const rows = await scrollThrough(page);
-    texts[title] = `${await page.locator("#app").innerText()}${rows}`.replace(/\s+/g, " ");
+    // The parts of a name are boxes, and so lines of their own.
+    const text = (await page.locator("#app").innerText()).replaceAll("\n::", "::");
+    texts[title] = `${text}${rows}`.replace(/\s+/g, " ");
     for (const key of ["ArrowDown", "ArrowRight", "h", "Enter", "+", "ArrowUp", "Escape"]) {
       await page.keyboard.press(key);
     }

@@ -62,7 +62,7 @@ fn the_first_finding_of_the_example_leads_to_its_own_source() {
     let flags = ["-DUSE_MPI", "-lm"];
     let program = scratch.compile(&Mpi::Open.tool("mpicc"), source.to_str().unwrap(), &flags);
     let page = page(&scratch, &on_ranks(&scratch, 2, &program));
-    let wanted = json!({"file": "heat.c", "code": r"exp\("});
+    let wanted = json!({"about": "run_heater", "file": "heat.c", "code": r"exp\("});
     check(&scratch, "tables", &page, json!({"firstFindingShowsSource": wanted}));
 }
 

@@ -93,7 +93,7 @@ function Findings({ session, summary: { findings } }: Props): JSX.Element {
               disabled={context === null}
               onClick={() => session.choose(pick(context ?? ROOT, { view: "top-down" }))}
             >
-              <b>{seconds(stake)}</b>
+              <b>{stake > 0 && seconds(stake)}</b>
               <span>{sentence}</span>
               {context !== null && <span class="link">Show →</span>}
             </button>

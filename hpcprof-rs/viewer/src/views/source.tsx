@@ -28,11 +28,11 @@ function Listing({ session, annotation, file: { text, remark } }: Props): JSX.El
       source?.map((_, index) => index + 1) ?? [...annotation.lines.keys()].sort((a, b) => a - b),
     [source, annotation],
   );
-  const { scroller, size, first, end, onScroll, show } = useVisibleRows(
+  const { scroller, size, first, end, onScroll, centre } = useVisibleRows(
     numbers.length,
     LINE_HEIGHT,
   );
-  useLayoutEffect(() => show(numbers.indexOf(annotation.hottest)), [annotation, size.height]);
+  useLayoutEffect(() => centre(numbers.indexOf(annotation.hottest)), [annotation, size.height]);
   const whole = [...annotation.lines.values()].reduce((sum, { total }) => sum + total, 0);
   const format = (value = 0): string => (value ? amount(value, at(page.metrics, metric).unit) : "");
   return (

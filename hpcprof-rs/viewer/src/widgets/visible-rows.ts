@@ -13,6 +13,7 @@ export interface VisibleRows {
   onScroll(): void;
   /** Scrolls to a row unless it is in view: by one step if it is adjacent, else to the middle. */
   show(row: number): void;
+  centre(row: number): void;
 }
 
 /** `covered` is the height that a fixed heading takes from the rows. */
@@ -29,7 +30,12 @@ export function useVisibleRows(count: number, rowHeight: number, covered = 0): V
       Math.abs(nearest - element.scrollTop) <= rowHeight ? nearest : top - room / 2;
     onScroll();
   };
+  const centre = (row: number): void => {
+    const element = scroller.current;
+    if (element) element.scrollTop = row * rowHeight - (element.clientHeight - rowHeight) / 2;
+    onScroll();
+  };
   const first = Math.min(Math.floor(scrolled / rowHeight), count);
   const end = Math.min(Math.ceil((scrolled + size.height) / rowHeight), count);
-  return { scroller, size, scrolled, first, end, onScroll, show };
+  return { scroller, size, scrolled, first, end, onScroll, show, centre };
 }
