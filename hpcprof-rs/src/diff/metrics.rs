@@ -16,6 +16,8 @@ const FALSE_ALARMS: f64 = 0.01;
 const LEAST_SHARE: f64 = 0.05;
 /// Fewer faults than this cost a few milliseconds at most.
 const LEAST_FAULTS: f64 = 2000.0;
+/// So do fewer calls on files or of the allocator, and a library's start-up varies by a few hundred.
+const LEAST_CALLS: f64 = 1000.0;
 /// Less than these is too little to matter: of bytes, and of a time as a share of the wall time.
 const LEAST_BYTES: f64 = 1e6;
 const LEAST_TIME: f64 = 0.01;
@@ -138,6 +140,7 @@ impl<'a> Compared<'a> {
             Noise { period, relative: if is_unknown { UNKNOWN_NOISE } else { LEAST_NOISE } };
         let floor = match metric.unit {
             _ if metric.role == Role::Faults => LEAST_FAULTS,
+            _ if matches!(metric.role, Role::FileCalls | Role::HeapAllocations) => LEAST_CALLS,
             Unit::Bytes => LEAST_BYTES,
             Unit::Nanoseconds => LEAST_TIME * wall,
             _ => step,

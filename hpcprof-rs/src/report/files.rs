@@ -40,7 +40,7 @@ pub fn header_lines(summary: &Summary) -> impl Iterator<Item = (&'static str, Ve
         let rank = rank.map_or(String::new(), |rank| format!(" (rank {rank})"));
         let holder = it.peak_holder.as_ref().map_or(String::new(), |it| format!(", chiefly {it}"));
         vec![
-            format!("peak {}{rank}{holder}", bytes(it.peak_bytes)),
+            format!("peak about {}{rank}{holder}", bytes(it.peak_bytes)),
             format!("{} live at the end", bytes(it.at_exit_bytes)),
             format!(
                 "{} in about {} allocations",

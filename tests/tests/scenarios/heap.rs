@@ -111,3 +111,21 @@ fn programs_that_strain_an_allocator_are_unharmed() {
         crate::cases::behaves_natively_with(&["-e", "HEAP@4096"], "cases", name);
     }
 }
+
+#[test]
+fn diff_compares_files_and_the_heap() {
+    let scratch = Scratch::default();
+    let run = |size: &str| {
+        let words = ["-e", "HEAP", "dd", "if=/dev/zero", "of=zeros", "count=1", "iflag=fullblock"];
+        scratch.profile(words.into_iter().chain([size]))
+    };
+    let (base, new) = (run("bs=8M"), run("bs=24M"));
+    let diff =
+        scratch.hpcprof().args(["diff", "--json", "--base"]).arg(base).arg("--new").arg(&new);
+    let changes = diff.succeed().json()["metrics"].take();
+    for name in ["written-bytes", "heap-peak", "heap-allocated"] {
+        let change = changes.as_array().unwrap().iter().find(|it| it["metric"] == name);
+        let grown = change.map(|it| it["new"].as_f64().unwrap() - it["base"].as_f64().unwrap());
+        assert!(grown.is_some_and(|it| (it / MIB - 16.0).abs() < 1.0), "{name}: {changes:#}");
+    }
+}

@@ -10,6 +10,8 @@ use anyhow::Result;
 
 /// Of the peak.
 const LEAST_SHARE: f64 = 0.05;
+/// A shorter run may be all set-up.
+const LEAST_SECONDS: f64 = 0.5;
 
 pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (analysis, profile) = (evidence.analysis, evidence.analysis.profile);
@@ -23,6 +25,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         (of_process(Role::HeapPeak)?, analysis.holders(&of_process(Role::HeapAtExit)?));
     let least = NOTABLE_BYTES.max(LEAST_SHARE * peak.total().amount as f64);
     let process = &profile.processes[id];
+    let is_long = seconds(process.wall_ns) >= LEAST_SECONDS;
     let rank = process.rank.filter(|_| analysis.teams.len() > 1);
     let finding = |(culprit, gain): (Culprit, f64)| {
         let left =
@@ -40,5 +43,10 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         );
         Finding::blaming(analysis, "heap-growth", 0.0, Some(culprit), sentence)
     };
-    Ok(analysis.holders(&growth).into_iter().filter(|it| it.1 >= least).map(finding).collect())
+    Ok(analysis
+        .holders(&growth)
+        .into_iter()
+        .filter(|it| it.1 >= least && is_long)
+        .map(finding)
+        .collect())
 }

@@ -23,6 +23,8 @@ const FUNCTIONS: [&str; 12] = [
 ];
 const LIBRARIES: [&str; 4] = ["libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc"];
 const LEAST_ALLOCATIONS: f64 = 1000.0;
+/// Code that keeps what it allocates is building something, and its time is mostly page faults.
+const LEAST_TURNOVER: f64 = 4.0;
 
 pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let analysis = evidence.analysis;
@@ -42,9 +44,11 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     };
     let (time, sizes) =
         (by_function(&time), by_function(&analysis.values_for(Role::HeapAllocated)?));
+    let held = by_function(&analysis.values_for(Role::HeapPeak)?);
     let finding = |(name, (culprit, number))| {
         let stake = seconds(time.get(name)?.1 as u64);
-        (number >= LEAST_ALLOCATIONS && evidence.matters(stake)).then_some(())?;
+        let recycles = sizes.get(name)?.1 >= LEAST_TURNOVER * held.get(name).map_or(0.0, |it| it.1);
+        (number >= LEAST_ALLOCATIONS && recycles && evidence.matters(stake)).then_some(())?;
         let sentence = format!(
             "Allocation in a hot loop: {culprit} allocates about {} blocks of {} on average, and spends {} in the allocator",
             roughly(number),
