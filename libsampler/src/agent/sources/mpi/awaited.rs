@@ -1,14 +1,23 @@
 //! Notes whom a call may wait for, so that the collector can tell if the call does not return.
+//!
+//! Following a request takes about 1% of the time between timed calls. So a hurried thread notes only
+//! its blocking receives, probes and collectives, which is next to free.
 
 use super::abi::{Handle, Kind};
 use super::messages::{COMMUNICATOR, PEER, TAG};
 use super::requests::Request;
 use super::wrapper::Visit;
+use crate::agent::system::handler::local;
 use crate::shared::{MOST_NEEDS, Need};
 use core::sync::atomic::Ordering::Relaxed;
 
 /// Where most calls have their peer, tag and communicator.
 const USUAL: [u8; 3] = [PEER, TAG, COMMUNICATOR];
+
+#[inline(always)]
+fn is_hurried() -> bool {
+    local().is_hurried.get()
+}
 
 impl Request {
     #[inline(always)]
@@ -33,10 +42,11 @@ impl Visit<'_> {
     }
 
     #[inline(always)]
-    fn note(&self, needs: impl Iterator<Item = u64>) {
+    fn note(&self, count: usize, need_at: impl Fn(usize) -> Option<u64>) {
         let Some(awaited) = self.thread.awaited() else { return };
         let mut len = 0;
-        for need in needs {
+        for index in 0..count {
+            let Some(need) = need_at(index) else { continue };
             // Whatever does not fit may be for any rank.
             let need = if len < MOST_NEEDS { need } else { Need::Unknown.pack() };
             awaited.needs[len.min(MOST_NEEDS - 1)].store(need, Relaxed);
@@ -51,7 +61,7 @@ impl Visit<'_> {
 
     #[inline(always)]
     pub fn awaits<const N: usize>(&self, needs: [Option<Need>; N]) {
-        self.note(needs.into_iter().flatten().map(Need::pack));
+        self.note(N, |index| Some((*needs.get(index)?)?.pack()));
     }
 
     #[inline(always)]
@@ -80,6 +90,9 @@ impl Visit<'_> {
     /// For a send and a receive in one. The tag and the communicator follow the `source`.
     #[inline(always)]
     pub fn awaits_exchange(&self, source: u8) {
+        if is_hurried() {
+            return self.awaits_nothing();
+        }
         let [to, from] = [[PEER, TAG, source + 2], [source, source + 1, source + 2]];
         self.awaits([self.message(false, from), self.message(true, to)]);
     }
@@ -109,9 +122,12 @@ impl Visit<'_> {
             let request = Request::find(handle).filter(|it| it.posting().is_some());
             request.map_or(Need::Unknown.pack(), |it| it.need.load(Relaxed))
         };
-        if self.is_worth_noting(polls) {
-            let handle = |index| self.arguments.handle_in(Kind::Request, array, index);
-            self.note((0..count).filter_map(handle).map(need));
+        if !polls && is_hurried() {
+            self.awaits_nothing();
+        } else if self.is_worth_noting(polls) {
+            self.note(count, |index| {
+                Some(need(self.arguments.handle_in(Kind::Request, array, index)?))
+            });
         }
     }
 
@@ -129,6 +145,14 @@ impl Visit<'_> {
     #[inline(always)]
     pub fn has_sent(&self, request: Option<u8>) {
         self.awaits_nothing();
-        request.inspect(|&position| self.posts(position, self.message(true, USUAL)));
+        if let Some(position) = request.filter(|_| !is_hurried()) {
+            self.posts(position, self.message(true, USUAL));
+        }
+    }
+
+    /// What a receive that is being posted needs, if that is worth noting.
+    #[inline(always)]
+    pub fn need_of_receive(&self) -> Option<Need> {
+        if is_hurried() { None } else { self.message(false, USUAL) }
     }
 }

@@ -184,6 +184,7 @@ fn after_send<const POSTS: bool>(
         && let Some(request) = visit.request(OUTCOME)
     {
         request.await_again(visit.state, chosen, Part { flags: 0, ..sent.part() });
+        request.set_need(None);
     }
     visit.has_sent((POSTS && has_succeeded).then_some(OUTCOME));
     call.return_with(result)
@@ -215,7 +216,7 @@ pub extern "C" fn other_receive(hook: &'static Hook<Wrapper>, call: Call) -> usi
             if let Some(request) = visit.request(last) {
                 let ends = request.receive(visit.state, receipt, most_bytes, start.0);
                 ends.set(visit.state, &hook.data, communicator.flatten(), peer);
-                request.set_need((!is_matched).then(|| visit.message(false, PLACES)).flatten());
+                request.set_need(if is_matched { None } else { visit.need_of_receive() });
             }
         }
         Ending::Request(_) => receipt.add(0),

@@ -225,6 +225,8 @@ extern "C" fn free(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     if let Some(visit) = Visit::new(hook, &call)
         && let Some(handle) = visit.arguments.handle_in(kind, 0, 0)
     {
+        // The handle may come to stand for other ranks.
+        visit.state.repeats.awaited.forget();
         match kind {
             Kind::Request => drop(Request::find(handle).map(|it| it.free(visit.state))),
             _ => Context::forget(kind, handle),
