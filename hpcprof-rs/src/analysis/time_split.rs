@@ -91,11 +91,12 @@ impl TimeSplit {
         self.parts().iter().map(|(_, seconds)| seconds).sum()
     }
 
-    /// Unknown time is taken to be like the rest, as long as it is the lesser part.
+    /// Unknown time is taken to be like the rest, as long as it is the lesser part. A thread that
+    /// drives a device is at work, as far as other threads and ranks are concerned.
     pub fn useful(&self) -> f64 {
         let known = self.total() - self.start_up - self.unknown;
         let scale = if self.is_mostly_unknown() { 1.0 } else { 1.0 + ratio(self.unknown, known) };
-        (self.compute + self.kernel) * scale
+        (self.compute + self.kernel + self.gpu_wait + self.gpu_runtime) * scale
     }
 
     pub fn is_mostly_unknown(&self) -> bool {

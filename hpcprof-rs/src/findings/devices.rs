@@ -6,7 +6,7 @@ use crate::analysis::devices::{Device, Gpus, Work};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, placed};
 use crate::analysis::{Analysis, ratio, seconds};
-use crate::model::Role;
+use crate::model::{FunctionKind, Role};
 use anyhow::Result;
 
 /// A finding needs this share of the devices' time, however many threads the host has.
@@ -45,10 +45,16 @@ impl<'a> Inquiry<'a> {
         Ok(self.analysis.tree.costs(self.analysis.values_for(role)?.iter()))
     }
 
-    /// The program's function that launched this work, and the line where it did.
+    /// The innermost named function of the program that launched this work, and the line where it did.
     fn launcher(&self, work: CallId) -> (CallId, Option<String>) {
         let (analysis, tree) = (self.analysis, &self.analysis.tree);
-        let is_own = |&call: &CallId| tree.calls[call].activity == Activity::Compute;
+        let is_unnamed =
+            |function| analysis.profile.functions[function].kind == FunctionKind::Unnamed;
+        let is_own = |&call: &CallId| {
+            let call = &tree.calls[call];
+            call.activity == Activity::Compute
+                && !tree.names[call.name].function.is_some_and(is_unnamed)
+        };
         let caller = tree.ancestry(work).skip(1).find(is_own).unwrap_or(work);
         let callee = tree.ancestry(work).take_while(|&call| call != caller).last().unwrap_or(work);
         let above = analysis.profile.tree[tree.calls[callee].context].parent;
