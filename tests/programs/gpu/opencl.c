@@ -170,6 +170,10 @@ int main(int count, char **words)
     const char *work = words[1];
     if (!strcmp(work, "phases")) {
         phases();
+    } else if (!strcmp(work, "relax")) {
+        cl_command_queue queue = queue_on(0);
+        for (int step = 0; step < 20; step++)
+            relax_by(queue, atoi(words[2]), NULL);
     } else if (!strcmp(work, "clocked")) {
         clocked(queue_on(0));
     } else if (!strcmp(work, "transfers")) {

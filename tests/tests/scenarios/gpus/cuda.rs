@@ -25,7 +25,7 @@ fn the_records_of_each_version_are_decoded_and_joined_to_their_launches() {
         let [time, bytes] = ["gpu", "gpu-bytes"].map(|name| metric(&scratch, &profile, name));
         for (path, microseconds, moved) in [
             ("main;work;by_driver;*;plain", 10_000, 0),
-            ("by_runtime;cudaLaunchKernel;stencil", 10, 0),
+            ("by_runtime;cudaLaunchKernel;*;stencil", 10, 0),
             ("by_graph;*;first", 3, 0),
             ("by_graph;*;second", 4, 0),
             ("transfers;*;[copy to device", 11, 5_000_000_000),
@@ -95,10 +95,11 @@ fn the_program_runs_on_and_is_told_why_cupti_does_not_serve() {
     expect(with("FAIL", &"taken", &program), "another tool holds CUPTI");
     expect(with("FAIL", &"silence", &program), "CUPTI gave no record");
     expect(with("HPCRUN_RS_CUPTI", &"absent.so", &bare), "no CUPTI library could be loaded");
-    // NVIDIA's own libraries are found and have every function, but have no driver here.
+    // NVIDIA's own libraries are found and have every function, but have no driver here. That of
+    // CUDA 13 then cannot even name its error.
     for version in [11, 12, 13] {
         let site = installed(&format!("cuda-{version}"));
-        expect(with("PYTHONPATH", &site, &bare), "CUPTI failed with CUPTI_ERROR_");
+        expect(with("PYTHONPATH", &site, &bare), "CUPTI failed with ");
     }
     let runtime = wheels(12)[1].join("lib/libcudart.so.12");
     let (run, profile) = with("LD_PRELOAD", &runtime, &bare);

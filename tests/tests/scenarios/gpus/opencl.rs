@@ -152,6 +152,18 @@ fn tiny_kernels_and_costly_copies_are_found() {
 }
 
 #[test]
+fn diff_names_the_kernel_that_changed() {
+    let scratch = Scratch::default();
+    let [base, new] = ["100", "1000"].map(|steps| measure(&scratch, &["relax", steps]).0);
+    let diff = scratch.hpcprof().args(["diff", "--json", "--base"]).arg(base).arg("--new").arg(new);
+    let diff = diff.succeed().json();
+    let time = diff["metrics"].as_array().unwrap().iter().find(|it| it["metric"] == "gpu");
+    let change = &time.unwrap_or_else(|| panic!("{diff}"))["paths"][0];
+    assert_eq!(change["path"].as_array().unwrap().last().unwrap(), "relax", "{diff}");
+    assert!(change["new"].as_f64() > change["base"].as_f64(), "{diff}");
+}
+
+#[test]
 fn a_process_may_use_two_devices_unequally() {
     let scratch = Scratch::default();
     let (run, profile) = hpcrun(&scratch);
@@ -209,6 +221,8 @@ fn without_the_flag_the_report_names_it_unless_only_mpi_loaded_opencl() {
     run.args([&program(&scratch), "transfers"]).succeed();
     assert_eq!(caveats(&scratch, &profile).matches("`-e gpu=opencl` measures").count(), 1);
     let (run, profile) = hpcrun(&scratch);
-    run.args(Mpi::Open.launcher(1)).arg(crate::ranks::rank_program(&scratch, Mpi::Open)).succeed();
+    run.args(Mpi::Open.launcher(1))
+        .args([&crate::ranks::rank_program(&scratch, Mpi::Open), "0.05"])
+        .succeed();
     assert!(!caveats(&scratch, &profile).contains("gpu="));
 }
