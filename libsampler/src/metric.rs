@@ -245,14 +245,14 @@ pub const MPI_BYTES: Descriptor = Descriptor {
 pub const PGAS_CALLS: Descriptor = Descriptor {
     name: "pgas-calls",
     source: "PGAS",
-    description: "Calls of OpenSHMEM",
+    description: "Calls of OpenSHMEM, Chapel and GASNet",
     ..MPI_CALLS
 };
 
 pub const PGAS_BYTES: Descriptor = Descriptor {
     name: "pgas-bytes",
     source: "PGAS",
-    description: "Bytes of OpenSHMEM calls",
+    description: "Bytes of the calls of OpenSHMEM, Chapel and GASNet",
     ..MPI_BYTES
 };
 

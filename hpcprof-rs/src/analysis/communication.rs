@@ -1,7 +1,8 @@
 //! The communication view: each call site's calls, bytes, time and ranks.
 
 use super::folding::Activity;
-use super::{Analysis, seconds};
+use super::teams::Team;
+use super::{Analysis, ratio, seconds};
 use crate::model::*;
 use anyhow::Result;
 use rayon::prelude::*;
@@ -21,7 +22,7 @@ pub struct Site {
     pub place: Option<String>,
     /// For a call that a runtime makes, the program's call that samples most often found it under.
     pub under: Option<String>,
-    /// `None` where only samples saw the call, as in runtimes other than MPI.
+    /// `None` where only samples saw the call.
     pub counts: Option<Counted>,
     /// From samples, summed over ranks.
     pub seconds: f64,
@@ -78,6 +79,8 @@ pub fn typical_bytes(messages: &Messages) -> u64 {
 enum Key {
     Counted(CallSiteId),
     Sampled(ContextId),
+    /// A call that several of Chapel's lines make, which samples cannot tell apart.
+    Shared(ContextId),
 }
 
 #[derive(Default)]
@@ -95,7 +98,7 @@ type Tallies = BTreeMap<Key, Tally>;
 pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
     let profile = analysis.profile;
     let keys = keys(analysis);
-    let of_team = |team: &super::teams::Team| -> Result<Tallies> {
+    let of_team = |team: &Team| -> Result<Tallies> {
         let mut tallies = Tallies::new();
         for &process in &team.processes {
             for (site, messages) in profile.messages(process, analysis.selection)? {
@@ -112,6 +115,7 @@ pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
                 tallies.entry(key).or_default().waiting_ns += cost.amount;
             }
         }
+        share_out(analysis, team, &mut tallies)?;
         for tally in tallies.values_mut() {
             tally.ranks.extend(team.rank.map(|rank| (rank, tally.messages.calls)));
         }
@@ -138,6 +142,29 @@ pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
     Ok(sites)
 }
 
+/// Divides the time of each shared call among its sites, as their calls on that path are divided.
+fn share_out(analysis: &Analysis, team: &Team, tallies: &mut Tallies) -> Result<()> {
+    let profile = analysis.profile;
+    let shared = tallies.split_off(&Key::Shared(ContextId::ROOT));
+    let mut counted = Vec::new();
+    for metric in profile.metrics_for(Role::CommunicationCalls).filter(|_| !shared.is_empty()) {
+        counted.extend(profile.group_values(&team.processes, metric, analysis.selection)?.iter());
+    }
+    for (key, tally) in shared {
+        let Key::Shared(call) = key else { continue };
+        let within = || counted.iter().filter(|it| (call..profile.tree[call].end).contains(&it.0));
+        let all: u64 = within().map(|it| it.1.amount).sum();
+        if all == 0 {
+            tallies.entry(Key::Sampled(call)).or_default().nanoseconds += tally.nanoseconds;
+        }
+        for (site, calls) in within().filter_map(|it| Some((profile.site_at(it.0)?, it.1.amount))) {
+            let share = ratio(calls as f64, all as f64) * tally.nanoseconds as f64;
+            tallies.entry(Key::Counted(site)).or_default().nanoseconds += share as u64;
+        }
+    }
+    Ok(())
+}
+
 /// The site to which each context's time belongs, if that is communication.
 fn keys(analysis: &Analysis) -> Table<ContextId, Option<Key>> {
     let (profile, tree) = (analysis.profile, &analysis.tree);
@@ -147,11 +174,11 @@ fn keys(analysis: &Analysis) -> Table<ContextId, Option<Key>> {
             let activity = analysis.folding.activity(context);
             activity.communicates() || activity == Activity::StartUp
         };
-        site.sampled
-            .iter()
-            .chain(&site.paths)
-            .filter(is_call)
-            .for_each(|&context| counted[context] = Some(id));
+        for &context in site.sampled.iter().chain(&site.paths).filter(is_call) {
+            let is_shared = counted[context].is_some_and(|it| it != Key::Counted(id));
+            counted[context] =
+                Some(if is_shared { Key::Shared(context) } else { Key::Counted(id) });
+        }
     }
     let mut first_alike = FxHashMap::default();
     let mut keys = Table::default();
@@ -162,7 +189,7 @@ fn keys(analysis: &Analysis) -> Table<ContextId, Option<Key>> {
         let activity = analysis.folding.activity(id);
         keys.push(match counted[id] {
             _ if !activity.communicates() && activity != Activity::StartUp => None,
-            Some(site) => Some(Key::Counted(site)),
+            Some(key) => Some(key),
             None if activity == Activity::StartUp => None,
             None => Some(Key::Sampled(*first_alike.entry(alike).or_insert(id))),
         });
@@ -185,7 +212,7 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
                 Some(counted(tally)).filter(|counts| counts.calls > 0),
             )
         }
-        Key::Sampled(context) => {
+        Key::Sampled(context) | Key::Shared(context) => {
             let call = tree.of_context[context];
             let caller = tree.ancestry(call).nth(1).map(|caller| tree.name(caller).into());
             (tree.name(call).into(), caller, tree.calls[call].location, None, None)
@@ -196,7 +223,7 @@ fn site(analysis: &Analysis, key: Key, tally: &Tally) -> Site {
             let site = &profile.call_sites[id];
             costliest(analysis, site).or(site.leaves().next()).unwrap_or(site.counted)
         }
-        Key::Sampled(context) => context,
+        Key::Sampled(context) | Key::Shared(context) => context,
     };
     Site {
         context,

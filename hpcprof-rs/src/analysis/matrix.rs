@@ -124,7 +124,7 @@ impl Matrix {
 }
 
 /// A rank and its peer, an amount, and whether that is an estimate. A pair may occur several times.
-fn by_peer(analysis: &Analysis, role: Role) -> Result<Vec<([u32; 2], u64, bool)>> {
+pub fn by_peer(analysis: &Analysis, role: Role) -> Result<Vec<([u32; 2], u64, bool)>> {
     let (profile, selection): (_, Selection) = (analysis.profile, analysis.selection);
     let Some(metric) = profile.metric_for(role) else { return Ok(Vec::new()) };
     let threads = Vec::from_iter(profile.selected_threads(selection));

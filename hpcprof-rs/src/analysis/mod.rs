@@ -32,6 +32,7 @@ pub mod teams;
 pub mod time_split;
 pub mod timeline;
 pub mod trust;
+mod uncounted;
 pub mod views;
 pub mod whereabouts;
 

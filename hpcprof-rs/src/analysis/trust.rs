@@ -143,6 +143,8 @@ fn caveats(analysis: &Analysis, samples: u64) -> Vec<String> {
         caveats.push(format!("No sample accounts for {} of the CPU time", percent(unsampled)));
     }
 
+    caveats.extend(super::uncounted::caveat(analysis).map(String::from));
+
     let mut limits = indexmap::IndexMap::<&str, u64>::new();
     let mut notes = BTreeMap::from_iter(profile.notes.iter().map(|note| (&**note, Vec::new())));
     for process in profile.selected_processes(analysis.selection).map(|id| &profile.processes[id]) {

@@ -12,7 +12,8 @@ use std::collections::BTreeMap;
 const POOR_SHARE: f64 = 0.2;
 
 /// Those that give a reason for time in communication.
-const REASONS: [&str; 6] = [
+const REASONS: [&str; 7] = [
+    super::hidden_accesses::KIND,
     super::rank_imbalance::KIND,
     super::late_ranks::KIND,
     super::oversubscription::KIND,

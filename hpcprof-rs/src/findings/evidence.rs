@@ -223,7 +223,9 @@ impl<'a> Evidence<'a> {
         let mut by_caller = BTreeMap::<&str, Vec<(&Site, &Counted)>>::new();
         for site in self.sites {
             let Some(counts) = &site.counts else { continue };
-            if without_waiting(site) <= MOST_SECONDS_A_CALL * counts.calls as f64 {
+            if without_waiting(site) <= MOST_SECONDS_A_CALL * counts.calls as f64
+                && super::hidden_accesses::Access::at(site).is_none()
+            {
                 let name =
                     site.under.as_deref().or(site.caller.as_deref()).unwrap_or("unknown code");
                 by_caller.entry(name).or_default().push((site, counts));

@@ -7,6 +7,7 @@ mod files;
 mod gil_contention;
 mod hang;
 mod heap;
+mod hidden_accesses;
 mod imports;
 mod large_transfers;
 mod late_ranks;
@@ -64,6 +65,7 @@ const RULES: &[Rule] = &[
     oversubscription::find,
     heap::killed::find,
     files::lone_rank::find,
+    hidden_accesses::find,
     rank_imbalance::find,
     late_ranks::find,
     thread_imbalance::find,
@@ -123,8 +125,13 @@ fn says_the_same(analysis: &Analysis, old: &Finding, new: &Finding) -> bool {
 }
 
 /// Those that give a reason why threads wait for one another.
-const OF_THREADS: [&str; 4] =
-    [thread_imbalance::KIND, serial_section::KIND, lock_contention::KIND, oversubscription::KIND];
+const OF_THREADS: [&str; 5] = [
+    hidden_accesses::KIND,
+    thread_imbalance::KIND,
+    serial_section::KIND,
+    lock_contention::KIND,
+    oversubscription::KIND,
+];
 
 /// Whether such findings account for most of these seconds.
 fn explain<'a>(findings: impl Iterator<Item = &'a Finding>, seconds: f64) -> bool {

@@ -7,6 +7,9 @@ use libsampler::profile::FrameKind;
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
 
+/// Chapel's compiler calls these, which do what is local and call the runtime for the rest.
+const LOCAL_OR_REMOTE: [&str; 2] = ["chpl_gen_comm_", "chpl_executeOn"];
+
 /// The sites are in order of their `counted` context.
 pub fn find(
     survey: &Survey,
@@ -23,7 +26,11 @@ pub fn find(
         matches!(step, Step::Named(it) if survey.named_frames[it as usize].kind == FrameKind::Operation)
             && survey.steps(caller).nth(1) == Some(Step::AnyCaller)
     };
-    for ((caller, _), placement) in paths().filter(|(path, _)| is_site(path)) {
+    let mut reported = BTreeSet::new();
+    for ((caller, step), placement) in paths().filter(|(path, _)| is_site(path)) {
+        if matches!(step, Step::Named(it) if survey.named_frames[it as usize].file.is_some()) {
+            reported.insert(placement.outermost);
+        }
         sampled.entry(placement.outermost).or_default();
         if let Some(Step::Code(call)) = survey.steps(caller).next() {
             counted_at.entry(call).or_default().push(placement.outermost);
@@ -62,7 +69,32 @@ pub fn find(
         paths: whole_paths.get(&counted).into_iter().flatten().copied().collect(),
         sampled: sampled.into_iter().collect(),
     };
-    sampled.into_iter().map(site).collect()
+    let sites = sampled.into_iter().map(site);
+    sites
+        .map(|it| if reported.contains(&it.counted) { as_reported(it, profile) } else { it })
+        .collect()
+}
+
+/// A runtime such as Chapel's reports a call from within it, through one function, and tells its line.
+fn as_reported(site: CallSite, profile: &Profile) -> CallSite {
+    let tree = &profile.tree;
+    let frames = |context| tree.ancestry(context).filter(|&id| tree[id].scope.is_frame());
+    let calls = BTreeSet::from_iter(site.paths.iter().filter_map(|&leaf| frames(leaf).nth(2)));
+    let caller = |&call| {
+        let mut functions = frames(call).skip(1).map_while(|id| tree[id].scope.function());
+        let name = |it: FunctionId| &profile.functions[it].name;
+        functions.find(|&it| !LOCAL_OR_REMOTE.iter().any(|start| name(it).starts_with(start)))
+    };
+    let callers = Vec::from_iter(BTreeSet::from_iter(calls.iter().map(caller)));
+    CallSite {
+        caller: if let [only] = callers[..] { only } else { None },
+        location: tree[site.counted]
+            .scope
+            .function()
+            .and_then(|it| profile.functions[it].definition),
+        sampled: calls.into_iter().collect(),
+        ..site
+    }
 }
 
 /// `MPI_Send` is also `PMPI_Send` and Fortran's `mpi_send_`.

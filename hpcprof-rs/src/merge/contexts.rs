@@ -33,7 +33,7 @@ pub fn grow(
         let mut parent = caller.map_or(ContextId::ROOT, |path| placements[path as usize].innermost);
         if let Some(Step::Code(call)) = survey.steps(caller).next()
             && let Some(tail_caller) = names.code[&call].tail_caller
-            && !is_within(step, tail_caller, names, profile)
+            && !is_within(survey, step, tail_caller, names, profile)
         {
             parent = draft.add(parent, Scope::Function(tail_caller));
         }
@@ -57,10 +57,20 @@ pub fn grow(
 }
 
 /// By name, since a function in another module is known to its caller by no more than that.
-fn is_within(step: Step, function: FunctionId, names: &Names, profile: &Profile) -> bool {
-    let Step::Code(address) = step else { return false };
+fn is_within(
+    survey: &Survey,
+    step: Step,
+    function: FunctionId,
+    names: &Names,
+    profile: &Profile,
+) -> bool {
     let name = |id: FunctionId| profile.functions[id].name.trim_end_matches("@plt");
-    names.code[&address].scopes[0].function().is_some_and(|own| name(own) == name(function))
+    let own = match step {
+        Step::Code(address) => names.code[&address].scopes[0].function().map(name),
+        Step::Named(frame) => Some(&*survey.named_frames[frame as usize].name),
+        _ => None,
+    };
+    own == Some(name(function))
 }
 
 impl Draft {

@@ -13,6 +13,9 @@ use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Between tasks that share a thread, these stand where `pause` does between threads.
+const TASK_YIELDS: [&str; 2] = ["chpl_task_yield", "qthread_yield_"];
+
 pub struct Resolver<'a> {
     module_name: String,
     symbols: &'a Symbols<'a>,
@@ -67,7 +70,11 @@ impl<'a> Resolver<'a> {
             ..Visited::default()
         });
         let mut levels = self.levels(address, &span, &mut visited);
-        let is_spinning = self.code.is_some_and(|code| code.is_spinning(&visited.nest, address));
+        let yields = |target| {
+            self.symbols.span(target).names.iter().any(|name| TASK_YIELDS.contains(&&**name))
+        };
+        let is_spinning =
+            self.code.is_some_and(|code| code.is_spinning(&visited.nest, address, yields));
         levels.extend(is_spinning.then_some(Level::Spinning));
         self.latest = Some(visited);
         Place {

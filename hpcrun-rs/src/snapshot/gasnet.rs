@@ -12,9 +12,12 @@ use std::os::unix::fs::MetadataExt;
 /// The rank, which is -1 until GASNet has started, and the number of ranks.
 const VARIABLES: [&str; 2] = ["gasneti_mynode", "gasneti_nodes"];
 
-/// For each executable, by its device and inode, how far the variables lie from its entry point.
+/// How far a variable lies from the entry point, and the mask of its bits. GASNet 1 may have only 16.
+type Variable = (u64, u64);
+
+/// Each executable's variables, by its device and inode.
 #[derive(Default)]
-pub struct Executables(HashMap<(u64, u64), Option<[u64; 2]>>);
+pub struct Executables(HashMap<(u64, u64), Option<[Variable; 2]>>);
 
 impl Executables {
     /// The rank of a living process and the number of ranks. `environment` has `NAME=value`
@@ -24,19 +27,21 @@ impl Executables {
         names.find(|name| GASNET_SPAWNERS.contains(name))?;
         let file = File::open(format!("/proc/{pid}/exe")).ok()?;
         let key = file.metadata().map(|status| (status.dev(), status.ino())).ok()?;
-        let distances = (*self.0.entry(key).or_insert_with(|| distances(file)))?;
+        let variables = (*self.0.entry(key).or_insert_with(|| variables(file)))?;
         let (entry, memory) = (entry_point(pid)?, LiveMemory::new(pid));
-        let [rank, ranks] = distances.map(|it| memory.word(entry.wrapping_add(it)));
+        let [rank, ranks] = variables
+            .map(|(distance, mask)| Some(memory.word(entry.wrapping_add(distance))? & mask));
         Some((rank? as u32, ranks? as u32)).filter(|(rank, ranks)| rank < ranks)
     }
 }
 
-fn distances(file: File) -> Option<[u64; 2]> {
+fn variables(file: File) -> Option<[Variable; 2]> {
     let data = ReadCache::new(file);
     let binary = object::File::parse(&data).ok()?;
     let [rank, ranks] = VARIABLES.map(|name| {
-        let mut numbers = binary.symbols().filter(|it| it.size() == size_of::<u32>() as u64);
-        Some(numbers.find(|it| it.name() == Ok(name))?.address().wrapping_sub(binary.entry()))
+        let mut numbers = binary.symbols().filter(|it| matches!(it.size(), 2 | 4));
+        let found = numbers.find(|it| it.name() == Ok(name))?;
+        Some((found.address().wrapping_sub(binary.entry()), (1 << (8 * found.size())) - 1))
     });
     Some([rank?, ranks?])
 }

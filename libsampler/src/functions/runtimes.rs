@@ -10,7 +10,7 @@ pub struct Runtime {
     pub landmarks: &'static [&'static str],
 }
 
-pub const RUNTIMES: [Runtime; 8] = [
+pub const RUNTIMES: [Runtime; 9] = [
     Runtime {
         name: "MPI",
         landmarks: &["PMPI_Comm_rank", "MPI_Comm_rank", "PMPI_Init", "MPI_Init"],
@@ -20,6 +20,7 @@ pub const RUNTIMES: [Runtime; 8] = [
         landmarks: &["gasnetc_AMPoll", "gasnetc_exit", "gasneti_fatalerror", "_gasneti_fatalerror"],
     },
     Runtime { name: "Chapel", landmarks: &["chpl_comm_init", "chpl_gen_main"] },
+    Runtime { name: "Qthreads", landmarks: &["qthread_initialize"] },
     Runtime { name: "DART", landmarks: &["dart_team_myid", "dart_team_memalloc_aligned"] },
     Runtime { name: "OpenSHMEM", landmarks: &["shmem_my_pe", "shmem_n_pes", "shmem_barrier_all"] },
     Runtime {

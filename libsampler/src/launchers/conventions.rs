@@ -88,8 +88,8 @@ const PMIX: Convention =
     Convention { rank: "PMIX_RANK", size: None, local_rank: None, key: &[PMIX_JOB] };
 
 /// GASNet's `smp`, `udp` and `ssh` spawners each set one of these, but tell no rank.
-pub const GASNET_SPAWNERS: [&str; 3] =
-    ["GASNET_PSHM_NODES", "AMUDP_WORKER_ARGS", "GASNET_SPAWN_ARGS"];
+pub const GASNET_SPAWNERS: [&str; 4] =
+    ["GASNET_PSHM_NODES", "AMUDP_WORKER_ARGS", "AMUDP_SLAVE_ARGS", "GASNET_SPAWN_ARGS"];
 
 /// Anyone may set `RANK`, but only torchrun sets this.
 pub const TORCHRUN_RESTARTS: &str = "TORCHELASTIC_RESTART_COUNT";

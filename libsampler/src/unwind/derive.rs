@@ -105,7 +105,7 @@ impl Simulation {
     }
 
     pub fn store(&mut self, address: Value, value: Value) {
-        if !matches!(address, Value::Sum(..)) {
+        if address == Value::Unknown {
             return;
         }
         let index = self.stores.iter().take(self.store_count).position(|(at, _)| *at == address);
@@ -113,6 +113,31 @@ impl Simulation {
             *slot = (address, value);
         }
         self.store_count += usize::from(index.is_none());
+    }
+
+    /// The rule of code that resumes a context from a record in memory, as a switch between fibers does.
+    /// Its caller is the code that resumes, since the one that leaves has been saved and is at rest.
+    fn resuming_rule(&self, return_address: Value) -> Option<Rule> {
+        let Value::Loaded(record @ ..REALIGNED, _, 0) = return_address else { return None };
+        let place = |register: u8, value: Value| match value {
+            Value::Sum(same, 0) if same == register => Place::Same,
+            Value::Loaded(base, offset, 0) if base == record => {
+                offset.try_into().map_or(Place::Unknown, |offset| Place::AtRegister(base, offset))
+            }
+            _ => Place::Unknown,
+        };
+        let stack_pointer = match place(SP, self.get(SP)) {
+            // The stack has been switched already.
+            Place::Same => Place::InRegister(SP),
+            Place::Unknown => return None,
+            place => place,
+        };
+        (record != SP && !CALLEE_SAVED.contains(&record)).then(|| Rule {
+            return_address: place(SP, return_address),
+            stack_pointer,
+            saved: CALLEE_SAVED.map(|register| place(register, self.get(register))),
+            ..Rule::of(Shape::Direct)
+        })
     }
 
     fn rule(&self, return_address: Value) -> Option<Rule> {
@@ -209,7 +234,9 @@ fn follow(
                 // the path ran on into the next function.
                 let floor = highest_call.map_or(0, |height| height + 1).max(0) + arch::CALL_PUSHES;
                 let ran_on = state.height().is_some_and(|height| height < floor);
-                return state.rule(return_address).filter(|_| !ran_on);
+                let resumed =
+                    || state.resuming_rule(return_address).filter(|_| highest_call.is_none());
+                return state.rule(return_address).filter(|_| !ran_on).or_else(resumed);
             }
         };
         jumps_back = jumps_back.checked_sub((pc <= earlier).into())?;

@@ -163,6 +163,10 @@ impl Rule {
         }
     }
 
+    pub fn saves_registers(&self) -> bool {
+        self.saved.iter().any(|place| matches!(place, Place::AtCfa(_)))
+    }
+
     /// How far above the stack pointer the frame pointer and the return address are saved as a pair.
     pub fn frame_record(&self) -> Option<i64> {
         let (Shape::Direct, SP, [Place::AtCfa(slot), ..]) = (self.shape, self.cfa.base, self.saved)

@@ -197,8 +197,10 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
                 return Ok(());
             }
             // Some fiber libraries end a stack with 0. In the sampled frame, that is more likely a
-            // switch of stacks that is half done.
-            if self.at.key == Key::returning_to(0) && self.is_on_fiber() && self.path.fresh_len > 1
+            // switch of stacks that is half done, unless the frame is a function's that saves registers.
+            if self.at.key == Key::returning_to(0)
+                && self.is_on_fiber()
+                && (self.path.fresh_len > 1 || interval.rule.saves_registers())
             {
                 return Ok(());
             }

@@ -1,5 +1,7 @@
 //! The walker and the rule builders, on made-up stacks, tables and code.
 
+#[cfg(target_arch = "x86_64")]
+mod detours;
 mod instructions;
 mod made_up;
 mod tables;

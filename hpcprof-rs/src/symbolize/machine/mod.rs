@@ -70,17 +70,24 @@ impl<'a> Code<'a> {
     }
 
     /// Whether a thread at this address of the function does nothing but wait. A callee may work.
-    pub fn is_spinning(&self, nest: &Nest, address: u64) -> bool {
+    /// `yields` tells whether the function at an address gives the processor to another task.
+    pub fn is_spinning(&self, nest: &Nest, address: u64, yields: impl Fn(u64) -> bool) -> bool {
         let [Some(own), before] = nest.at_and_before(address) else { return false };
         let body = nest.innermost_body(address, spinning::MOST_INSTRUCTIONS);
         let effect = |range: Range<u64>| (self.effect)(self.bytes(range));
         let own = effect(own);
+        let in_loop = |range: Range<u64>| {
+            let is_yield = |it: &Instruction| matches!(it.flow, Flow::Call(to) if yields(to));
+            let effect = effect(range.clone());
+            let pauses = effect.calls && self.instructions(range).iter().any(is_yield);
+            Effect { pauses: pauses || effect.pauses, ..effect }
+        };
         // An interrupt comes after the instruction that took the time.
         !own.calls
             && (own.pauses
                 || before.is_some_and(|it| effect(it).pauses)
                 || body.is_some_and(|it| {
-                    spinning::is_spinning(&Vec::from_iter(it.into_iter().map(effect)))
+                    spinning::is_spinning(&Vec::from_iter(it.into_iter().map(in_loop)))
                 }))
     }
 

@@ -4,3 +4,4 @@ pub mod libc_originals;
 mod link_map;
 pub mod modules;
 pub mod redirect;
+pub mod symbol_table;

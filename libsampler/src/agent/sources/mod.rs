@@ -11,8 +11,8 @@ mod heap;
 mod mpi;
 mod openmp;
 mod perf;
+mod pgas;
 mod python;
-mod shmem;
 mod source;
 
 pub use source::{Change, Source};
@@ -26,7 +26,7 @@ use crate::unwind::Registers;
 /// Perf events come before the clock, so that they do not count the work of its sample.
 pub type All =
     (perf::Perf, (clock::Clock, (python::Python, (openmp::OpenMp, (gpu::Gpu, Counting)))));
-type Counting = (calls::Calls, (mpi::Mpi, (shmem::Shmem, (files::Files, heap::Heap))));
+type Counting = (calls::Calls, (mpi::Mpi, (pgas::Pgas, (files::Files, heap::Heap))));
 
 /// The path of a wrapper's caller, as a sample would find it.
 #[inline(never)]

@@ -6,12 +6,14 @@
 
 mod common;
 mod deep_binding;
+mod entries;
 mod hook;
 mod imports;
 mod objects;
 
 pub use common::Common;
 pub(crate) use common::common_functions;
+pub use entries::Entries;
 pub use hook::{Call, Hook, MOST_ARGUMENTS, Observer, stub_for};
 pub use imports::Import;
 pub use objects::{Definition, Object, Scope};

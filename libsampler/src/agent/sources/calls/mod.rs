@@ -74,11 +74,7 @@ impl Source for Calls {
 /// Counts a call whose size is known.
 #[inline(always)]
 pub fn count<T: Operation>(hook: &'static Hook<T>, call: &Call, bytes: u64) -> Option<Tally> {
-    let site = Site::of(hook, call.return_address())?;
-    if let Some(drawn) = site.draw::<T>(call) {
-        drawn.weigh::<T>(1, bytes);
-    }
-    site.tally::<T>(bytes).inspect(|tally| tally.add(1))
+    Site::of(hook, call.return_address())?.count::<T>(call, bytes)
 }
 
 /// The same for a call that nothing else depends on, so that the next ones from its site may go by

@@ -4,7 +4,7 @@
 use super::draws::Draws;
 use super::{Operation, STATE};
 use crate::agent::loader::modules;
-use crate::agent::loader::redirect::Hook;
+use crate::agent::loader::redirect::{Call, Hook};
 use crate::agent::record::{self, Counter, start_stop, store};
 use crate::agent::system::process;
 use crate::frame::{Frame, FrameKind, Marker};
@@ -64,15 +64,31 @@ impl Site {
     #[inline(always)]
     pub fn of<T: Operation>(hook: &'static Hook<T>, address: usize) -> Option<&'static Self> {
         let key = [address as u64, core::ptr::from_ref(hook).addr() as u64];
+        Self::with_key(key, || record::name(FrameKind::Operation, hook.data.name()))
+    }
+
+    /// For a runtime that reports all calls from one address, and tells the place of each in the source.
+    #[inline(always)]
+    pub fn at_place<T>(
+        hook: &'static Hook<T>,
+        address: usize,
+        place: u64,
+        name: impl FnOnce() -> Option<u32>,
+    ) -> Option<&'static Self> {
+        Self::with_key([address as u64, place ^ (hook.number() as u64).reverse_bits()], name)
+    }
+
+    #[inline(always)]
+    fn with_key(key: [u64; 2], name: impl FnOnce() -> Option<u32>) -> Option<&'static Self> {
         let known = STATE.current().and_then(|state| state.sites.find(key));
         known
             .filter(|site| site.epoch.load(Relaxed) == start_stop::epoch())
-            .or_else(|| Self::enter(hook, key))
+            .or_else(|| Self::enter(key, name))
     }
 
     #[cold]
     #[inline(never)]
-    fn enter<T: Operation>(hook: &'static Hook<T>, key: [u64; 2]) -> Option<&'static Self> {
+    fn enter(key: [u64; 2], name: impl FnOnce() -> Option<u32>) -> Option<&'static Self> {
         let epoch = start_stop::epoch();
         if start_stop::is_stopped() {
             return None;
@@ -81,7 +97,7 @@ impl Site {
         let site = site.or_else(uncounted)?;
         let caller = modules::frame_at(key[0].wrapping_sub(1)).pack();
         if site.name.load(Relaxed) == 0 || site.caller.load(Relaxed) != caller {
-            let name = record::name(FrameKind::Operation, hook.data.name()).or_else(uncounted)?;
+            let name = name().or_else(uncounted)?;
             site.classes.as_flattened().iter().for_each(|counter| counter.store(0, Relaxed));
             site.draws.reset();
             site.name.store(name, Relaxed);
@@ -89,6 +105,15 @@ impl Site {
         }
         site.epoch.store(epoch, Relaxed);
         Some(site)
+    }
+
+    /// Counts a call whose size is known.
+    #[inline(always)]
+    pub fn count<T: Operation>(&self, call: &Call, bytes: u64) -> Option<Tally> {
+        if let Some(drawn) = self.draw::<T>(call) {
+            drawn.weigh::<T>(1, bytes);
+        }
+        self.tally::<T>(bytes).inspect(|tally| tally.add(1))
     }
 
     /// For a call of this size. It must be the calling thread's site.

@@ -10,7 +10,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 /// By [`Direction`]: messages and bytes.
 static METRICS: [[Metric; 2]; 2] = [const { [Metric::new(), Metric::new()] }; 2];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Direction {
     Sent,
     Fetched,

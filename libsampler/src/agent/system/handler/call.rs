@@ -47,6 +47,7 @@ pub const CALLS: &[i64] = {
         SYS_openat,
         SYS_perf_event_open,
         SYS_prctl,
+        SYS_pread64,
         SYS_prlimit64,
         SYS_process_vm_readv,
         SYS_read,

@@ -1,6 +1,7 @@
 //! AArch64.
 
 mod context_switch;
+pub mod detour;
 mod landing;
 mod registers;
 mod returns;

@@ -2,6 +2,7 @@
 
 mod access;
 mod decode;
+pub mod detour;
 mod landing;
 mod prologue;
 mod registers;

@@ -7,7 +7,7 @@ use crate::unwind::{Memory, Shape};
 const SIGNAL_RETURNS: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0f\0\0\0\x0f\x05"];
 /// `mov %rbx, %rsp`, with which glibc's `__start_context` begins.
 const START_CONTEXT: &[u8] = b"\x48\x89\xdc";
-const END_BRANCH: &[u8] = b"\xf3\x0f\x1e\xfa";
+pub(super) const END_BRANCH: &[u8] = b"\xf3\x0f\x1e\xfa";
 /// Without prefixes, which change nothing here.
 const CALL_LENGTHS: [usize; 6] = [5, 2, 3, 6, 4, 7];
 

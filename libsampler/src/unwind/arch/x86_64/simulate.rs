@@ -60,7 +60,8 @@ fn moves_value(instruction: &Instruction, state: &mut Simulation) -> Option<()> 
     };
     match (instruction.opcode, instruction.reg & 7, instruction.operand) {
         (0x50..=0x57, ..) => push(state, state.get(reg)),
-        (0x68 | 0x6a | 0x9c, ..) | (0xff, 6, _) => push(state, Value::Unknown),
+        (0x68 | 0x6a | 0x9c, ..) => push(state, Value::Unknown),
+        (0xff, 6, _) => push(state, state.load(address)),
         (0x8f | 0x9d, ..) => state.set(SP, state.get(SP).plus(8)),
         (0x58..=0x5f, ..) => pop_into(state, reg),
         (0xc9, ..) => {

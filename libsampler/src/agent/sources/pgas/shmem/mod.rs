@@ -2,45 +2,26 @@
 
 mod spelling;
 
-use super::Source;
-use super::calls::{self, Direction, Metrics, Operation, Traffic};
-use super::handler::{Links, Sampler};
+use super::METRICS;
 use crate::agent::loader::elf::Image;
 use crate::agent::loader::redirect::{Call, Caller, Hook, Object, Presence, Unresolved};
-use crate::agent::record::{self, note_about};
+use crate::agent::record::note_about;
+use crate::agent::sources::calls::{self, Direction, Metrics, Operation, Traffic};
 use crate::agent::system::machine::stubs::observe_keeping_floats;
-use crate::metric;
 use core::ffi::CStr;
 use spelling::{Moves, Routine};
 
 const MARK: &CStr = c"shmem_barrier_all";
 static ANY_SHMEM: Presence = Presence::of(MARK);
-static METRICS: Metrics = Metrics::new();
 
-pub struct Shmem;
-
-impl Links for Shmem {}
-impl Sampler for Shmem {}
-
-impl Source for Shmem {
-    fn start() {
-        record::declare(&METRICS.calls, &metric::PGAS_CALLS);
-        record::declare(&METRICS.bytes, &metric::PGAS_BYTES);
-    }
-
-    fn on_object(image: Image, object: Object) {
-        let is_runtime =
-            || object.lookup(MARK).is_some() || object.file_name().starts_with(b"mca_");
-        if ANY_SHMEM.holds_for(image)
-            && !is_runtime()
-            && let Some(caller) = Caller::of(image, object)
-            && redirect_all(&caller) > 0
-        {
-            note_about(
-                object,
-                "makes OpenSHMEM calls that are not counted. LD_BIND_NOW=1 may help.",
-            );
-        }
+pub fn adopt(image: Image, object: Object) {
+    let is_runtime = || object.lookup(MARK).is_some() || object.file_name().starts_with(b"mca_");
+    if ANY_SHMEM.holds_for(image)
+        && !is_runtime()
+        && let Some(caller) = Caller::of(image, object)
+        && redirect_all(&caller) > 0
+    {
+        note_about(object, "makes OpenSHMEM calls that are not counted. LD_BIND_NOW=1 may help.");
     }
 }
 
