@@ -120,7 +120,7 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn is_clear(walls: &Series, limit: Option<f64>) -> bool {
-    let found = wall::robust(walls);
+    let found = wall::Method::new(walls, true).estimate(walls);
     match limit {
         Some(limit) => found.high < limit || found.low > limit && found.p_value <= CLEAR,
         None => found.p_value <= CLEAR || found.high.max(-found.low) <= EQUAL,

@@ -197,7 +197,7 @@ pub fn compare<'a>(
     }
 
     // A run that was cut short would have taken longer, by an unknown time.
-    let estimate = Estimate::new(&runs.series(wall_seconds));
+    let estimate = Estimate::new(&runs.series(wall_seconds), new_chosen.is_paired);
     let outcome = match (estimate.outcome(), base_chosen.is_cut_short, new_chosen.is_cut_short) {
         (outcome, false, false)
         | (outcome @ Outcome::Slower, false, true)

@@ -18,6 +18,8 @@ pub struct Chosen<'a> {
     pub unfinished: Vec<String>,
     /// Whether no run finished, so that those had to be compared.
     pub is_cut_short: bool,
+    /// Whether each run is compared with the one at its position on the other side.
+    pub is_paired: bool,
 }
 
 fn wall_seconds(run: &Replicate) -> f64 {
@@ -46,6 +48,18 @@ fn lost_its_busiest_process(profile: &Profile) -> bool {
     profile.processes.iter().max_by_key(|it| it.cpu_ns).is_some_and(has_not_ended)
 }
 
+fn start(run: &Replicate) -> u64 {
+    run.analysis.profile.start_unix_ns
+}
+
+/// Whether each side's n-th run began before the other's next. Both are in order of time.
+fn took_turns([base, new]: [&[&Replicate]; 2]) -> bool {
+    let before_next = |some: &[&Replicate], others: &[&Replicate]| {
+        some.iter().zip(others.iter().skip(1)).all(|(run, next)| start(run) < start(next))
+    };
+    base.len() == new.len() && before_next(base, new) && before_next(new, base)
+}
+
 pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [Chosen<'a>; 2] {
     // A pool of workers may be ended by a signal in every run, on purpose.
     let is_habit =
@@ -54,7 +68,8 @@ pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [
         let profile = run.analysis.profile;
         lost_its_program(profile) || !is_habit && lost_its_busiest_process(profile)
     };
-    let parted = sides.map(|side| side.iter().partition::<Vec<_>, _>(is_unfinished));
+    let mut parted = sides.map(|side| side.iter().partition::<Vec<_>, _>(is_unfinished));
+    parted.iter_mut().for_each(|(_, finished)| finished.sort_by_key(|run| start(run)));
     for (unfinished, finished) in &parted {
         let fate = if finished.is_empty() { "its times are too short" } else { "it is left out" };
         notes.extend(unfinished.iter().map(|run| {
@@ -69,13 +84,19 @@ pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [
     }
     let usable = parted.each_ref().map(|(cut, whole)| if whole.is_empty() { cut } else { whole });
     let [base, new] = usable.map(|side| side.iter().map(|run| wall_seconds(run)).collect());
-    let outliers = wall::outliers(&Series { base, new });
+    let in_turns = took_turns(usable.map(Vec::as_slice));
+    let wall::Method { outliers, is_paired } = wall::Method::new(&Series { base, new }, in_turns);
+    if is_paired {
+        notes
+            .push("The machine's speed varied, so the wall times are compared turn by turn".into());
+    }
+    let oddity = if is_paired { "in a turn unlike any other" } else { "unlike any other run" };
     [0, 1].map(|side| {
         let mut runs = Vec::new();
         for (position, run) in usable[side].iter().enumerate() {
             match outliers[side].contains(&position) {
                 true => notes.push(format!(
-                    "{} took {}, unlike any other run, so it is left out",
+                    "{} took {}, {oddity}, so it is left out",
                     run.name,
                     duration(wall_seconds(run))
                 )),
@@ -84,6 +105,6 @@ pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [
         }
         let (unfinished, finished) = &parted[side];
         let unfinished = unfinished.iter().map(|run| run.name.clone()).collect();
-        Chosen { runs, unfinished, is_cut_short: finished.is_empty() }
+        Chosen { runs, unfinished, is_cut_short: finished.is_empty(), is_paired }
     })
 }

@@ -13,6 +13,18 @@ const ISOLATED: f64 = 6.0;
 const LEAST_GAP: f64 = 0.05;
 /// More than one run in so many is the program's behaviour, and no accident.
 const RUNS_AN_OUTLIER: usize = 5;
+/// Runs made in turns are compared in pairs if that narrows the interval to this share. With fewer
+/// pairs, chance alone would often do that.
+const PAIRING_PAYS: f64 = 0.5;
+const LEAST_PAIRS: usize = 5;
+
+/// How the runs are best compared.
+pub struct Method {
+    /// The positions of the runs to leave out, on each side.
+    pub outliers: [Vec<usize>; 2],
+    /// Each new run against the base run of its turn, since the machine changed speed meanwhile.
+    pub is_paired: bool,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,13 +48,17 @@ pub struct Estimate {
 
 impl Estimate {
     /// Student's interval for the logarithms, since noise grows with the time.
-    pub fn new(walls: &Series) -> Self {
+    pub fn new(walls: &Series, is_paired: bool) -> Self {
         let (base, new) = walls.means();
         if base <= 0.0 || new <= 0.0 {
             return Self { share: 0.0, low: 0.0, high: 0.0, p_value: 1.0 };
         }
         let (deviation, freedom) = match walls.freedom() {
             0.0 => (UNKNOWN_NOISE, f64::INFINITY),
+            _ if is_paired => {
+                let freedom = walls.new.len() as f64 - 1.0;
+                ((squares(&ratios(walls)) / freedom / 2.0).sqrt(), freedom)
+            }
             freedom => (walls.map(logarithm).variance().sqrt(), freedom),
         };
         let (change, error) = ((new / base).ln(), deviation * walls.error_of_delta());
@@ -78,11 +94,21 @@ fn logarithm(seconds: f64) -> f64 {
     seconds.max(f64::MIN_POSITIVE).ln()
 }
 
+/// The logarithm of each pair's ratio.
+fn ratios(walls: &Series) -> Vec<f64> {
+    walls
+        .base
+        .iter()
+        .zip(&walls.new)
+        .map(|(&base, &new)| logarithm(new) - logarithm(base))
+        .collect()
+}
+
 /// The positions of the outliers on each side.
 ///
 /// A run that is like any other, on either side, is none: it shows that runs come in two kinds, and
 /// that belongs in the noise.
-pub fn outliers(walls: &Series) -> [Vec<usize>; 2] {
+fn outliers(walls: &Series) -> [Vec<usize>; 2] {
     let logs = walls.map(logarithm);
     let sides = [&logs.base, &logs.new];
     let [(base_suspects, base), (new_suspects, new)] = sides.map(|side| furthest(side));
@@ -108,13 +134,32 @@ fn furthest(values: &[f64]) -> (Vec<usize>, Vec<f64>) {
     (order, rest)
 }
 
-/// The estimate without the outliers.
-pub fn robust(walls: &Series) -> Estimate {
-    let [base, new] = outliers(walls);
-    let kept = |side: &[f64], out: &[usize]| {
-        (0..side.len()).filter(|it| !out.contains(it)).map(|it| side[it]).collect()
-    };
-    Estimate::new(&Series { base: kept(&walls.base, &base), new: kept(&walls.new, &new) })
+impl Method {
+    /// If the runs were made `in_turns`, each side is in order of time.
+    pub fn new(walls: &Series, in_turns: bool) -> Self {
+        let plain = Self { outliers: outliers(walls), is_paired: false };
+        if !in_turns || walls.new.len() < LEAST_PAIRS {
+            return plain;
+        }
+        // The speed may have changed between the two runs of a pair.
+        let ratios = ratios(walls).into_iter().map(f64::exp).collect();
+        let [odd, _] = outliers(&Series { base: ratios, new: Vec::new() });
+        let paired = Self { outliers: [odd.clone(), odd], is_paired: true };
+        let width = |method: &Self| {
+            let Estimate { low, high, .. } = method.estimate(walls);
+            high.ln_1p() - low.ln_1p()
+        };
+        if width(&paired) < PAIRING_PAYS * width(&plain) { paired } else { plain }
+    }
+
+    pub fn estimate(&self, walls: &Series) -> Estimate {
+        let kept = |side: &[f64], out: &[usize]| {
+            (0..side.len()).filter(|it| !out.contains(it)).map(|it| side[it]).collect()
+        };
+        let [base, new] = &self.outliers;
+        let walls = Series { base: kept(&walls.base, base), new: kept(&walls.new, new) };
+        Estimate::new(&walls, self.is_paired)
+    }
 }
 
 #[cfg(test)]
@@ -122,7 +167,8 @@ mod tests {
     use super::*;
 
     fn judge(base: &[f64], new: &[f64]) -> Estimate {
-        robust(&Series { base: base.into(), new: new.into() })
+        let walls = Series { base: base.into(), new: new.into() };
+        Method::new(&walls, false).estimate(&walls)
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The exit status of `--fail-above`, and `compare`.
 
 use super::synthetic::{CPU, Program, write};
-use super::{changes, diff};
+use super::{assert_near, changes, diff};
 use libsampler::profile::Ending;
 use scenarios::Scratch;
 use std::path::PathBuf;
@@ -39,6 +39,25 @@ fn the_wall_times_alone_decide() {
         let found = gate(&scratch, &taking(&scratch, base), &taking(&scratch, new));
         assert_eq!(found, (status, word.into()), "{base:?} against {new:?}");
     }
+}
+
+#[test]
+fn runs_made_in_turns_see_through_a_machine_that_changes_speed() {
+    let scratch = Scratch::default();
+    let started = |second: u64, wall| {
+        let mut program = Program::new(None).spend("main;solve", wall);
+        program.0.id.start_unix_ns = second * 1_000_000_000;
+        write(&scratch, [program])
+    };
+    // The speed falls between the two runs of the third turn.
+    let base = [1.0, 1.01, 0.99, 2.0, 2.02, 1.98];
+    let new = [1.1, 1.12, 2.2, 2.18, 2.21, 2.2];
+    let side = |walls: [f64; 6], first: u64| {
+        Vec::from_iter((0..).zip(walls).map(|(turn, wall)| started(first + 10 * turn, wall)))
+    };
+    let found = diff(&scratch, &side(base, 100), &side(new, 105)).arg("--json").succeed().json();
+    assert_near(&found["regression"], 0.1);
+    assert_eq!(gate(&scratch, &side(base, 100), &side(new, 200)), (3, "Unclear".into()));
 }
 
 #[test]
