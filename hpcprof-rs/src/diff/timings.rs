@@ -4,7 +4,9 @@ use super::alignment::{Aligned, NodeId};
 use super::messages::Traffic;
 use super::paths::{Part, PathId};
 use super::runs::{Runs, TimeScope, Times};
-use super::statistics::{Interval, LEAST_NOISE, Noise, Series, UNKNOWN_NOISE, weighted_median};
+use super::statistics::{
+    Interval, LEAST_NOISE, Noise, Series, UNKNOWN_NOISE, two_sided, weighted_median,
+};
 use crate::analysis::folding::Activity;
 use crate::analysis::ratio;
 use anyhow::Result;
@@ -23,6 +25,8 @@ const LEAST_GROWTH: f64 = 0.05;
 /// many that are tried, and takes a plain test.
 const GOOD_PART: f64 = 0.25;
 pub const PLAIN_LEVEL: f64 = 0.05;
+const SURE_TOTAL: f64 = 0.01;
+const ABOUT_ALL: std::ops::RangeInclusive<f64> = 0.5..=2.0;
 /// A context may be measured against the other code if that changed by no more than this share of
 /// its own change. Otherwise it is open which of the two has changed.
 const STEADY_REST: f64 = 1.0 / 3.0;
@@ -40,6 +44,8 @@ pub struct Timings<'a> {
     total: f64,
     on_cpu: f64,
     work: Series,
+    /// The same with its time in the kernel.
+    busy: Series,
     /// How the typical context's time varies between runs, and how its share of the work does.
     scatter: f64,
     unevenness: f64,
@@ -127,6 +133,7 @@ impl<'a> Timings<'a> {
             total: 0.0,
             on_cpu: 0.0,
             work: runs.zero(),
+            busy: runs.zero(),
             scatter: UNKNOWN_NOISE,
             unevenness: UNKNOWN_NOISE,
             wall,
@@ -145,6 +152,9 @@ impl<'a> Timings<'a> {
         timings.total = timings.sum(all.iter().copied()).larger_mean();
         timings.on_cpu = timings.cpu_time(&all);
         timings.work = timings.work_in(&all);
+        timings.busy = timings.sum(all.iter().copied().filter(|&leaf| {
+            !timings.may_wait(leaf) && matches!(timings.part(leaf), Some(Part::User | Part::Kernel))
+        }));
         if timings.work.freedom() > 0.0 {
             timings.scatter = timings.typical_scatter(Series::clone);
             timings.unevenness = timings.typical_scatter(|it| timings.at_one_speed(it, it));
@@ -242,10 +252,24 @@ impl<'a> Timings<'a> {
                 && self.wall.is_some_and(|wall| series.delta() / wall >= GOOD_PART * self.threads)
                 && low * high > 0.0
         };
-        explains_wall() || self.stands_out_by_itself(leaves, budget)
+        explains_wall()
+            || self.explains_total(leaves, &series)
+            || self.stands_out_by_itself(leaves, budget)
     }
 
-    /// The same, whatever the wall time did.
+    /// The total of the work has no sampling error. If that changed, by about as much as these leaves
+    /// did, then a change in their share is a second witness, and neither needs to be as sure.
+    fn explains_total(&self, leaves: &[NodeId], series: &Series) -> bool {
+        let total = &self.busy;
+        let error = total.variance().sqrt() * total.error_of_delta();
+        total.freedom() >= 2.0
+            && series.growth().abs() >= LEAST_GROWTH
+            && ABOUT_ALL.contains(&(series.delta() / total.delta()))
+            && two_sided(total.delta(), error, total.freedom()) <= SURE_TOTAL
+            && self.p_value_of_share(leaves, series) / 2.0 <= PLAIN_LEVEL
+    }
+
+    /// The same, whatever the totals did.
     pub fn stands_out_by_itself(&self, leaves: &[NodeId], budget: Budget) -> bool {
         let measured = self.measure(leaves);
         let level = budget.level(ratio(measured.series.larger_mean(), self.total));

@@ -118,6 +118,20 @@ fn work_that_moved_is_told_by_the_busiest_ranks_main_part() {
 }
 
 #[test]
+fn the_exact_total_vouches_for_a_change_of_few_samples() {
+    let tidying =
+        |tidy, other| move |it: Program| it.spend("main;tidy", tidy).spend("main;mix", other);
+    let lasting = |mut it: Program| {
+        it.thread(0).end_ns = 8_000_000_000;
+        it
+    };
+    let found =
+        compare(1, |it| lasting(tidying(0.3, 0.1)(it)), |it| lasting(tidying(0.38, 0.1)(it)));
+    assert_causes(&found, json!([["main;tidy", ["takes 1.27× as long"]]]));
+    assert_causes(&compare(1, tidying(0.3, 0.1), tidying(0.38, 0.02)), json!([]));
+}
+
+#[test]
 fn more_polls_are_no_cause() {
     let polling =
         |calls, seconds| move |it: Program| it.call("main", "MPI_Test", calls, 0, seconds);
