@@ -24,7 +24,7 @@ const CHECKPOINTS_PER_AGE: u32 = 25;
 
 /// For rounds that threads choose. With checkpoints, the promise is a hundredth of a core.
 const USUAL_SHARE: Share = Share { divisor: 250, burst: Duration::from_millis(15) };
-/// However much one of them took, as for reading a large program's symbols, the next comes by then.
+/// However much one of them took, as for reading a large program's unwind tables, the next comes by then.
 const LONGEST_ROUND_DELAY: Duration = Duration::from_secs(2);
 /// For all work beside rounds that the user asked for. The promise is a tenth of a core.
 const ASKED_SHARE: Share = Share { divisor: 12, burst: Duration::from_millis(150) };
@@ -108,6 +108,7 @@ impl Schedule {
         let (cpu_before, is_open) = (cpu_time(), now >= self.budget.opens());
         self.next_drain = now + self.drain_period;
         if is_open && now >= self.next_watch {
+            let unavoidable_before = unavoidable_time();
             let patience = processes.watch(self.budget.opens() > self.next_watch);
             self.next_watch = match self.watch_period {
                 Some(period) => (self.next_watch + period).max(now + period / 2),
@@ -118,6 +119,7 @@ impl Schedule {
                 }
             };
             if self.watch_period.is_none() {
+                let cpu_before = cpu_before + (unavoidable_time() - unavoidable_before);
                 self.budget.charged = cpu_before;
                 self.budget.charge(now, cpu_before, cpu_time());
                 self.budget.open_by(now + LONGEST_ROUND_DELAY);
@@ -194,6 +196,10 @@ impl Budget {
 
 fn cpu_time() -> Duration {
     Duration::from_nanos(crate::snapshot::own_cpu_ns())
+}
+
+fn unavoidable_time() -> Duration {
+    Duration::from_nanos(crate::snapshot::unavoidable_ns())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use libsampler::cycles;
 use nix::time::ClockId;
 use std::cell::OnceCell;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 fn now_ns(clock: ClockId) -> u64 {
     clock.now().map_or(0, |time| std::time::Duration::from(time).as_nanos() as u64)
@@ -15,6 +16,20 @@ pub fn monotonic_ns() -> u64 {
 /// Of all our threads.
 pub fn own_cpu_ns() -> u64 {
     now_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+static UNAVOIDABLE_NS: AtomicU64 = AtomicU64::new(0);
+
+/// Does work that fewer rounds would only put off, and which therefore must not make them fewer.
+pub fn unavoidable<T>(work: impl FnOnce() -> T) -> T {
+    let (before_ns, result) = (own_cpu_ns(), work());
+    UNAVOIDABLE_NS.fetch_add(own_cpu_ns().saturating_sub(before_ns), Relaxed);
+    result
+}
+
+/// The CPU time of all such work so far.
+pub fn unavoidable_ns() -> u64 {
+    UNAVOIDABLE_NS.load(Relaxed)
 }
 
 pub struct Clocks {

@@ -31,7 +31,7 @@ mod tree;
 mod watch;
 mod weights;
 
-pub use clocks::{monotonic_ns, own_cpu_ns};
+pub use clocks::{monotonic_ns, own_cpu_ns, unavoidable_ns};
 pub use image::Image;
 pub use live::LiveRecord;
 pub use memory::Memory;

@@ -38,7 +38,8 @@ impl FunctionTables {
             return Some(known.clone());
         }
         self.drop_idle();
-        let table = Rc::new(read(module, pid, self.held.get(&key).and_then(Weak::upgrade))?);
+        let held = self.held.get(&key).and_then(Weak::upgrade);
+        let table = Rc::new(super::clocks::unavoidable(|| read(module, pid, held))?);
         self.tables.insert(key, table.clone());
         Some(table)
     }

@@ -55,3 +55,54 @@ impl Blame {
         sums
     }
 }
+
+/// A context's time while the device was idle, and then its part of the blame.
+pub struct Claim {
+    pub track: usize,
+    pub node: u32,
+    pub ns: u64,
+    pub samples: u64,
+    pub evidence: Evidence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Evidence {
+    /// Samples of CPU time, which leave out the waiting for a CPU.
+    Running,
+    Asleep,
+    /// Sleep that no probe saw, at any time.
+    Unseen,
+}
+
+/// The spans say how long a device was idle, and the claims only where that goes. What samples and
+/// probes do not explain goes to unseen sleep first, since running code must not be blamed for that.
+pub fn share_out(idle_ns: u64, claims: &mut [Claim]) {
+    use Evidence::*;
+    let sum = |kind| claims.iter().filter(|it| it.evidence == kind).map(|it| it.ns as f64).sum();
+    let [running, asleep, unseen]: [f64; 3] = [Running, Asleep, Unseen].map(sum);
+    let for_unseen = (idle_ns as f64 - running - asleep).clamp(0.0, unseen);
+    let for_seen = idle_ns as f64 - for_unseen;
+    let of_asleep = match running > 0.0 {
+        true => (for_seen / (running + asleep)).min(1.0),
+        false => for_seen / asleep.max(1.0),
+    };
+    for claim in claims {
+        let factor = match claim.evidence {
+            Running => (for_seen - asleep * of_asleep) / running.max(1.0),
+            Asleep => of_asleep,
+            Unseen => for_unseen / unseen.max(1.0),
+        };
+        claim.ns = (claim.ns as f64 * factor).round() as u64;
+    }
+}
+
+#[test]
+fn unexplained_idleness_goes_to_unseen_sleep_and_then_to_running_code() {
+    let shared = |idle_ns| {
+        let mut claims = [(100, Evidence::Running), (60, Evidence::Asleep), (30, Evidence::Unseen)]
+            .map(|(ns, evidence)| Claim { track: 0, node: 0, ns, samples: 0, evidence });
+        share_out(idle_ns, &mut claims);
+        claims.map(|claim| claim.ns)
+    };
+    assert_eq!([shared(80), shared(170), shared(250)], [[50, 30, 0], [100, 60, 10], [160, 60, 30]]);
+}

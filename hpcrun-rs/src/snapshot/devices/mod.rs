@@ -107,8 +107,8 @@ impl Devices {
     pub fn follow(&mut self, seen: &mut Seen, is_last: bool) {
         if let Some(log) = log(seen.region) {
             let written = log.written.load(Acquire);
-            if self.place_tallies(log, seen, is_last) {
-                self.read_spans(log, written, seen);
+            if self.place_tallies(log, seen, is_last) && written != self.passed {
+                super::clocks::unavoidable(|| self.read_spans(log, written, seen));
             }
         }
         for used in self.devices.values_mut() {

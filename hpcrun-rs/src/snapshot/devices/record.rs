@@ -1,11 +1,13 @@
 //! Puts a process's work on devices into its record.
 
+use super::blame::{Blame, Claim, Evidence, share_out};
 use super::{Devices, FIRST_TRACK, Seen, log};
 use crate::snapshot::metrics::Metrics;
 use libsampler::frame::Marker;
-use libsampler::metric::{GPU, GPU_BYTES, GPU_CALLS, GPU_IDLE_BLAME};
+use libsampler::metric::{BLOCKED, GPU, GPU_BYTES, GPU_CALLS, GPU_IDLE_BLAME};
 use libsampler::profile::{Key, Track, TrackKind, Value};
 use libsampler::shared::{DeviceTally, Region, ThreadRecord};
+use std::collections::HashSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 const DROPPED: &str = "kernels and copies are missing, because the driver dropped their records, they \
@@ -33,8 +35,9 @@ impl Devices {
         if self.devices.is_empty() {
             return;
         }
-        let [time, bytes, calls, blame] =
-            [GPU, GPU_BYTES, GPU_CALLS, GPU_IDLE_BLAME].map(|it| metrics.place(&it.into()));
+        let [time, bytes, calls, blame, blocked] =
+            [GPU, GPU_BYTES, GPU_CALLS, GPU_IDLE_BLAME, BLOCKED]
+                .map(|it| metrics.place(&it.into()));
         let key = |label: &str| Some(Key::Text(format!("{label} on {}", seen.host).into()));
         let since_start = |time_ns: u64| time_ns.min(life.end_ns).saturating_sub(seen.start_ns);
         let stream = |(index, it): (u32, &super::Stream)| Track {
@@ -70,29 +73,27 @@ impl Devices {
             }
             let idle_ns = device.idle_ns(seen.start_ns..life.end_ns.max(seen.start_ns));
             let idle_ns = idle_ns.saturating_sub(stopped_ns(seen.region, life.end_ns));
-            let shares = used.launchers.iter().filter_map(|thread| {
+            let launchers = used.launchers.iter().filter_map(|thread| {
                 let index = seen.region.get::<ThreadRecord>(*thread)?.index.load(Relaxed);
                 let track = tracks.iter().position(|track| track.index == index)?;
-                Some((track, used.blame.get(thread)?.sums()))
+                Some(claims(track, &tracks[track], used.blame.get(thread)?, blocked))
             });
-            let shares = Vec::from_iter(shares);
-            // The spans say how long it was idle, and the samples only where that goes.
-            let all_ns: f64 =
-                shares.iter().flat_map(|it| it.1.values()).map(|it| it.0 as f64).sum();
+            let mut claims = Vec::from_iter(launchers.flatten());
+            share_out(idle_ns, &mut claims);
+            claims.retain(|claim| claim.ns > 0);
+            let key = key(&used.label);
             let value = |node, amount, samples| Value {
                 node,
                 metric: blame,
-                key: key(&used.label),
+                key: key.clone(),
                 amount,
                 samples,
             };
-            for (track, sums) in shares {
-                tracks[track].values.extend(sums.into_iter().map(|(node, (ns, samples))| {
-                    value(node, (idle_ns as f64 * ns as f64 / all_ns) as u64, samples)
-                }));
+            for it in &claims {
+                tracks[it.track].values.push(value(it.node, it.ns, it.samples));
             }
             let own = self.streams.iter().position(|stream| stream.device == offset);
-            if let Some(track) = own.map(|own| &mut streams[own]).filter(|_| all_ns == 0.0) {
+            if let Some(track) = own.map(|own| &mut streams[own]).filter(|_| claims.is_empty()) {
                 let node = track.add_node(None, Marker::Unsampled.into());
                 track.values.push(value(node, idle_ns, 0));
             }
@@ -110,6 +111,25 @@ impl Devices {
         let late = log(region).filter(|_| is_over).map_or(0, |it| it.since_delivery.load(Relaxed));
         [(DROPPED.into(), dropped), (UNDELIVERED.into(), late), (UNTIMED.into(), self.lost)]
     }
+}
+
+/// `blocked` is the place of that metric.
+fn claims(track: usize, thread: &Track, blame: &Blame, blocked: u16) -> Vec<Claim> {
+    let waits = || thread.values.iter().filter(|value| value.metric == blocked);
+    let asleep = HashSet::<u32>::from_iter(waits().map(|value| value.node));
+    let seen = blame.sums().into_iter().map(|(node, (ns, samples))| {
+        let evidence = if asleep.contains(&node) { Evidence::Asleep } else { Evidence::Running };
+        Claim { track, node, ns, samples, evidence }
+    });
+    let unseen = waits().filter(|it| thread.nodes[it.node as usize].frame.is(Marker::Unsampled));
+    let unseen = unseen.map(|it| Claim {
+        track,
+        node: it.node,
+        ns: it.amount,
+        samples: 0,
+        evidence: Evidence::Unseen,
+    });
+    seen.chain(unseen).collect()
 }
 
 /// Two threads may launch from the same path.
