@@ -7,8 +7,8 @@ use crate::model::{ContextId, FunctionKind, Location, Scope};
 use indexmap::IndexMap;
 
 /// Source files of installed headers and packages have one of these in their paths.
-const INSTALLED: [&str; 5] =
-    ["/usr/include/", "/include/c++/", "/lib/python", "/rustc/", "<frozen "];
+const INSTALLED: [&str; 6] =
+    ["/usr/include/", "/include/c++/", "/lib/python", "/rustc/", "<frozen ", "<__array_function__"];
 
 #[derive(Clone, Debug)]
 pub struct Culprit {
