@@ -70,7 +70,12 @@ fn device_time_and_idleness_are_as_the_program_measures_them() {
     assert!(perfetto["tracks"].to_string().contains("stream 1 of "), "{perfetto}");
     let sentence = finding(&scratch, &profile, "idle-gpu").unwrap();
     assert!(sentence.contains("assemble"), "{sentence}");
-    assert_near(&metric(&scratch, &profile, "wall"), "relax_by;[GPU wait", coarse + fine, 0.35);
+    assert_near(
+        &metric(&scratch, &profile, "wall"),
+        "relax_by;*;wait_for_device",
+        coarse + fine,
+        0.35,
+    );
     let waited = scratch.report(&profile)["account"]["waiting_for_gpu"].as_f64().unwrap();
     assert!((waited * 1e6 / (coarse + fine) - 1.0).abs() < 0.35, "{waited} s");
 }
