@@ -24,6 +24,8 @@ pub struct Point {
     pub end_ns: u64,
     pub node: u32,
     pub weight_ns: u64,
+    /// Whether it was seen there at its end, as by a sample. Otherwise it lasted about until then.
+    pub is_sample: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +82,8 @@ impl Timeline {
                 let weight_ns = last.weight_ns.saturating_add(point.weight_ns);
                 let chosen =
                     if fastrand::u64(..weight_ns) < last.weight_ns { *last } else { point };
-                *last = Point { end_ns: point.end_ns, node: chosen.node, weight_ns };
+                *last =
+                    Point { end_ns: point.end_ns, node: chosen.node, weight_ns, is_sample: false };
                 return;
             }
         }
@@ -148,7 +151,12 @@ mod tests {
         for nth in 1..=samples {
             // In the first half, one sample in four is in node 1.
             let node = if nth > samples / 2 { 2 + nth % 2 } else { u64::from(nth % 4 == 0) } as u32;
-            timeline.add(Point { end_ns: nth * SECOND / 20, node, weight_ns: SECOND / 20 });
+            timeline.add(Point {
+                end_ns: nth * SECOND / 20,
+                node,
+                weight_ns: SECOND / 20,
+                is_sample: true,
+            });
             timeline.settle(1);
         }
         let moments = timeline.moments(0, u64::MAX);
@@ -164,8 +172,9 @@ mod tests {
     #[test]
     fn spans_keep_their_gaps_and_their_lengths() {
         let mut timeline = Timeline::of_spans();
-        (1..=3)
-            .for_each(|nth| timeline.add(Point { end_ns: nth * 9000, node: 0, weight_ns: 7000 }));
+        (1..=3).for_each(|nth| {
+            timeline.add(Point { end_ns: nth * 9000, node: 0, weight_ns: 7000, is_sample: false })
+        });
         timeline.settle(1);
         let moments = timeline.moments(0, u64::MAX);
         let spans = Vec::from_iter(moments.iter().map(|it| (it.end_us, it.weight_us)));

@@ -95,7 +95,7 @@ impl Traces {
             let length_ns = match extent {
                 Extent::Span(length_ns) => length_ns,
                 Extent::CpuTime(weight_ns) => {
-                    let point = Point { end_ns, node, weight_ns };
+                    let point = Point { end_ns, node, weight_ns, is_sample: true };
                     threads.entry(offset).and_modify(|thread| thread.timeline.add(point));
                     0
                 }

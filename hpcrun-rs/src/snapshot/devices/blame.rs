@@ -18,8 +18,8 @@ pub struct Blame {
     settled: BTreeMap<u32, (u64, u64)>,
 }
 
-fn idle_part(Point { end_ns, weight_ns, .. }: Point, busy: &Busy) -> u64 {
-    match weight_ns < UNBROKEN_NS {
+fn idle_part(Point { end_ns, weight_ns, is_sample, .. }: Point, busy: &Busy) -> u64 {
+    match is_sample && weight_ns < UNBROKEN_NS {
         true if busy.within(end_ns.saturating_sub(1)..end_ns) > 0 => 0,
         true => weight_ns,
         false => weight_ns.saturating_sub(busy.within(end_ns.saturating_sub(weight_ns)..end_ns)),

@@ -185,7 +185,7 @@ impl Devices {
             let Some(&(index, node)) = self.places.get(&span.tally) else { continue };
             let (stream, weight_ns) =
                 (&mut self.streams[index], span.end_ns.saturating_sub(span.start_ns));
-            stream.timeline.add(Point { end_ns: span.end_ns, node, weight_ns });
+            stream.timeline.add(Point { end_ns: span.end_ns, node, weight_ns, is_sample: false });
             stream.first_ns = stream.first_ns.min(span.start_ns);
             stream.last_ns = stream.last_ns.max(span.end_ns);
             if let Some(traces) = &mut seen.traces {

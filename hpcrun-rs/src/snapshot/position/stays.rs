@@ -101,7 +101,7 @@ mod tests {
         let paths: [&[u64]; 5] = [&[1, 2], &[1, 3, 4], &[1, 3, 5, 6], &[0, 9], &[1, 3, 5, 7]];
         let (nodes, calls) = (paths.map(&mut path), [&[1][..], &[1, 3], &[1, 3, 5]].map(&mut path));
         for (end_ns, node) in (1..).zip(nodes) {
-            stays.visit(&tree, Point { end_ns, node, weight_ns: 1 });
+            stays.visit(&tree, Point { end_ns, node, weight_ns: 1, is_sample: true });
         }
         assert_eq!(stays.held, [(calls[0], 0), (calls[1], 1), (calls[2], 2), (nodes[4], 4)]);
         assert_eq!(callee(&tree, calls[1], nodes[4]), Some(calls[2]));

@@ -155,7 +155,8 @@ impl Watched {
     /// Counts a wait that ended at `end_ns`.
     fn charge(&mut self, at: Context, ns: u64, end_ns: u64, target: &mut Target, round: Round) {
         self.waits.sample(at, &[WAITS], ns);
-        target.timeline.add(Point { end_ns, node: at.node, weight_ns: ns });
+        let is_sample = self.blocked.is_some() && end_ns == self.counted_ns;
+        target.timeline.add(Point { end_ns, node: at.node, weight_ns: ns, is_sample });
         if let Some(traces) = &mut target.traces
             && !round.plan.names_elapsed_time()
             && ns != 0
