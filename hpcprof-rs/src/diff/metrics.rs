@@ -107,9 +107,9 @@ impl<'a> Compared<'a> {
             for (context, cost) in run.analysis.values(id)?.iter() {
                 let amount = amounts.entry(run.path(context)).or_default();
                 *amount = join(*amount, reported(cost.amount, metric.unit));
-                if cost.samples > 0 {
+                if let Some(weight) = cost.amount.checked_div(cost.samples) {
                     sampled.set([sampled.get(), cost].into_iter().sum());
-                    lightest.set(lightest.get().min(cost.amount / cost.samples));
+                    lightest.set(lightest.get().min(weight));
                 }
             }
             Ok(amounts.into_iter().collect())

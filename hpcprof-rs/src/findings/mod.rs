@@ -59,6 +59,7 @@ impl Finding {
 }
 
 type Rule = fn(&Evidence) -> Result<Vec<Finding>>;
+type LastRule = fn(&Evidence, &[Finding]) -> Result<Vec<Finding>>;
 
 /// Of two findings about one place and the same seconds, the earlier rule's is kept.
 const RULES: &[Rule] = &[
@@ -86,8 +87,7 @@ const RULES: &[Rule] = &[
 ];
 
 /// These say only where time goes, so each speaks of what the findings before it have left unexplained.
-const LAST_RULES: &[fn(&Evidence, &[Finding]) -> Result<Vec<Finding>>] =
-    &[spinning::find, system_calls::find, communication_bound::find];
+const LAST_RULES: &[LastRule] = &[spinning::find, system_calls::find, communication_bound::find];
 
 const MOST_OF_A_KIND: usize = 2;
 

@@ -17,7 +17,9 @@ fn recorded_path(process: &recorded::Process, thread: &recorded::Track, node: u3
         Frame::Named(frame) => match frame.kind {
             FrameKind::Partial => format!("[partial: {}]", frame.name),
             FrameKind::Marker => format!("[{}]", frame.name),
-            FrameKind::Function | FrameKind::Operation => frame.name.to_string(),
+            FrameKind::Function | FrameKind::Operation | FrameKind::Kernel => {
+                frame.name.to_string()
+            }
         },
     };
     parent.map_or(name.clone(), |parent| {

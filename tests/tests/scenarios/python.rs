@@ -194,7 +194,7 @@ fn diff_follows_functions_across_an_edit() {
     let diff = scratch.hpcprof().args(["diff", "--base"]).args(base).arg("--new").args(new);
     let printed = diff.succeed().stdout;
     let cause = printed.lines().find(|line| line.starts_with("Cause")).unwrap_or("");
-    assert!(cause.contains("slowed > spin (edited.py:9)"), "{printed}");
+    assert!(cause.contains("slowed > spin (edited.py:11)"), "{printed}");
 }
 
 #[test]

@@ -49,12 +49,15 @@ pub struct Code<'a> {
 impl<'a> Code<'a> {
     pub fn new(image: &'a Elf) -> Option<Self> {
         let file = image.parsed();
-        let (decode, effect): (fn(&[u8], u64) -> _, fn(&[u8]) -> _) = match file.architecture() {
-            Architecture::X86_64 => (x86_64::decode, x86_64::effect),
-            Architecture::Aarch64 => (aarch64::decode, aarch64::effect),
-            _ => return None,
-        };
-        Some(Self { file, decode, effect })
+        match file.architecture() {
+            Architecture::X86_64 => {
+                Some(Self { file, decode: x86_64::decode, effect: x86_64::effect })
+            }
+            Architecture::Aarch64 => {
+                Some(Self { file, decode: aarch64::decode, effect: aarch64::effect })
+            }
+            _ => None,
+        }
     }
 
     pub fn loops(&self, function: Range<u64>) -> Nest {

@@ -4,6 +4,7 @@ use super::decode::{Instruction, Map, Operand};
 use super::returns::END_BRANCH;
 
 pub const JUMP_BYTES: usize = 5;
+type PlacedJump = (usize, [u8; JUMP_BYTES]);
 pub const DETOUR_BYTES: usize = 64;
 /// `jmp *0(%rip)`, which its target follows.
 const FAR_JUMP: &[u8] = b"\xff\x25\0\0\0\0";
@@ -46,7 +47,7 @@ impl<'a> Prologue<'a> {
         function: usize,
         detour: usize,
         observer: usize,
-    ) -> Option<([u8; DETOUR_BYTES], (usize, [u8; JUMP_BYTES]))> {
+    ) -> Option<([u8; DETOUR_BYTES], PlacedJump)> {
         let place = function + self.start;
         let way_back = detour + END_BRANCH.len() + self.moved.len();
         let back = jump(way_back, place + self.moved.len())?;
