@@ -31,14 +31,17 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         };
         let cause = cause(evidence, call, [&costs, &time])
             + &evidence.chiefly(call, |it| costs.inclusive(it).amount as f64);
+        let is_extra = 2 * costs.inclusive(call).amount >= time.inclusive(call).amount;
         let sentence = match late_rank(evidence, call)? {
             Some((rank, share)) => format!(
                 "Ranks wait {}{place} while another is still in {cause}; rank {rank} is the late one {} of that time",
                 duration(stake),
                 percent(share),
             ),
-            // A rank that waits for a CPU is late through no fault of the program.
-            None if !evidence.matters(stake - evidence.descheduled()) => return Ok(None),
+            // A rank that waits for a CPU is late through no fault of the code that all ranks run.
+            None if !is_extra && !evidence.matters(stake - evidence.descheduled()) => {
+                return Ok(None);
+            }
             None => format!(
                 "Ranks wait {}{place} while another is still in {cause}; different ranks are late in turn",
                 duration(stake),

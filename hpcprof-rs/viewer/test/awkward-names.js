@@ -17,6 +17,7 @@ async function namesStayText(page) {
 
   await find(page, "spin");
   await expectText(page, ".line.costly", "// the hot line <b>");
+  await page.getByRole("document", { name: "Source" }).press("Home");
   await expectText(
     page,
     ".line",

@@ -199,7 +199,10 @@ fn undescribed(records: impl IntoIterator<Item = Record>) -> Vec<Record> {
     for record in &mut records {
         let Record::Process(process) = record else { continue };
         let built_in = process.metrics.iter_mut().filter(|it| it.role != Role::Other);
-        built_in.for_each(|metric| metric.description.clear());
+        for metric in built_in {
+            metric.description.clear();
+            metric.caveat.take_if(|_| metric.source == "MPI");
+        }
     }
     records
 }

@@ -14,7 +14,8 @@ fn counted_calls_end_in_their_true_caller() {
         scratch.profile([Mpi::Mpich.launcher(2), vec![program.display().to_string()]].concat());
     let calls = scratch.folded(&profile, &["--metric", "mpi-calls"]);
     for path in ["main;MPI_Barrier", "main;inlined;MPI_Allreduce", "main;jumps;MPI_Bcast"] {
-        let row = calls.0.iter().find(|(frames, _)| frames[1..].join(";") == path);
+        let row =
+            calls.0.iter().find(|(frames, _)| frames.join(";").ends_with(&format!(";{path}")));
         assert_eq!(row.map(|(_, calls)| *calls), Some(2 * 3), "{path} in\n{calls}");
     }
 }

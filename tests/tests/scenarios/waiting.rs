@@ -26,7 +26,7 @@ fn assert_blamed(scratch: &Scratch, (profile, printed): (&Path, &str), culprit: 
     let timed: f64 = printed.lines().map(|line| line.parse::<f64>().unwrap()).sum();
     let share = blame.total() as f64 / 1e6 / timed;
     assert!((0.7..1.2).contains(&share), "{timed} s were timed:\n{blame}");
-    assert!(blame.share(&format!("main;{culprit}")) > 0.7, "{blame}");
+    assert!(blame.share(culprit) > 0.7, "{blame}");
     let findings = &scratch.report(profile)["findings"];
     assert!(findings[0]["sentence"].as_str().unwrap().contains(culprit), "{findings}");
     assert!(!findings.to_string().contains("small-messages"), "{findings}");

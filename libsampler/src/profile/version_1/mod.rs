@@ -50,7 +50,9 @@ impl From<old::Process> for new::Process {
         let mut metrics = Vec::from_iter(it.metrics.into_iter().map(new::Metric::from));
         let mpi_metrics = [0, 1].map(|offset| (metrics.len() + offset) as u16);
         if it.threads.iter().any(|thread| !thread.mpi_sites.is_empty()) {
-            metrics.extend([metric::MPI_CALLS, metric::MPI_BYTES].map(new::Metric::from));
+            // These have no paths, so nothing in them is estimated.
+            let counts = [metric::MPI_CALLS, metric::MPI_BYTES];
+            metrics.extend(counts.map(|it| new::Metric { caveat: None, ..it.into() }));
         }
         Self {
             id: it.id,

@@ -88,7 +88,7 @@ fn complain([cause, detail, fix]: [&str; 3]) {
 extern "C" fn initialize() -> i32 {
     static WAS_TRIED: AtomicBool = AtomicBool::new(false);
     if INTERFACE.is_measured() && process::owns_state() && !WAS_TRIED.swap(true, Relaxed) {
-        let outcome = subscribe();
+        let outcome = guarded(subscribe).unwrap_or(Err(Failure::NoRoom));
         guarded(|| match outcome {
             Ok(()) => hint::note(&[settings::CUDA_IS_UNTRIED]),
             Err(failure) => complain(failure.explain()),
