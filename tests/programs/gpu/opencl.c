@@ -56,8 +56,8 @@ KEEP static double timed(cl_command_queue queue, int steps)
     return (end - start) / 1e3;
 }
 
-KEEP static double coarse(cl_command_queue queue) { return timed(queue, 300); }
-KEEP static double fine(cl_command_queue queue) { return timed(queue, 100); }
+KEEP static double coarse(cl_command_queue queue) { return timed(queue, 3600); }
+KEEP static double fine(cl_command_queue queue) { return timed(queue, 1200); }
 
 static double now_us(void)
 {

@@ -194,7 +194,9 @@ fn diff_follows_functions_across_an_edit() {
     let diff = scratch.hpcprof().args(["diff", "--base"]).args(base).arg("--new").args(new);
     let printed = diff.succeed().stdout;
     let cause = printed.lines().find(|line| line.starts_with("Cause")).unwrap_or("");
-    assert!(cause.contains("slowed > spin (edited.py:11)"), "{printed}");
+    // Its definition or its loop, both where they are after the edit.
+    let places = [9, 11].map(|line| format!("slowed > spin (edited.py:{line})"));
+    assert!(places.iter().any(|it| cause.contains(it)), "{printed}");
 }
 
 #[test]

@@ -43,7 +43,8 @@ fn the_records_of_each_version_are_decoded_and_joined_to_their_launches() {
             ["1 of Paper GPU #0a1b2c3d", "2 of Paper GPU #0a1b2c3d", "1 of Paper GPU #f4e5d6c7"];
         let mut names = names.map(|it| format!("stream {it}"));
         let mut found = Vec::from_iter(streams.clone().map(|it| it.name.clone()));
-        (found.sort(), names.sort());
+        found.sort();
+        names.sort();
         assert_eq!(found, names);
         assert!(streams.clone().all(|it| 0 < it.start_ns && it.end_ns < process.wall_ns));
         let said = caveats(&scratch, &profile);
