@@ -7,6 +7,9 @@ use libsampler::profile::{Key, Value};
 use libsampler::shared::{Kind, Region};
 use std::collections::BTreeMap;
 
+/// Each of a thread's two clocks can lose up to a period at its start, and another at its end.
+const ROUNDED_PERIODS: u64 = 4;
+
 /// An amount, and the samples that it comes from.
 type Sums = (u64, u64);
 
@@ -115,8 +118,10 @@ impl Weights {
             }
         }
         let total_ns = self.total(CPU);
-        let factor =
-            cpu_ns.min(total_ns.saturating_add(clock.left_over_ns)) as f64 / total_ns as f64;
+        let known_ns = total_ns.saturating_add(clock.left_over_ns);
+        let is_rounding =
+            cpu_ns.saturating_sub(known_ns) <= clock.period_ns.saturating_mul(ROUNDED_PERIODS);
+        let factor = if is_rounding { cpu_ns } else { known_ns } as f64 / total_ns as f64;
         for (_, (amount, _)) in self.plain.range_mut((CPU, 0)..=(KERNEL, u32::MAX)) {
             *amount = scaled(*amount, factor);
         }
@@ -185,5 +190,14 @@ mod tests {
         assert_eq!(squared(1000, 125), [600, 400]);
         assert_eq!(squared(320, 40), [600, 400]);
         assert_eq!(squared(8, 1), [600, 32]);
+    }
+
+    #[test]
+    fn what_rounding_takes_from_a_short_thread_is_given_back() {
+        let mut weights = Weights::default();
+        weights.add(CPU, 0, 180_000, 20);
+        let clock = ClockAccount { periods: 20, period_ns: 8000, ..Default::default() };
+        weights.square_clocks(clock, 202_500);
+        assert_eq!(weights.total(CPU), 202_500);
     }
 }
