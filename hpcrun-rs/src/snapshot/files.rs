@@ -126,10 +126,11 @@ fn name_of(region: Region, file: u32) -> Option<Key> {
 
 /// With time in cycles.
 fn counts(tally: &FileTally, operation: FileOperation) -> Amounts {
-    let FileTally { calls, bytes, timed_calls, cycles, quick_cycles, .. } = tally;
+    let FileTally { calls, bytes, timed_calls, cycles, quick_calls, quick_cycles, .. } = tally;
     let [calls, bytes, timed, cycles, quick] =
         [calls, bytes, timed_calls, cycles, quick_cycles].map(|it| it.load(Relaxed));
-    let untimed = (quick / timed.max(1)).saturating_mul(calls.saturating_sub(timed));
+    let untimed =
+        (quick / quick_calls.load(Relaxed).max(1)).saturating_mul(calls.saturating_sub(timed));
     let written = if operation == FileOperation::Write { bytes } else { 0 };
     [bytes - written, written, calls, cycles.saturating_add(untimed)]
 }

@@ -10,6 +10,8 @@ pub struct Process {
     /// Of several records with one `id`, the one with the highest revision counts.
     pub revision: u32,
     pub ending: Ending,
+    /// 0 also if it has not exited, or if that is not known.
+    pub exit_status: u32,
     pub job: Job,
     /// `None` outside a parallel job. Helpers have the rank whose variables they inherited.
     pub rank: Option<u32>,

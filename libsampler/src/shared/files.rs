@@ -70,7 +70,9 @@ pub struct FileTally {
     /// Of a long run of quick calls, only some are timed.
     pub timed_calls: AtomicU64,
     pub cycles: AtomicU64,
-    /// The same sum, in which no call counts as slow. Its mean stands in for the untimed calls.
+    /// The timed calls that were small enough to go untimed, and their sum with none counting as slow.
+    /// Their mean stands in for the untimed calls.
+    pub quick_calls: AtomicU64,
     pub quick_cycles: AtomicU64,
     /// Of one of its calls. Without draws of its own, it goes by those of the tallies that share it.
     pub fingerprint: AtomicU64,

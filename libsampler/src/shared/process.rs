@@ -26,6 +26,7 @@ pub struct Header {
     /// Set before that, if the collector may not read the process's memory.
     pub is_closed_to_collector: AtomicU32,
     pub parent_pid: AtomicU32,
+    pub exit_status: AtomicU32,
     /// 1 in a child of `fork` that has not called `exec`.
     pub forked: AtomicU32,
     /// The newest [`ModuleRecord`].

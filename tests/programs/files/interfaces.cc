@@ -24,13 +24,13 @@ KEEP void plain()
     CHECK(stat("./plain", &status) == 0 && stat("absent", &status) == -1 && errno == ENOENT);
 }
 
-KEEP void often(int file) { CHECK(write(file, block, 10) == 10); }
-KEEP void seldom(int file) { CHECK(write(file, block, 10) == 10); }
+KEEP void often(int file) { CHECK(write(file, block, 1) == 1); }
+KEEP void seldom(int file) { CHECK(write(file, block, 1) == 1); }
 
 KEEP void two_callers()
 {
     int file = created("shared");
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < 1000000; i++)
         i % 4 ? often(file) : seldom(file);
     close(file);
 }

@@ -31,8 +31,10 @@ KEEP void *by_realloc()
 KEEP char *by_mapping()
 {
     CHECK(mmap(nullptr, 1 << 30, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
-    void *start = mmap(nullptr, EACH / 2, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return (char *)mremap(start, EACH / 2, EACH, MREMAP_MAYMOVE);
+    void *start = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (size_t size = 4096; size < EACH; size *= 2)
+        start = mremap(start, size, 2 * size, MREMAP_MAYMOVE);
+    return (char *)start;
 }
 
 KEEP void by_another_thread()

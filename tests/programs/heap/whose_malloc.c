@@ -1,10 +1,8 @@
-// Prints the file that holds the code which its calls of malloc reach first.
+// Says whether its calls of malloc go straight to libc's.
 #include "../case.h"
 #include <dlfcn.h>
 
 int main(void)
 {
-    Dl_info owner;
-    CHECK(dladdr((void *)malloc, &owner));
-    puts(owner.dli_fname);
+    puts((void *)malloc == dlsym(dlopen("libc.so.6", RTLD_NOW), "malloc") ? "libc" : "another");
 }

@@ -32,6 +32,37 @@ KEEP static void poll_token(void)
     waited += MPI_Wtime();
 }
 
+KEEP static void probe_token(int from)
+{
+    if (rank == !from) TIMED(MPI_Probe(from, 5, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    pass(from, !from);
+}
+
+KEEP static void open_file(void)
+{
+    MPI_File file;
+    int mode = MPI_MODE_CREATE | MPI_MODE_WRONLY;
+    TIMED(MPI_File_open(MPI_COMM_WORLD, "shared", mode, MPI_INFO_NULL, &file));
+    MPI_File_close(&file);
+}
+
+// The rank that computes opens its window late, in a call that is no meeting.
+KEEP static void expose(int late)
+{
+    static MPI_Win window;
+    static MPI_Group other;
+    if (!other) {
+        MPI_Comm_group(MPI_COMM_WORLD, &other);
+        MPI_Group_excl(other, 1, &rank, &other);
+        MPI_Win_create(&token, sizeof token, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    }
+    if (rank == late) extra_work(150);
+    MPI_Win_post(other, 0, window);
+    MPI_Win_start(other, 0, window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+}
+
 // Both post in time, but no send completes until its receiver is in MPI again.
 KEEP static void overlap(void)
 {
@@ -70,6 +101,18 @@ int main(int argc, char **argv)
             if (rank == 0) nap();
             pass(0, 1);
             pass(1, 2);
+        } else if (IS("probe") || IS("file")) {
+            if (rank == late) extra_work(150);
+            IS("probe") ? probe_token(late) : open_file();
+        } else if (IS("window")) {
+            expose(late);
+        } else if (IS("end")) {
+            if (rank == 0) nap();
+        } else if (IS("two-causes")) {
+            if (rank == 0) nap();
+            MPI_Barrier(MPI_COMM_WORLD);
+            if (rank == 1) extra_work(100);
+            gather();
         } else if (IS("brief")) {
             shared_work(1);
             if (rank == late) extra_work(2);
@@ -81,6 +124,6 @@ int main(int argc, char **argv)
             IS("message") ? pass(late, !late) : IS("polling") ? poll_token() : gather();
         }
     }
-    printf("%f\n", waited);
+    printf("%f\n", IS("end") ? rank * STEPS * 0.04 : waited);
     return MPI_Finalize();
 }

@@ -10,6 +10,14 @@ static void *exchange(void *argument) {
   for (int round = 0; round < ROUNDS; round++)
     EXPECT(4 * (tag + 1), Sendrecv, out, tag + 1, MPI_INT, rank, tag, in, THREADS, MPI_INT, rank,
            tag, WORLD, MPI_STATUS_IGNORE);
+  // The handle of one thread's receive may at once be that of another's send.
+  for (int round = 0; round < ROUNDS; round++) {
+    MPI_Request receive, send;
+    EXPECT(4, Irecv, in, 1, MPI_INT, rank, tag, WORLD, &receive);
+    EXPECT(4, Issend, out, 1, MPI_INT, rank, tag, WORLD, &send);
+    EXPECT(0, Wait, &send, MPI_STATUS_IGNORE);
+    EXPECT(0, Wait, &receive, MPI_STATUS_IGNORE);
+  }
   return NULL;
 }
 

@@ -90,6 +90,17 @@ fn every_interface_counts_each_byte_once() {
 }
 
 #[test]
+fn odd_streams_and_mixed_sizes_are_counted_as_they_were() {
+    let scratch = Scratch::default();
+    let program = scratch.compile("cc", "files/odd_streams.c", &[]);
+    let timed = scratch.hpcrun().args(["-o", "p"]).arg(program).succeed().stdout;
+    let report = view(&scratch, &scratch.path().join("p"));
+    assert_eq!([moved(&report, "mapped"), moved(&report, "wide")], [[0, 10], [0, 300]]);
+    let seconds = find(&report, "mixed").unwrap()["seconds"].as_f64().unwrap();
+    assert!(seconds < 1.5 * timed.trim().parse::<f64>().unwrap(), "{seconds} s of {timed}");
+}
+
+#[test]
 fn fortran_hdf5_and_netcdf_agree_with_strace() {
     let scratch = Scratch::default();
     let (fortran, python) =

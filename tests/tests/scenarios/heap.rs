@@ -99,7 +99,7 @@ fn without_the_flag_the_allocator_is_called_directly() {
     let scratch = Scratch::default();
     let program = scratch.compile("cc", "heap/whose_malloc.c", &["-fPIE", "-pie"]);
     let owner = |flags: &[&str]| scratch.hpcrun().args(flags).arg(&program).succeed().stdout;
-    assert!(owner(&[]).contains("libc.so") && !owner(&["-e", "HEAP"]).contains("libc.so"));
+    assert_eq!([owner(&[]), owner(&["-e", "HEAP"])], ["libc\n", "another\n"]);
     let profile = scratch.profile([&program]);
     let refusal = scratch.hpcprof().arg(profile).args(["--metric", "heap-peak"]).finish();
     assert!(refusal.status != 0 && refusal.stderr.contains("-e HEAP"), "{refusal:?}");

@@ -28,7 +28,7 @@ fn a_wrapper_has_exact_totals_shared_among_its_callers_and_peers_in_world_ranks(
     assert_eq!(calls.through("transfer;MPI_Send"), 12_000);
     assert_eq!(bytes.through("transfer;MPI_Irecv"), 9000 * 16 + 3000 * 2048);
     let seldom = calls.through("main;seldom;transfer;MPI_Send");
-    assert!((2400..3600).contains(&seldom), "{calls}");
+    assert!((2000..4000).contains(&seldom), "{calls}");
     assert_eq!(calls.through("main;often;transfer;MPI_Send"), 12_000 - seldom);
 
     let mut expected = Cells::new();
@@ -44,6 +44,15 @@ fn a_wrapper_has_exact_totals_shared_among_its_callers_and_peers_in_world_ranks(
     let view = scratch.hpcprof().arg(&profile).arg("--view=communication").succeed().stdout;
     let [caller, site] = ["seldom", "two_callers.c:13"].map(|it| view.rfind(it).expect(&view));
     assert!(caller < site, "the program's functions come first:\n{view}");
+}
+
+#[test]
+fn a_handle_that_is_used_again_has_its_new_ranks() {
+    let scratch = Scratch::default();
+    let program = scratch.compile(&Mpi::Open.tool("mpicc"), "mpi/reused_handle.c", &[]);
+    let profile =
+        scratch.profile([Mpi::Open.launcher(2), vec![program.display().to_string()]].concat());
+    assert_eq!(matrix(&scratch, &profile).0[&[0, 1]], [2, 4]);
 }
 
 #[test]

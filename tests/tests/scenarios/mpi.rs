@@ -120,6 +120,16 @@ fn a_receive_counts_what_arrived_however_it_completes() {
 }
 
 #[test]
+fn the_fastest_loops_are_counted_exactly() {
+    for mpi in BOTH {
+        let scratch = Scratch::default();
+        let program = scratch.compile(&mpi.tool("mpicc"), "mpi/hurried.c", &["-w"]);
+        let job = Job::run(&scratch, &mpi.launcher(2), &[program]);
+        job.assert_exact(&scratch, 2, &format!("{mpi:?}"));
+    }
+}
+
+#[test]
 fn sessions_dlsym_and_builds_for_gprof_are_counted() {
     for (mpi, flag) in [
         (Mpi::Mpich, "-DSESSION"),

@@ -93,6 +93,7 @@ impl Image {
                 seen if seen != 0 && ending != Ending::Replaced => seen,
                 seen => seen.max(header.peak_memory_bytes.load(Relaxed)),
             },
+            exit_status: header.exit_status.load(Relaxed),
             brief_threads: header.brief_threads.load(Relaxed),
             brief_usage: thread::usage(&header.brief_usage),
             limits: limits.filter(|(_, count)| *count != 0).collect(),

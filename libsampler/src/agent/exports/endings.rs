@@ -12,10 +12,11 @@ use super::limits::spare_successor;
 use super::process_life;
 use crate::agent::system::recovery::guarded;
 use crate::agent::system::{process, signals};
-use core::ptr::{null, null_mut};
+use core::ptr::null;
 
-// `daemon` ends its caller by libc's own `_exit`.
-export_observed!(|_| process_life::at_exit(null_mut()) => _exit, _Exit, daemon);
+export_observed!(|[status, ..]| process_life::exit_with(status as i32) => _exit, _Exit);
+// It ends its caller by libc's own `_exit`.
+export_observed!(|_| process_life::exit_with(0) => daemon);
 
 /// Like `export_observed`, with the six arguments that registers hold.
 macro_rules! export_starters {

@@ -135,6 +135,20 @@ unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> usize 
     instead.unwrap_or(address)
 }
 
+/// Programs find a library by the address of one of its functions, which may be a stub's.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dladdr(address: usize, info: *mut c_void) -> i32 {
+    // SAFETY: that is its type, and the arguments are the program's.
+    unsafe { next!(dladdr: fn(usize, *mut c_void) -> i32)(redirect::behind_stub(address), info) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dladdr1(address: usize, info: *mut c_void, more: usize, which: i32) -> i32 {
+    let address = redirect::behind_stub(address);
+    // SAFETY: that is its type, and the arguments are the program's.
+    unsafe { next!(dladdr1: fn(usize, *mut c_void, usize, i32) -> i32)(address, info, more, which) }
+}
+
 fn before_protecting(start: usize, len: usize, protection: usize) {
     if protection as i32 & libc::PROT_READ == 0 {
         let end = start.saturating_add(len).checked_next_multiple_of(system::page_size());

@@ -28,11 +28,7 @@ const UNKNOWN_LOADER: &str = "This glibc's loader is not one that the profiler k
                               not counted and OpenMP regions are not followed";
 
 unsafe extern "C" {
-    fn __cxa_atexit(
-        run: extern "C" fn(*mut c_void),
-        argument: *mut c_void,
-        owner: *mut c_void,
-    ) -> i32;
+    fn on_exit(run: extern "C" fn(i32, *mut c_void), argument: *mut c_void) -> i32;
 }
 
 static TRIED: AtomicBool = AtomicBool::new(false);
@@ -94,10 +90,10 @@ fn start() {
     }
     signals::take_signal(on_signal, thread_life::set_signalling);
     thread_life::adopt(bounds::of_main());
-    // SAFETY: the agent is never unloaded. With no owner, and registered before the loader's own
+    // SAFETY: the agent is never unloaded. Registered before the loader's own
     // exit handler, `at_exit` runs after every destructor.
     unsafe {
-        __cxa_atexit(at_whole_exit, ptr::null_mut(), ptr::null_mut());
+        on_exit(at_whole_exit, ptr::null_mut());
         glibc::__cxa_at_quick_exit(at_exit, ptr::null_mut());
         glibc::__register_atfork(
             modules::pause_for_fork,
@@ -255,12 +251,21 @@ pub fn stop_for_good(reason: &str) {
 }
 
 /// Only `exit` goes on to empty stdio's buffers.
-extern "C" fn at_whole_exit(argument: *mut c_void) {
+extern "C" fn at_whole_exit(status: i32, _: *mut c_void) {
     guarded(sources::files::count_unflushed);
-    at_exit(argument);
+    exit_with(status);
 }
 
-pub extern "C" fn at_exit(_: *mut c_void) {
+pub fn exit_with(status: i32) {
+    guarded(|| {
+        if owns_state() {
+            store::header().exit_status.store((status as u8).into(), Relaxed);
+        }
+        end_image();
+    });
+}
+
+extern "C" fn at_exit(_: *mut c_void) {
     guarded(end_image);
 }
 

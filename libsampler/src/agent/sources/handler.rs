@@ -133,6 +133,11 @@ impl<First: Links, Rest: Links> Links for (First, Rest) {
         }
     }
 
+    fn on_new_code(key: Key) {
+        First::on_new_code(key);
+        Rest::on_new_code(key);
+    }
+
     fn link_at(call: Key) -> Option<u64> {
         First::link_at(call).or_else(|| Rest::link_at(call))
     }

@@ -55,6 +55,8 @@ struct Process {
     positions: Vec<profile::Position>,
     #[prost(message, optional, tag = 21)]
     kernel_io: Option<KernelIo>,
+    #[prost(uint32, tag = 22)]
+    exit_status: u32,
 }
 
 #[derive(Message)]
@@ -105,6 +107,7 @@ pub fn encode(it: &profile::Process, bytes: &mut Vec<u8>) {
         rank: it.rank,
         helper: it.helper,
         parent_pid: it.parent_pid,
+        exit_status: it.exit_status,
         executable: it.executable.clone(),
         arguments: it.arguments.clone(),
         wall_ns: it.wall_ns,
@@ -143,6 +146,7 @@ pub fn decode(body: Bytes) -> Result<profile::Process, Damage> {
         rank: it.rank,
         helper: it.helper,
         parent_pid: it.parent_pid,
+        exit_status: it.exit_status,
         executable: it.executable,
         arguments: it.arguments,
         wall_ns: it.wall_ns,

@@ -116,6 +116,10 @@ impl Call {
             core::array::from_fn(|index| if index < count { self.argument(index) } else { 0 });
         // SAFETY: the caller's promise. C functions ignore surplus arguments.
         unsafe {
+            if count <= 6 {
+                type InRegisters = unsafe extern "C" fn(W, W, W, W, W, W) -> W;
+                return core::mem::transmute::<usize, InRegisters>(target)(a, b, c, d, e, f);
+            }
             if count <= 8 {
                 return core::mem::transmute::<usize, ShortFunction>(target)(
                     a, b, c, d, e, f, g, h,
@@ -168,4 +172,17 @@ pub fn stub_for<T: PartialEq>(observer: Observer<T>, target: usize, data: T) -> 
         USED.store(used + 1, Relaxed);
     }
     Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)
+}
+
+/// The function that this stub leads to in the end. Any other address stays as it is.
+pub fn behind_stub(mut address: usize) -> usize {
+    // Each stub in a chain is older than the last.
+    let mut newer = USED.load(Relaxed);
+    while let number = address.wrapping_sub(stubs::stubs as *const () as usize) / STUB_BYTES
+        && number < newer
+    {
+        // SAFETY: that hook is in use, and every hook starts with the same fields.
+        (address, newer) = (unsafe { Hook::<()>::numbered(number) }.target, number);
+    }
+    address
 }

@@ -14,7 +14,7 @@ mod objects;
 pub use common::Common;
 pub(crate) use common::common_functions;
 pub use entries::Entries;
-pub use hook::{Call, Hook, MOST_ARGUMENTS, Observer, stub_for};
+pub use hook::{Call, Hook, MOST_ARGUMENTS, Observer, behind_stub, stub_for};
 pub use imports::Import;
 pub use objects::{Definition, Object, Scope};
 

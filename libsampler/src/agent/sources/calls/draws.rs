@@ -10,6 +10,7 @@ use crate::agent::loader::redirect::Call;
 use crate::agent::record::handler::table::mix;
 use crate::agent::record::{self, Counter};
 use crate::agent::sources::capture;
+use crate::agent::system::machine::cycles_per_microsecond;
 use crate::cycles;
 use crate::shared::Label;
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -20,6 +21,10 @@ const FEWEST_BLOCKS: u32 = 12;
 /// them at each draw that does not.
 const MORE_BLOCKS: u32 = 116;
 const FADING_DIVISOR: u32 = 12;
+/// Draws take about a millisecond for so many calls. From then on a site gets one of those further blocks
+/// for each stretch of its life, so that a fast loop spends under a thousandth of its time on them.
+const FREELY_DRAWN_CALLS: u64 = 1 << 14;
+const STRETCH_US: u64 = 8000;
 const LARGEST_BLOCK: u64 = 1 << 30;
 
 #[repr(C)]
@@ -30,6 +35,8 @@ pub struct Draws {
     block: AtomicU32,
     more_blocks: AtomicU32,
     calls: AtomicU64,
+    /// In cycles.
+    began: AtomicU64,
     last_path: AtomicU32,
 }
 
@@ -46,6 +53,7 @@ impl Draws {
         let words = [&self.before, &self.after, &self.block, &self.more_blocks, &self.last_path];
         words.into_iter().for_each(|word| word.store(0, Relaxed));
         self.calls.store(0, Relaxed);
+        self.began.store(cycles::now(), Relaxed);
     }
 
     /// Returns the length of the block that ends.
@@ -56,8 +64,15 @@ impl Draws {
             (last, more) if last == path || last == 0 => more - more.div_ceil(FADING_DIVISOR),
             _ => MORE_BLOCKS,
         };
-        let block = (calls / (u64::from(FEWEST_BLOCKS) + u64::from(more))).clamp(1, LARGEST_BLOCK);
-        let place = (mix([cycles::now(), calls]) % block) as u32;
+        let now = cycles::now();
+        let age = now.saturating_sub(self.began.load(Relaxed));
+        let affordable = match calls {
+            ..FREELY_DRAWN_CALLS => u64::MAX,
+            _ => age / (STRETCH_US * cycles_per_microsecond()).max(1),
+        };
+        let blocks = u64::from(FEWEST_BLOCKS) + affordable.min(more.into());
+        let block = (calls / blocks).clamp(1, LARGEST_BLOCK);
+        let place = (mix([now, calls]) % block) as u32;
         self.before.store(self.after.load(Relaxed).wrapping_add(place), Relaxed);
         self.after.store(block as u32 - 1 - place, Relaxed);
         self.block.store(block as u32, Relaxed);

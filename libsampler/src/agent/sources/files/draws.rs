@@ -93,7 +93,7 @@ fn draw(tally: &'static Tally, size: u64, bytes: u64, cycles: Option<u64>, call:
         (is_notable && (funds <= most || size >= LARGE_SIZE)).then_some(())?;
         recent.set(fingerprint);
 
-        let mean = || counts.quick_cycles.load(Relaxed) / counts.timed_calls.load(Relaxed).max(1);
+        let mean = || counts.quick_cycles.load(Relaxed) / counts.quick_calls.load(Relaxed).max(1);
         let written =
             if counts.operation.load(Relaxed) == FileOperation::Write as u32 { bytes } else { 0 };
         let amounts = [bytes - written, written, CALL_PARTS, cycles.unwrap_or_else(mean)];

@@ -19,11 +19,18 @@ struct Stream {
     _other_areas_and_markers: [usize; 7],
     older: usize,
     descriptor: i32,
+    _offsets_and_lock: [usize; 5],
+    /// Its buffer of wide characters, which starts with the same five pointers.
+    wide: usize,
+    _spare: [usize; 3],
+    /// Positive if it is wide.
+    orientation: i32,
 }
 
 const TABLE_ENTRIES: usize = 21;
 /// Streams beyond these are not looked at when the process exits.
 const MOST_STREAMS: usize = 1 << 16;
+const MOST_WIDE_CHARACTERS: usize = 1 << 16;
 
 /// The address of libc's pointer to its newest stream.
 static STREAMS: AtomicUsize = AtomicUsize::new(0);
@@ -66,6 +73,31 @@ extern "C" fn on_write(hook: &'static Hook<Shape>, call: Call) -> usize {
     if LAST_FLUSH_IS_COUNTED.load(Relaxed) { hook.target } else { wrappers::other(hook, call) }
 }
 
+/// A stream that maps its file has a table of its own, whose close is not seen.
+pub extern "C" fn on_fclose(hook: &'static Hook<Shape>, call: Call) -> usize {
+    let closed = descriptor(call.argument(0));
+    // SAFETY: it takes no more.
+    let result = unsafe { call.make(hook.target, 1) };
+    closed.inspect(|&it| descriptors::forget(it..=it));
+    call.return_with(result)
+}
+
+impl Stream {
+    /// Wide characters that have yet to be converted count as they would in UTF-8.
+    fn unflushed_bytes(&self) -> usize {
+        // SAFETY: any bytes are numbers.
+        let wide =
+            (self.orientation > 0).then(|| unsafe { copy_of::<[usize; 5]>(self.wide as u64) });
+        let [.., base, next] = wide.flatten().unwrap_or_default();
+        // SAFETY: as above.
+        let read = |address| unsafe { copy_of::<u32>(address as u64) };
+        let characters = (base..next).step_by(size_of::<u32>()).take(MOST_WIDE_CHARACTERS);
+        let lengths =
+            characters.map_while(read).map(|it| char::from_u32(it).map_or(1, char::len_utf8));
+        lengths.fold(self.write_next.saturating_sub(self.write_base), usize::saturating_add)
+    }
+}
+
 /// `exit` empties the buffers only after the profile is written, so this counts them in advance.
 pub fn count_unflushed() {
     let list = STREAMS.load(Relaxed) as *const usize;
@@ -81,7 +113,7 @@ pub fn count_unflushed() {
         return LAST_FLUSH_IS_COUNTED.store(false, Relaxed);
     }
     for stream in core::iter::successors(newest, |it| read(it.older)).take(MOST_STREAMS) {
-        if let bytes @ 1.. = stream.write_next.saturating_sub(stream.write_base)
+        if let bytes @ 1.. = stream.unflushed_bytes()
             && let Some(file) = u32::try_from(stream.descriptor).ok().and_then(descriptors::file)
         {
             store::header().files.unflushed_bytes.fetch_add(bytes as u64, Relaxed);

@@ -1,5 +1,6 @@
 //! The functions that are wrapped. Adding one means adding its name.
 
+use super::stdio;
 use super::wrappers::{self, Shape};
 use crate::agent::loader::elf::Image;
 use crate::agent::loader::redirect::{Caller, Object, Observer, common_functions};
@@ -24,6 +25,7 @@ common_functions! {
     b"openat" | b"openat64" | b"__openat_2" | b"__openat64_2" => (OTHER, PathAt(Open, 0));
     b"fopen" | b"fopen64" => (OTHER, OpensStream);
     b"freopen" | b"freopen64" => (OTHER, ReopensStream);
+    b"fclose" => (stdio::on_fclose as Observer<Shape>, ClosesStream);
     b"opendir" => (OTHER, OpensFolder);
     b"stat" | b"stat64" | b"lstat" | b"lstat64" | b"access" => (OTHER, Path(Stat, 0));
     b"__xstat" | b"__xstat64" | b"__lxstat" | b"__lxstat64" => (OTHER, Path(Stat, 1));

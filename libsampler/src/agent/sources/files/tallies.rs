@@ -170,7 +170,13 @@ impl Tally {
         self.add(bytes);
         shared::count(&counts.timed_calls, 1);
         shared::count(&counts.cycles, timing.cycles);
-        shared::count(&counts.quick_cycles, timing.cycles.min(SLOW_US * cycles_per_microsecond()));
+        if bytes <= LARGEST_UNTIMED_BYTES as u64 {
+            shared::count(&counts.quick_calls, 1);
+            shared::count(
+                &counts.quick_cycles,
+                timing.cycles.min(SLOW_US * cycles_per_microsecond()),
+            );
+        }
         let (timed, quick) =
             (counts.timed_calls.load(Relaxed), QUICK_US * cycles_per_microsecond());
         // Once stalls make up much of the time, the mean keeps every call timed.

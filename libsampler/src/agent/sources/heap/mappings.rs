@@ -42,6 +42,14 @@ fn follow(block: Block) {
     }
 }
 
+/// One that is not sampled is followed with no weight, since `mremap` does not say what it grows.
+fn follow_new(address: u64, size: u64, call: &Call) {
+    let sampled = (!sampling::skips(size)).then(|| sampling::sample(address, size, call));
+    if process::owns_state() {
+        follow(sampled.flatten().unwrap_or(Block { address, size, weight: 0, path: 0 }));
+    }
+}
+
 /// Returns one of the pieces that it has cut into.
 fn forget(range: Range<u64>) -> Option<Block> {
     let overlaps =
@@ -70,8 +78,8 @@ pub extern "C" fn map(hook: &'static Hook<Shape>, call: Call) -> usize {
             let range = pages(start, call.argument(1));
             let size = range.end.saturating_sub(range.start);
             forget(range);
-            if is_memory && !sampling::skips(size) {
-                sampling::sample(start as u64, size, &call).inspect(|&block| follow(block));
+            if is_memory {
+                follow_new(start as u64, size, &call);
             }
         });
     }
@@ -84,7 +92,7 @@ pub extern "C" fn unmap(hook: &'static Hook<Shape>, call: Call) -> usize {
     hook.target
 }
 
-/// A mapping that was followed stays on its path, and stands for as much for each byte as before.
+/// A mapping that stands only for itself stays on its path. Any other is sampled anew.
 pub extern "C" fn remap(hook: &'static Hook<Shape>, call: Call) -> usize {
     let old = guarded(|| forget(pages(call.argument(0), call.argument(1)))).flatten();
     // SAFETY: it takes no more.
@@ -96,6 +104,10 @@ pub extern "C" fn remap(hook: &'static Hook<Shape>, call: Call) -> usize {
         };
         forget(range.clone());
         let (old, size) = (old?, range.end.saturating_sub(range.start));
+        if old.weight != old.size && start != FAILED {
+            follow_new(range.start, size, &call);
+            return None;
+        }
         let weight = old.weight_of(size);
         let growth = weight.saturating_sub(old.weight_of(call.argument(1) as u64));
         super::paths::add_allocated(old.path, growth, 0, false);

@@ -69,22 +69,9 @@ impl Visit<'_> {
         self.awaits([self.message(true, USUAL)]);
     }
 
-    /// A receive that repeats the thread's last note leaves it as it is.
     #[inline(always)]
-    pub fn awaits_receive(&self, communicator: Option<Handle>) {
-        let place = self.arguments.call.return_address();
-        let [peer, tag] = [PEER, TAG].map(|it| self.arguments.integer(it).unwrap_or(0) as usize);
-        let key = [place, communicator.map_or(0, Handle::get), peer, tag];
-        let noted = self.thread.awaited().map(|it| it.return_address.load(Relaxed));
-        if noted != Some(place as u64) || self.state.repeats.awaited.recall(key).is_none() {
-            self.note_receive(key);
-        }
-    }
-
-    #[inline(never)]
-    fn note_receive(&self, key: [usize; 4]) {
+    pub fn awaits_receive(&self) {
         self.awaits([self.message(false, USUAL)]);
-        self.state.repeats.awaited.keep(key, ());
     }
 
     /// For a send and a receive in one. The tag and the communicator follow the `source`.

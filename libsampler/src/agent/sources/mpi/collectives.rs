@@ -1,13 +1,16 @@
 //! Calls that all ranks of a group make in the same order.
 
+use super::abi::Kind;
 use super::meetings::Part;
 use super::payload;
 use super::peers::Context;
 use super::row::{Needs, Payload, Role, Together};
 use super::sequences::Link;
+use super::stopwatch::Start;
 use super::wrapper::{Visit, Wrapper, observe_plain_call};
 use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
 use crate::agent::sources::calls;
+use crate::cycles;
 use crate::shared::{GIVES, Members, NEEDS, Need};
 use core::sync::atomic::Ordering::Relaxed;
 
@@ -56,6 +59,9 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
     let last = together.position + 1;
+    if together.posts && visit.arguments.succeeded(result, last + 1) {
+        visit.renew_request(last);
+    }
     if let Some(attendance) = visit.stop(start, cell) {
         if !together.posts {
             attendance.meet(turn, part);
@@ -71,5 +77,20 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     if together.posts && visit.arguments.succeeded(result, last + 1) {
         visit.posts(last, Some(need));
     }
+    call.return_with(result)
+}
+
+/// Ranks that are done wait here for the last one. `cell` is at the call's site.
+pub fn finalize(hook: &'static Hook<Wrapper>, call: Call, cell: u32) -> usize {
+    let library = hook.data.library;
+    let visit = Visit::new(hook, &call).filter(|_| library.has_world());
+    let world = |_| Context::for_collective(library, Kind::Communicator, library.abi.world()?);
+    let link = visit.as_ref().and_then(world).and_then(|it| it.link.get());
+    library.finalizes();
+    let Some((visit, link)) = visit.zip(link) else { return hook.target };
+    let (turn, start) = (link.outgoing(0), Start(cycles::now()));
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 1) };
+    visit.stop(start, cell).inspect(|it| _ = it.meet(turn, Part { flags: 0, bytes: 0, posted: 0 }));
     call.return_with(result)
 }

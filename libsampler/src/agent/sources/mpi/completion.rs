@@ -1,15 +1,19 @@
 //! Waits and tests. They forget the requests that they complete, so those are noted beforehand.
 
 use super::abi::{Handle, Kind, Status};
+use super::repeats::Counting;
 use super::requests::{Posting, Request};
 use super::row::{Completes, Completion, Role};
+use super::stopwatch::Start;
 use super::wrapper::{Visit, Wrapper, observe_plain_call, reached};
-use super::{State, has_several_threads};
-use crate::agent::loader::redirect::{Call, Hook};
-use crate::agent::sources::calls;
-use crate::agent::system;
+use super::{STATE, State, has_several_threads};
+use crate::agent::loader::redirect::{Call, Hook, Observer};
+use crate::agent::record::{Counter, Thread};
+use crate::agent::sources::calls::Site;
+use crate::agent::system::{self, handler::local};
 use crate::shared::Limit;
 use core::mem::MaybeUninit;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// So many requests are noted on the stack.
 const FEW: usize = 16;
@@ -44,6 +48,79 @@ impl Scratch {
     }
 }
 
+/// The observer of a test in C.
+pub fn test_observer(completes: Completes, has_pointer_handles: bool) -> Observer<Wrapper> {
+    fn with<H: Copy + Into<u64>>(completes: Completes) -> Observer<Wrapper> {
+        match completes {
+            Completes::One => test::<H, 1, 2>,
+            Completes::All => test::<H, 2, 3>,
+            Completes::Any => test::<H, 3, 4>,
+            Completes::Some => test::<H, 2, 4>,
+        }
+    }
+    if has_pointer_handles { with::<u64>(completes) } else { with::<u32>(completes) }
+}
+
+/// Most tests find nothing done, and then this is all that they cost. `H` is a handle, and the numbers
+/// are the positions of the statuses and of the integer that is 0 if nothing was done.
+extern "C" fn test<H: Copy + Into<u64>, const DONE: usize, const STATUSES: usize>(
+    hook: &'static Hook<Wrapper>,
+    call: Call,
+) -> usize {
+    let (count, array) = match DONE {
+        1 => (1, call.argument(0) as *const H),
+        _ => (call.argument(0) as u32 as usize, call.argument(1) as *const H),
+    };
+    if let Some(thread) = Thread::current()
+        && let Some(state) = STATE.of(thread)
+        && let Some(counting) = state.repeats.test(&call).recall(hook, &call)
+        && state.pending.get() != 0
+        && (state.stopwatch.is_polling() || local().is_hurried.get())
+        && (1..=FEW).contains(&count)
+        && !array.is_null()
+        && thread.awaited().is_some_and(|it| it.wants_polls.load(Relaxed) == 0)
+        && !local().owes_outcome.get()
+        && counting.add()
+    {
+        let mut room = MaybeUninit::<[u64; FEW * BYTES_EACH / 8]>::uninit();
+        let room = room.as_mut_ptr().cast::<usize>();
+        // SAFETY: MPI is about to read the handles, they fit in the room, the argument is the callee's
+        // own copy, and C has no more arguments. A call that succeeds has stored what was done.
+        unsafe {
+            for index in 0..count {
+                room.add(index).write(array.add(index).read_volatile().into() as usize);
+            }
+            if call.argument(STATUSES) == hook.data.ignored_statuses[0] {
+                *call.argument_place(STATUSES) = room.add(count) as usize;
+            }
+            let result = call.make(hook.target, STATUSES + 1);
+            if result as i32 != 0 || (call.argument(DONE) as *const i32).as_ref() != Some(&0) {
+                return after_fruitful_test(hook, call, (count, room), counting.calls, result);
+            }
+        }
+        return call.return_with(0);
+    }
+    observe(hook, call)
+}
+
+#[inline(never)]
+fn after_fruitful_test(
+    hook: &'static Hook<Wrapper>,
+    call: Call,
+    (count, room): (usize, *mut usize),
+    cell: Counter,
+    result: usize,
+) -> usize {
+    if let (Some(visit), Role::Completion(completion)) =
+        (Visit::new(hook, &call), hook.data.function.row.role)
+    {
+        let noted = Noted { count, room, are_postings: false };
+        conclude(&visit, completion, noted, (Start(0), cell.offset()), result);
+    }
+    call.return_with(result)
+}
+
+#[inline(never)]
 pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let (Some(visit), Role::Completion(completion)) =
         (Visit::new(hook, &call), hook.data.function.row.role)
@@ -54,7 +131,12 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
         visit.awaits_nothing();
         return observe_plain_call(hook, call);
     }
-    let cell = calls::count(hook, &call, 0).map_or(0, |it| it.calls.offset());
+    let site = Site::of(hook, call.return_address());
+    let tally = site.and_then(|site| site.count::<Wrapper>(&call, 0));
+    if let Some((site, tally)) = site.zip(tally).filter(|_| completion.polls) {
+        visit.state.repeats.test(&call).keep(hook, &call, Counting::new(site, tally));
+    }
+    let cell = tally.map_or(0, |it| it.calls.offset());
     let count = match completion.completes {
         Completes::One => 1,
         _ => visit.arguments.integer(0).unwrap_or(0).max(0) as usize,
@@ -73,7 +155,33 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     call.return_with(result)
 }
 
-/// `room` has [`BYTES_EACH`] for `count` requests.
+/// The requests of a call, as they were before it.
+#[derive(Clone, Copy)]
+struct Noted {
+    count: usize,
+    /// It has [`BYTES_EACH`] for each, and starts with their words.
+    room: *mut usize,
+    /// Or else the words are handles.
+    are_postings: bool,
+}
+
+fn posting_of(handle: usize) -> Option<&'static Posting> {
+    Request::find(Handle::new(handle)?)?.posting()
+}
+
+impl Noted {
+    #[inline(always)]
+    fn posting(self, index: usize) -> Option<&'static Posting> {
+        // SAFETY: each word was written before the call.
+        let word = (index < self.count).then(|| unsafe { self.room.add(index).read() })?;
+        match self.are_postings {
+            // SAFETY: it was made from a reference to memory that is never freed.
+            true => unsafe { (word as *const Posting).as_ref() },
+            false => posting_of(word),
+        }
+    }
+}
+
 #[inline(always)]
 fn complete(
     visit: &Visit,
@@ -82,31 +190,37 @@ fn complete(
     cell: u32,
 ) -> usize {
     let (Completion { completes, polls, statuses }, arguments) = (completion, visit.arguments);
-    let (wrapper, array) = (&visit.hook.data, u8::from(completes != Completes::One));
-    let posting_of = |handle| Request::find(Handle::new(handle)?)?.posting();
     // Another thread may be given a handle as soon as this call has freed it.
-    let looks_up_first = has_several_threads();
+    let (array, are_postings) = (u8::from(completes != Completes::One), has_several_threads());
     for index in 0..count {
         let handle = arguments.handle_in(Kind::Request, array, index).map_or(0, Handle::get);
-        let word = match looks_up_first {
+        let word = match are_postings {
             true => posting_of(handle).map_or(0, |it| core::ptr::from_ref(it) as usize),
             false => handle,
         };
         // SAFETY: it lies within the room.
         unsafe { room.add(index).write(word) };
     }
-    let statuses_at = arguments.statuses(statuses, room.wrapping_add(count) as usize);
+    arguments.statuses(statuses, room.wrapping_add(count) as usize);
     visit.awaits_requests(polls, array, count);
     let start = visit.begin_wait(polls);
     // SAFETY: no binding has more arguments.
     let result = unsafe { arguments.call.make(visit.hook.target, 8) };
+    conclude(visit, completion, Noted { count, room, are_postings }, (start, cell), result)
+}
 
-    let posting = |index: usize| -> Option<&Posting> {
-        // SAFETY: each word was written above.
-        let word = (index < count).then(|| unsafe { room.add(index).read() })?;
-        // SAFETY: it was made from a reference to memory that is never freed.
-        if looks_up_first { unsafe { (word as *const Posting).as_ref() } } else { posting_of(word) }
-    };
+/// Counts what a call has completed, and passes its result on.
+#[inline(never)]
+fn conclude(
+    visit: &Visit,
+    Completion { completes, polls, statuses }: Completion,
+    noted: Noted,
+    (start, cell): (Start, u32),
+    result: usize,
+) -> usize {
+    let (arguments, wrapper, count) = (visit.arguments, &visit.hook.data, noted.count);
+    let (array, statuses_at) = (u8::from(completes != Completes::One), arguments.word(statuses));
+    let posting = |index| noted.posting(index);
     if !arguments.succeeded(result, statuses + 1) || statuses_at == 0 {
         let is_gone = |&index: &usize| arguments.handle_in(Kind::Request, array, index).is_none();
         (0..count).filter(is_gone).filter_map(posting).for_each(|it| it.end(visit.state));

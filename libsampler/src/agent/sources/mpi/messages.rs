@@ -1,20 +1,19 @@
 //! Sends and receives. Their whole latency may be 150 ns, so where calls come fast, a send is counted
 //! after it has left.
 
-use super::STATE;
 use super::abi::{Arrival, Kind, Status};
 use super::arguments::Arguments;
 use super::meetings::{Attendance, Part};
 use super::payload;
 use super::peers::Route as PeerRoute;
-use super::repeats::Entry;
+use super::repeats::Sending;
 use super::requests::{Receipt, Request};
 use super::row::{Ending, Exchange, Receive, Role};
 use super::sequences::Turn;
 use super::stopwatch::Start;
 use super::wrapper::{Route, Visit, Wrapper, observe_plain_call};
+use super::{STATE, has_several_threads};
 use crate::agent::loader::redirect::{Call, Hook, MOST_ARGUMENTS};
-use crate::agent::record::start_stop;
 use crate::agent::sources::calls::{self, Direction, Site};
 use crate::agent::system::handler::local;
 use crate::shared::{GIVES, NEEDS};
@@ -106,33 +105,28 @@ pub extern "C" fn send<const POSTS: bool>(hook: &'static Hook<Wrapper>, call: Ca
 
 /// Only of a blocking send in C.
 extern "C" fn after_hurried_send(hook: &'static Hook<Wrapper>, call: Call) -> usize {
-    let (result, words) = (
-        call.result(),
-        [COUNT, DATATYPE, PEER, TAG, COMMUNICATOR].map(|it| call.argument(it.into())),
-    );
-    let [count, datatype, peer, tag, communicator] = words;
-    let [place, epoch] = [call.return_address(), start_stop::epoch() as usize];
-    let key =
-        [place, core::ptr::from_ref(hook).addr(), epoch, count, datatype, peer, tag, communicator];
-    if let Some(state) = STATE.current().filter(|_| result as i32 == 0 && local().is_hurried.get())
+    if call.result() as i32 == 0
+        && local().is_hurried.get()
+        && let Some(state) = STATE.current()
+        && state.settles_at_once()
+        && let Some(known) = state.repeats.send.recall(hook, &call)
+        && known.site.passes_undrawn()
     {
-        state.settle();
-        match state.repeats.send.recall(key).filter(|it| it.0.stamp.holds()) {
-            Some((entry, site, traffic)) if site.passes_undrawn() => {
-                entry.add();
-                traffic.add(1);
-                state.stopwatch.skip();
-                return call.return_with(result);
-            }
-            Some(_) => {}
-            None => return remember_send(hook, call, key),
-        }
+        known.tally.add(1);
+        known.traffic.add(1);
+        known.sequence.skip();
+        state.stopwatch.skip();
+        return call.return_with(0);
     }
-    after_send::<false>(hook, call, result, None)
+    after_new_send(hook, call)
 }
 
 #[inline(never)]
-fn remember_send(hook: &'static Hook<Wrapper>, call: Call, key: [usize; 8]) -> usize {
+extern "C" fn after_new_send(hook: &'static Hook<Wrapper>, call: Call) -> usize {
+    let result = call.result();
+    if result as i32 != 0 || !local().is_hurried.get() {
+        return after_send::<false>(hook, call, result, None);
+    }
     let count = |visit: Visit| {
         let sent = visit.send(PLACES);
         visit.state.stopwatch.skip();
@@ -141,14 +135,14 @@ fn remember_send(hook: &'static Hook<Wrapper>, call: Call, key: [usize; 8]) -> u
             .arguments
             .handle(Kind::Datatype, DATATYPE)
             .filter(|&it| hook.data.library.abi.is_predefined(it))?;
-        let (site, route) = (Site::of(hook, call.return_address())?, sent.route?);
-        let entry = Entry {
+        let site = Site::of(hook, call.return_address())?;
+        let sending = Sending {
+            site,
             tally: site.tally::<Wrapper>(sent.bytes)?,
-            turn: sent.turn?,
-            stamp: route.stamp()?,
+            traffic: sent.route?.traffic.get()?.tally(Direction::Sent, sent.bytes)?,
+            sequence: sent.turn?.sequence(),
         };
-        let traffic = route.traffic.get()?.tally(Direction::Sent, sent.bytes)?;
-        visit.state.repeats.send.keep(key, (entry, site, traffic));
+        visit.state.repeats.send.keep(hook, &call, sending);
         Some(())
     };
     Visit::new(hook, &call).and_then(count);
@@ -175,6 +169,9 @@ fn after_send<const POSTS: bool>(
     let has_succeeded =
         Arguments { call: &call, wrapper: &hook.data }.succeeded(result, OUTCOME + u8::from(POSTS));
     let Some(visit) = Visit::new(hook, &call) else { return call.return_with(result) };
+    if POSTS && has_succeeded {
+        visit.renew_request(OUTCOME);
+    }
     if let Some((sent, start)) =
         before.copied().or_else(|| has_succeeded.then(|| (visit.send(PLACES), Start(0))))
         && let Some((attendance, turn)) = visit.stop(start, sent.cell).zip(sent.turn)
@@ -245,7 +242,10 @@ pub extern "C" fn exchange(hook: &'static Hook<Wrapper>, call: Call) -> usize {
             visit.take_in(communicator, visit.arrival(result, last, status), attendance.as_ref());
         }
         // Its status is not to be relied on, so the message only takes its place in the sequence.
-        Ending::Request(_) => {
+        Ending::Request(last) => {
+            if arguments.succeeded(result, last + 1) {
+                visit.renew_request(last);
+            }
             let named = arguments.integer(source).zip(arguments.integer(source + 1));
             let arrival = named.map(|(source, tag)| Arrival { source, tag, bytes: 0 });
             visit.take_in(communicator, arrival, None);
@@ -285,6 +285,14 @@ impl Ending {
 }
 
 impl Visit<'_> {
+    /// Call it once, when the call has stored a request in this argument.
+    #[inline(always)]
+    pub fn renew_request(&self, position: u8) {
+        if has_several_threads() {
+            Request::renew(self.arguments.handle_in(Kind::Request, position, 0));
+        }
+    }
+
     /// That which the call has stored in this argument.
     #[inline(always)]
     pub fn request(&self, position: u8) -> Option<&'static Request> {

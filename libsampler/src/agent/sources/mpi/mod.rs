@@ -55,7 +55,7 @@ impl Source for Mpi {
     fn on_thread(thread: &'static Thread, change: Change) {
         match (STATE.of(thread), change) {
             (Some(state), Change::Began) => state.reset(),
-            (Some(state), Change::Ending) => state.settle_at_end(),
+            (Some(state), Change::Ending) => state.settle(),
             _ => {}
         }
     }

@@ -108,22 +108,7 @@ impl State {
     }
 }
 
-/// Tells whether a route's handle has been freed since.
-#[derive(Clone, Copy)]
-pub struct Stamp(&'static Context, u32);
-
-impl Stamp {
-    #[inline(always)]
-    pub fn holds(self) -> bool {
-        self.0.generation.load(Relaxed) == self.1
-    }
-}
-
 impl Route {
-    pub fn stamp(&self) -> Option<Stamp> {
-        Some(Stamp(self.context.get()?, self.generation.load(Relaxed)))
-    }
-
     #[cold]
     #[inline(never)]
     fn learn(&self, library: &Library, kind: Kind, handle: Handle, rank: u32) -> Option<()> {

@@ -24,6 +24,9 @@ pub extern "C" fn prepare(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     // SAFETY: no binding has more arguments.
     let result = unsafe { call.make(hook.target, MOST_ARGUMENTS) };
     let arguments = visit.arguments;
+    if arguments.succeeded(result, last + 1) {
+        visit.renew_request(last);
+    }
     if arguments.succeeded(result, last + 1)
         && let Some(request @ Request { prepared, .. }) = visit.request(last)
     {

@@ -10,8 +10,8 @@ use super::sequences::Link;
 use super::wrapper::{Wrapper, reached};
 use super::{State, has_several_threads};
 use crate::agent::loader::redirect::{Call, Hook};
-use crate::agent::record::Counter;
 use crate::agent::record::handler::table::{Pointer, Table};
+use crate::agent::record::{Counter, store};
 use crate::agent::sources::calls::{self, Drawn, Site};
 use crate::shared::{Limit, NEEDS, plain};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -21,9 +21,10 @@ pub static REQUESTS: Table<Request, 1024> = Table::new();
 
 #[repr(C)]
 pub struct Request {
-    /// MPI may hand the handle out again while another thread is still reading what it completed.
-    current: AtomicU32,
-    uses: [Posting; 2],
+    /// MPI may hand the handle out again while other threads are still reading what they completed. Then
+    /// this leads to a later one in the chain that starts with `first`.
+    current: Pointer<Posting>,
+    first: Posting,
     pub prepared: Prepared,
     /// A packed [`crate::shared::Need`]. It holds while there is a posting.
     pub need: AtomicU64,
@@ -80,7 +81,12 @@ pub struct Posting {
     path_calls: AtomicU32,
     /// A hook and a return address; or a [`Chosen`].
     words: [AtomicU64; 2],
+    next: Pointer<Posting>,
 }
+plain!(Posting);
+
+/// For one handle. Postings whose ends were never seen must not make the chain grow for ever.
+const MOST_POSTINGS: usize = 16;
 
 const IDLE: u32 = 0;
 const RECEIVING: u32 = 1;
@@ -173,10 +179,32 @@ impl Request {
         request
     }
 
+    #[inline(always)]
+    fn current(&self) -> &Posting {
+        self.current.get().unwrap_or(&self.first)
+    }
+
+    /// To a posting that no other thread is reading.
+    #[cold]
+    fn switch(&self) {
+        let later = || core::iter::successors(self.first.next.get(), |it| it.next.get());
+        let is_idle = |it: &Posting| it.state.load(Acquire) == IDLE;
+        let add = || {
+            (later().take(MOST_POSTINGS).count() + 1 < MOST_POSTINGS).then_some(())?;
+            let (_, posting) = store::allocate::<Posting>()?;
+            posting.next.set(self.first.next.get());
+            self.first.next.set(Some(posting));
+            Some(posting)
+        };
+        let idle = || later().take(MOST_POSTINGS).find(|it| is_idle(it));
+        let other = || idle().or_else(add).or(self.current().next.get());
+        self.current.set(if is_idle(&self.first) { None } else { other() });
+    }
+
     /// If anything is to be done when it completes.
     #[inline(always)]
     pub fn posting(&self) -> Option<&Posting> {
-        let posting = &self.uses[self.current.load(Relaxed) as usize % 2];
+        let posting = self.current();
         (posting.state.load(Acquire) != IDLE).then_some(posting)
     }
 
@@ -184,11 +212,19 @@ impl Request {
     fn post(&self, state: &State) -> &Posting {
         calls::settle();
         match self.posting() {
-            Some(_) if has_several_threads() => drop(self.current.fetch_xor(1, Relaxed)),
+            Some(_) if has_several_threads() => self.switch(),
             Some(_) => {}
             None => state.pending.update(|it| it.wrapping_add(1)),
         }
-        &self.uses[self.current.load(Relaxed) as usize % 2]
+        self.current()
+    }
+
+    /// For a handle that MPI has just handed out. Another thread may have yet to end its last posting.
+    #[inline(always)]
+    pub fn renew(handle: Option<Handle>) {
+        if let Some(request) = handle.and_then(Self::find).filter(|it| it.posting().is_some()) {
+            request.switch();
+        }
     }
 
     /// Returns the place for its ends.

@@ -36,6 +36,18 @@ pub struct Turn {
     number: u32,
 }
 
+/// The count of a lane's turns.
+#[derive(Clone, Copy)]
+pub struct Sequence(&'static AtomicU32);
+
+impl Sequence {
+    /// Passes over a turn, while only one thread calls MPI.
+    #[inline(always)]
+    pub fn skip(self) {
+        self.0.store(self.0.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+}
+
 impl Link {
     pub fn between(own: u32, peer: u32) -> Option<&'static Self> {
         let names = [[own, peer], [peer, own]].map(|ranks| mix(ranks.map(|it| u64::from(it) + 1)));
@@ -86,10 +98,8 @@ fn lane_of(tag: i32) -> usize {
 const GOLDEN_RATIO: u32 = 0x9e37_79b9;
 
 impl Turn {
-    /// The next of its sequence that nobody has had.
-    #[inline(always)]
-    pub fn following(self) -> Self {
-        self.link.next(self.lane)
+    pub fn sequence(self) -> Sequence {
+        Sequence(&self.link.counts[self.lane % (2 * LANES)])
     }
 
     pub fn id(self) -> u64 {

@@ -8,6 +8,7 @@ use super::stopwatch::Stopwatch;
 use super::{meetings::LOGS, requests::REQUESTS, sequences::LINKS};
 use crate::agent::record::PerThread;
 use crate::agent::record::handler::table::Table;
+use crate::agent::system::handler::local;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -63,7 +64,7 @@ impl State {
             self.number.set(0);
             self.pending.set(0);
             self.stopwatch.reset();
-            self.reception.forget();
+            local().owes_outcome.set(false);
             self.repeats.forget();
             self.inside_tool.set(None);
             self.routes.clear();

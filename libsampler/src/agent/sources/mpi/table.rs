@@ -178,12 +178,12 @@ pub static TABLE: &[Row] = table! {
         Payload::Buffer { count: 3, datatype: 4 }),
     plain("File_read_all_end File_read_at_all_end File_read_ordered_end \
            File_write_all_end File_write_at_all_end File_write_ordered_end \
-           File_open File_close File_sync File_set_view File_set_size File_preallocate",
+           File_close File_sync File_set_view File_set_size File_preallocate",
         Payload::Nothing),
 
     // Other calls that wait for other ranks
     joint("Comm_dup Comm_split Comm_split_type Comm_create Cart_create Cart_sub Graph_create \
-           Dist_graph_create Dist_graph_create_adjacent",
+           Dist_graph_create Dist_graph_create_adjacent File_open",
         Payload::Nothing, Kind::Communicator, 0),
     plain("Comm_idup Comm_create_group Comm_create_from_group Intercomm_create \
            Intercomm_create_from_groups Intercomm_merge",

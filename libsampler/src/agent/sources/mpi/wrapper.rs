@@ -92,6 +92,9 @@ impl Wrapper {
             Role::Probe => probe,
             Role::MatchingProbe { polls: false } => messages::matching_probe::<false>,
             Role::MatchingProbe { polls: true } => messages::matching_probe::<true>,
+            Role::Completion(it) if it.polls && self.function.binding == Binding::C => {
+                completion::test_observer(it.completes, self.library.abi.has_pointer_handles())
+            }
             Role::Completion(_) => completion::observe,
             Role::Collective(_) => collectives::observe,
             Role::Prepares(_) => persistent::prepare,
@@ -222,31 +225,35 @@ extern "C" fn remote_access(hook: &'static Hook<Wrapper>, call: Call) -> usize {
 /// Of these, only `MPI_Win_free` waits for others, and is counted.
 extern "C" fn free(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let Role::Frees(kind) = hook.data.function.row.role else { return hook.target };
-    if let Some(visit) = Visit::new(hook, &call)
-        && let Some(handle) = visit.arguments.handle_in(kind, 0, 0)
-    {
-        // The handle may come to stand for other ranks.
-        visit.state.repeats.awaited.forget();
-        match kind {
-            Kind::Request => drop(Request::find(handle).map(|it| it.free(visit.state))),
-            _ => Context::forget(kind, handle),
-        }
-    }
     if matches!(kind, Kind::Window) {
         calls::count(hook, &call, 0);
     }
-    hook.target
+    let Some(visit) = Visit::new(hook, &call) else { return hook.target };
+    let Some(handle) = visit.arguments.handle_in(kind, 0, 0) else { return hook.target };
+    if matches!(kind, Kind::Request) {
+        Request::find(handle).inspect(|it| it.free(visit.state));
+        return hook.target;
+    }
+    // The handle may come to stand for other ranks: at once in another thread, and in this one after
+    // the callbacks of its attributes, which may still communicate.
+    Context::forget(kind, handle);
+    // SAFETY: no binding has more arguments.
+    let result = unsafe { call.make(hook.target, 2) };
+    Context::forget(kind, handle);
+    visit.state.settle();
+    visit.state.repeats.forget();
+    call.return_with(result)
 }
 
 extern "C" fn change_phase(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     const SESSION: u8 = 2;
     let (library, arguments) = (hook.data.library, Arguments { call: &call, wrapper: &hook.data });
     STATE.current().inspect(|state| state.settle());
-    calls::count(hook, &call, 0);
+    let cell = calls::count(hook, &call, 0).map_or(0, |it| it.calls.offset());
     match hook.data.function.row.role {
         Role::Finalizes => {
             calls::settle();
-            library.finalizes();
+            return collectives::finalize(hook, call, cell);
         }
         Role::EndsSession => {
             calls::settle();

@@ -14,7 +14,7 @@ use crate::unwind::python::{Interpreter, KEYS_IN_A_BLOCK, LAYOUTS};
 use core::ffi::CStr;
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Relaxed, Release};
-use handler::{GIL_BLAME, STATE, codes};
+use handler::{GIL_BLAME, HAS_RUN, STATE, codes};
 
 const EVALUATOR: &CStr = c"_PyEval_EvalFrameDefault";
 const UNKNOWN_VERSION: &str =
@@ -79,6 +79,9 @@ fn adopt(image: Image, object: Object) -> Result<(), &'static str> {
 /// reading any code object that it has seen before.
 extern "C" fn free_code(code: usize) {
     codes::note_freed(code as u64);
+    if !HAS_RUN.load(Relaxed) {
+        HAS_RUN.store(true, Relaxed);
+    }
     // SAFETY: `adopt` stored the interpreter's own destructor there first.
     let free: extern "C" fn(usize) = unsafe { core::mem::transmute(DESTRUCTOR.load(Relaxed)) };
     free(code);

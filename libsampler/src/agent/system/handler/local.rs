@@ -3,12 +3,16 @@
 
 use crate::agent::system::machine::{LOCAL_BYTES, thread_local};
 use core::cell::Cell;
+use core::mem::offset_of;
 
 /// It starts as zeros.
 #[repr(C)]
 pub struct Local {
     /// Its wrapped calls come so fast that each instruction ahead of them shows. Stubs read it here.
     pub is_hurried: Cell<bool>,
+    /// What its last call received is yet to be noted. A `light_call` sets it, and calls the second.
+    pub owes_outcome: Cell<bool>,
+    pub light_target: Cell<usize>,
     /// Its `record::Thread` while it is sampled, or null.
     pub thread: Cell<*const ()>,
     /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.
@@ -29,6 +33,7 @@ pub struct Local {
 }
 
 const _: () = assert!(size_of::<Local>() <= LOCAL_BYTES);
+const _: () = assert!(offset_of!(Local, owes_outcome) == 1 && offset_of!(Local, light_target) == 8);
 
 #[inline(always)]
 pub fn local() -> &'static Local {

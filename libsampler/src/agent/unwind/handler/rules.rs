@@ -22,6 +22,7 @@ const GENERATED_WINDOW_BYTES: usize = 1024;
 #[inline(never)]
 pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
+    L::on_new_code(key);
     let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
     let in_place = || {
         let module = segment.in_place(slot)?;

@@ -43,11 +43,14 @@ pub struct Walked<'a, Steps, M> {
 /// What a source adds to a walk: an interpreter's frames, and its own frames at which a path goes on
 /// somewhere else than in the caller.
 pub trait Links {
-    /// Whether the process has an interpreter. Once true, it must stay so.
+    /// Whether the process runs an interpreter. Once true, it must stay so.
     #[inline(always)]
     fn interleaves() -> bool {
         false
     }
+
+    /// A walk has met this code for the first time.
+    fn on_new_code(_key: Key) {}
 
     /// Fills the start of `room` with labelled and placed frames. Says how many, and why not all.
     fn interleave<'s>(

@@ -10,7 +10,7 @@ use crate::agent::unwind::handler::Walked;
 use crate::frame::Partial;
 use crate::shared::{RUNNING, ThreadRecord};
 use crate::unwind::python::{Chain, Gil, Interpreter, Keyed};
-use crate::unwind::{Interpreted, Memory, Stack, Step};
+use crate::unwind::{Interpreted, Key, Memory, Stack, Step};
 use core::cell::Cell;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
@@ -34,8 +34,9 @@ pub struct State {
 #[unsafe(link_section = ".bss.sample")]
 // SAFETY: zeros are a thread of which nothing is known, and only the thread itself uses them.
 pub static STATE: PerThread<State> = unsafe { PerThread::new() };
+/// Many programs link Python and never start it, and their samples are spared the search for its frames.
 #[unsafe(link_section = ".bss.sample")]
-static IS_PRESENT: AtomicBool = AtomicBool::new(false);
+pub static HAS_RUN: AtomicBool = AtomicBool::new(false);
 static INTERPRETER: SeqLock<Interpreter, { Interpreter::WORDS }> = SeqLock::new();
 /// The main interpreter's, which is static data. 0 until a sample has found it.
 static GIL: AtomicU64 = AtomicU64::new(0);
@@ -55,7 +56,6 @@ impl Words<{ Interpreter::WORDS }> for Interpreter {
 pub fn begin(interpreter: Interpreter) {
     GIL.store(0, Relaxed);
     INTERPRETER.try_write(interpreter);
-    IS_PRESENT.store(true, Relaxed);
 }
 
 #[inline(always)]
@@ -66,7 +66,13 @@ pub fn interpreter() -> Option<Interpreter> {
 impl Links for Python {
     #[inline(always)]
     fn interleaves() -> bool {
-        IS_PRESENT.load(Relaxed)
+        HAS_RUN.load(Relaxed)
+    }
+
+    fn on_new_code(key: Key) {
+        if interpreter().is_some_and(|it| it.addresses().contains(&key.address())) {
+            HAS_RUN.store(true, Relaxed);
+        }
     }
 
     #[inline(never)]

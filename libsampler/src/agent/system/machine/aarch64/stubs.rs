@@ -147,3 +147,33 @@ macro_rules! quick_observer {
     };
 }
 pub(crate) use quick_observer;
+
+/// Defines a function of seven arguments that passes them to the thread's `light_target`. If that gives 0
+/// to a thread that is still hurried, it only sets `owes_outcome`. Otherwise `$other` gets the result.
+macro_rules! light_call {
+    ($name:ident, $other:path) => {
+        extern "C" fn $name(
+            a: usize,
+            b: usize,
+            c: usize,
+            d: usize,
+            e: usize,
+            f: usize,
+            g: usize,
+        ) -> i32 {
+            type Target =
+                unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize) -> i32;
+            let local = $crate::agent::system::handler::local();
+            // SAFETY: whoever leads a call here has just stored its function.
+            let result = unsafe {
+                core::mem::transmute::<usize, Target>(local.light_target.get())(a, b, c, d, e, f, g)
+            };
+            if result != 0 || !local.is_hurried.get() {
+                return $other(result);
+            }
+            local.owes_outcome.set(true);
+            0
+        }
+    };
+}
+pub(crate) use light_call;

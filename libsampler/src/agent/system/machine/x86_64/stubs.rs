@@ -221,3 +221,40 @@ macro_rules! quick_observer {
     };
 }
 pub(crate) use quick_observer;
+
+/// Defines a function of seven arguments that passes them to the thread's `light_target`. If that gives 0
+/// to a thread that is still hurried, it only sets `owes_outcome`. Otherwise `$other` gets the result.
+macro_rules! light_call {
+    ($name:ident, $other:path) => {
+        #[unsafe(naked)]
+        extern "C" fn $name() {
+            core::arch::naked_asm!(
+                ".cfi_startproc",
+                "endbr64",
+                "pushq 8(%rsp)",
+                ".cfi_adjust_cfa_offset 8",
+                "movq sampler_thread_local@gottpoff(%rip), %r10",
+                "callq *%fs:8(%r10)",
+                "movq sampler_thread_local@gottpoff(%rip), %r10",
+                "testl %eax, %eax",
+                "jnz 2f",
+                "cmpb $0, %fs:(%r10)",
+                "je 2f",
+                "movb $1, %fs:1(%r10)",
+                "popq %rcx",
+                ".cfi_adjust_cfa_offset -8",
+                "retq",
+                "2:",
+                ".cfi_adjust_cfa_offset 8",
+                "movl %eax, %edi",
+                "popq %rcx",
+                ".cfi_adjust_cfa_offset -8",
+                "jmp {other}",
+                ".cfi_endproc",
+                other = sym $other,
+                options(att_syntax),
+            )
+        }
+    };
+}
+pub(crate) use light_call;
