@@ -3,7 +3,7 @@
 use super::folding::Activity;
 use super::time_split::TimeSplit;
 use super::{Analysis, ratio, seconds};
-use crate::model::{ContextId, Role, Scope, Values};
+use crate::model::{ContextId, Role, Values};
 use anyhow::Result;
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -46,19 +46,21 @@ impl Account {
         // The loader's time is no part of `wall`, and a stretch of the run has its own estimates.
         let awake = (wall.total() - asleep.total() - queued.total()).max(0.0);
         let start_up = (wall.start_up - asleep.start_up - queued.start_up).clamp(0.0, awake);
-        let scale = ratio(awake - start_up, cpu.total() - cpu.start_up);
+        let scale = ratio(awake - start_up, cpu.engaged());
         let both = |part: fn(&TimeSplit) -> f64| scale * part(&cpu) + part(&asleep);
 
-        let waits = seconds(analysis.values_for(Role::RankWait)?.total().amount);
+        let waits = split(&analysis.values_for(Role::RankWait)?);
         let is_told_apart = analysis.teams.iter().all(|team| team.waiting.is_some());
         let in_mpi = if is_told_apart { both(|it| it.mpi) } else { 0.0 };
-        let waiting_for_ranks = in_mpi * ratio(waits, wall.mpi).min(1.0);
+        let waiting_for_ranks = in_mpi * ratio(waits.engaged(), wall.mpi).min(1.0);
+        // In `MPI_Finalize`.
+        let waiting_at_end = waits.start_up.min(start_up + asleep.start_up);
         let mut account = Self {
             computing: scale * cpu.compute,
             kernel: scale * cpu.kernel,
             communication: both(TimeSplit::communication) - in_mpi,
             transfer: in_mpi - waiting_for_ranks,
-            waiting_for_ranks,
+            waiting_for_ranks: waiting_for_ranks + waiting_at_end,
             waiting_for_threads: both(|it| it.openmp_idle + it.locks + it.thread_waits)
                 + asleep.openmp_runtime,
             openmp_runtime: scale * cpu.openmp_runtime,
@@ -66,7 +68,7 @@ impl Account {
             gpu_runtime: both(|it| it.gpu_runtime),
             blocked: asleep.compute + asleep.unknown,
             waiting_for_cpu: queued.total(),
-            start_up: start_up + asleep.start_up,
+            start_up: start_up + asleep.start_up - waiting_at_end,
             ..Self::default()
         };
         account.tell_files_apart(analysis)?;
@@ -76,14 +78,9 @@ impl Account {
 
     /// Samples do not know a file from a pipe, so each line gives up as much as its calls on files took.
     fn tell_files_apart(&mut self, analysis: &Analysis) -> Result<()> {
-        let (tree, in_files) = (&analysis.profile.tree, analysis.values_for(Role::FileTime)?);
-        let line = |context| {
-            let code =
-                tree.ancestry(context).find(|&id| !matches!(tree[id].scope, Scope::Marker(_)))?;
-            analysis
-                .context_of_program(code)
-                .filter(|_| analysis.folding.activity(context) == Activity::Compute)
-        };
+        let in_files = analysis.values_for(Role::FileTime)?;
+        let computes = |context| analysis.folding.activity(context) == Activity::Compute;
+        let line = |context| analysis.caller_in_program(context).filter(|_| computes(context));
         let mut lines = BTreeMap::<ContextId, [f64; 3]>::new();
         let (kernel, blocked) =
             (analysis.values_for(Role::KernelTime)?, analysis.values_for(Role::BlockedTime)?);

@@ -118,7 +118,14 @@ impl<'a> Analysis<'a> {
         })
     }
 
-    /// Where that is in its source.
+    /// The same for a context that may be a marker's, such as that of a write.
+    pub fn caller_in_program(&self, context: ContextId) -> Option<ContextId> {
+        let tree = &self.profile.tree;
+        let is_code = |&id: &ContextId| !matches!(tree[id].scope, Scope::Marker(_));
+        self.context_of_program(tree.ancestry(context).find(is_code)?)
+    }
+
+    /// Where [`Self::context_of_program`] is in its source.
     pub fn line_of_program(&self, context: ContextId) -> Option<Location> {
         let own = self.context_of_program(context)?;
         matches!(self.profile.tree[own].scope, Scope::Line(_))

@@ -14,6 +14,8 @@ const LEAST_WORK: f64 = 0.02;
 /// A library's thread with a job of its own is a helper too, unless it is busy for this share of what
 /// the busiest is. Nobody sets a processor aside for one that mostly sleeps.
 const LEAST_SERVICE: f64 = 0.5;
+/// Of the time in MPI. Waiting and transfer are not told apart if they could be wrong by more.
+const MOST_UNTIMED: f64 = 0.1;
 
 /// The threads of one rank, or of a whole run that has no ranks.
 pub struct Team {
@@ -88,10 +90,24 @@ pub fn gather(profile: &Profile, folding: &Folding, selection: Selection) -> Res
     let team = |&(rank, processes): &(_, &[_])| team(profile, folding, selection, rank, processes);
     let mut teams: Vec<Team> = groups.par_iter().map(team).collect::<Result<_>>()?;
     // What was spent waiting for a rank that was not profiled would pass for transfer.
-    if profile.launched_ranks.is_some_and(|launched| profile.ranks().len() < launched as usize) {
+    let lacks_ranks = profile.launched_ranks.is_some_and(|it| profile.ranks().len() < it as usize);
+    if lacks_ranks || may_wait_untimed(profile, folding, selection)? {
         teams.iter_mut().for_each(|team| team.waiting = None);
     }
     Ok(teams)
+}
+
+/// Whether a notable part of the time in MPI is in calls whose waiting cannot be told from transfer.
+fn may_wait_untimed(profile: &Profile, folding: &Folding, selection: Selection) -> Result<bool> {
+    let sites = profile.call_sites.iter().filter(|site| site.may_wait_untimed());
+    let contexts = Vec::from_iter(sites.flat_map(|site| &site.sampled));
+    let Some(metric) = profile.metric_for(Role::ElapsedTime).filter(|_| !contexts.is_empty())
+    else {
+        return Ok(false);
+    };
+    let time = profile.totals(metric, selection)?.values();
+    let untimed = contexts.into_iter().map(|&it| time.inclusive(&profile.tree, it).amount);
+    Ok(seconds(untimed.sum()) > MOST_UNTIMED * TimeSplit::of_cpu(&time, folding).mpi)
 }
 
 fn team(
@@ -130,8 +146,8 @@ fn team(
     let blame =
         if selection.thread.is_none() { values(Role::IdleBlame)? } else { Values::default() };
     let time = TimeSplit::new(&values(Role::CpuTime)?, &values(Role::KernelTime)?, &blame, folding);
-    let waiting = values(Role::RankWait)?.total().amount;
-    let waiting = profile.metric_for(Role::RankWait).map(|_| seconds(waiting));
+    let waiting = TimeSplit::of_cpu(&values(Role::RankWait)?, folding).engaged();
+    let waiting = profile.metric_for(Role::RankWait).map(|_| waiting);
     let processes = processes.to_vec();
     let mut team =
         Team { rank, processes, time, lanes: Vec::new(), solo: None, elapsed: 0.0, waiting };
@@ -141,10 +157,9 @@ fn team(
 }
 
 fn without_services(profile: &Profile, threads: Vec<Lane>, jobs: &[Job]) -> Vec<Lane> {
-    let busy = |lane: &Lane| lane.time.total() - lane.time.start_up;
     let busiest =
         threads.iter().zip(jobs).max_by(|a, b| a.0.time.useful().total_cmp(&b.0.time.useful()));
-    let Some((most, its_job)) = busiest.map(|(lane, job)| (busy(lane), job)) else {
+    let Some((most, its_job)) = busiest.map(|(lane, job)| (lane.time.engaged(), job)) else {
         return threads;
     };
     let judged = threads.into_iter().zip(jobs).filter_map(|(lane, job)| {
@@ -153,7 +168,7 @@ fn without_services(profile: &Profile, threads: Vec<Lane>, jobs: &[Job]) -> Vec<
         (shares_work
             || is_own
             || lane.time.is_mostly_unknown()
-            || busy(&lane) >= LEAST_SERVICE * most)
+            || lane.time.engaged() >= LEAST_SERVICE * most)
             .then_some(Lane { shares_work, ..lane })
     });
     judged.collect()
@@ -201,9 +216,8 @@ impl Team {
         if let Some(main) = solo {
             self.lanes[0].absorb(main);
         }
-        let busy = |lane: &Lane| lane.time.total() - lane.time.start_up;
-        let most = self.lanes.iter().map(busy).fold(0.0, f64::max);
-        self.lanes.retain(|lane| lane.openmp || busy(lane) >= LEAST_WORK * most);
+        let most = self.lanes.iter().map(|lane| lane.time.engaged()).fold(0.0, f64::max);
+        self.lanes.retain(|lane| lane.openmp || lane.time.engaged() >= LEAST_WORK * most);
     }
 
     /// MPI's start-up sleeps for a time that no sample shows, so a rank is measured by how long
@@ -213,13 +227,12 @@ impl Team {
         let first = processes().map(|process| process.start_ns).min().unwrap_or(0);
         let wall = seconds(processes().map(Process::end_ns).max().unwrap_or(0) - first);
         let wall = wall - seconds(processes().map(|process| process.stopped_ns).max().unwrap_or(0));
-        let busy = |time: &TimeSplit| time.total() - time.start_up;
-        let engaged = |lane: &Lane| busy(&lane.time) + lane.asleep_in_communication;
+        let engaged = |lane: &Lane| lane.time.engaged() + lane.asleep_in_communication;
         self.elapsed = self.lanes.iter().map(engaged).fold(0.0, f64::max);
         let estimate = if self.lanes.iter().any(|lane| lane.openmp) {
             let awake: TimeSplit = self.lanes.iter().map(|lane| lane.time).sum();
             let waits = |time: &TimeSplit| time.openmp_idle + time.locks;
-            let capacity = busy(&awake) - waits(&awake) + waits(&self.time);
+            let capacity = awake.engaged() - waits(&awake) + waits(&self.time);
             let implied = ratio(capacity, wall).round() as usize;
             let sleepers = implied.saturating_sub(self.lanes.len());
             let known: u64 =

@@ -65,7 +65,7 @@ impl TimeSplit {
         let [spun, _] = folding.split_openmp_locks(cpu);
         split.locks += seconds(at_locks.total().amount.saturating_sub(spun.total().amount));
         let blamed = Self::of_cpu(&idle_blame, folding);
-        split.openmp_idle = split.openmp_idle.max(blamed.total() - blamed.start_up);
+        split.openmp_idle = split.openmp_idle.max(blamed.engaged());
         split
     }
 
@@ -91,16 +91,21 @@ impl TimeSplit {
         self.parts().iter().map(|(_, seconds)| seconds).sum()
     }
 
+    /// All but start-up.
+    pub fn engaged(&self) -> f64 {
+        self.total() - self.start_up
+    }
+
     /// Unknown time is taken to be like the rest, as long as it is the lesser part. A thread that
     /// drives a device is at work, as far as other threads and ranks are concerned.
     pub fn useful(&self) -> f64 {
-        let known = self.total() - self.start_up - self.unknown;
+        let known = self.engaged() - self.unknown;
         let scale = if self.is_mostly_unknown() { 1.0 } else { 1.0 + ratio(self.unknown, known) };
         (self.compute + self.kernel + self.gpu_wait + self.gpu_runtime) * scale
     }
 
     pub fn is_mostly_unknown(&self) -> bool {
-        2.0 * self.unknown > self.total() - self.start_up
+        2.0 * self.unknown > self.engaged()
     }
 
     pub fn communication(&self) -> f64 {

@@ -120,7 +120,12 @@ pub fn run(arguments: Arguments) -> Result<ExitCode> {
 }
 
 fn is_clear(walls: &Series, limit: Option<f64>) -> bool {
-    let found = wall::Method::new(walls, true).estimate(walls);
+    let method = wall::Method::new(walls, true);
+    // Only more runs can tell an accident from the first of a second kind of run.
+    if method.outliers.iter().any(|side| !side.is_empty()) {
+        return false;
+    }
+    let found = method.estimate(walls);
     match limit {
         Some(limit) => found.high < limit || found.low > limit && found.p_value <= CLEAR,
         None => found.p_value <= CLEAR || found.high.max(-found.low) <= EQUAL,

@@ -37,8 +37,9 @@ pub fn kinds(runs: &Runs) -> Result<Vec<Kind>> {
     let has_accounts = accounts.iter().all(Option::is_some);
     // Waiting can be told from transfer in some runs only.
     let is_split = accounts.iter().flatten().all(|it| it.transfer + it.waiting_for_ranks > 0.0);
+    let mut accounts = accounts.into_iter();
     let sums = runs.tabulate(|run| {
-        Ok(match Account::new(run.analysis)?.filter(|_| has_accounts) {
+        Ok(match accounts.next().flatten().filter(|_| has_accounts) {
             Some(account) if is_split => account.parts(),
             Some(it) => {
                 let communication = it.communication + it.transfer + it.waiting_for_ranks;

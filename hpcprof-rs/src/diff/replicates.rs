@@ -5,6 +5,7 @@ use super::wall;
 use crate::analysis::phrases::duration;
 use crate::analysis::{Analysis, seconds};
 use crate::model::{Ending, Process, Profile};
+use std::collections::BTreeSet;
 
 /// One run, under the name that the user gave it.
 pub struct Replicate<'a> {
@@ -30,17 +31,20 @@ fn has_not_ended(process: &Process) -> bool {
     matches!(process.ending, Ending::Killed | Ending::Running)
 }
 
-/// A rank or, without ranks, the command itself.
-fn lost_its_program(profile: &Profile) -> bool {
-    let all = || profile.processes.iter();
-    let mut ranks = all().filter(|it| it.rank.is_some() && !it.helper).peekable();
-    match ranks.peek() {
-        Some(_) => ranks.any(has_not_ended),
-        None => {
-            let first = all().min_by_key(|it| it.start_ns).map(|it| (&it.host, it.pid));
-            all().any(|it| Some((&it.host, it.pid)) == first && has_not_ended(it))
-        }
-    }
+/// The ranks or, without ranks, the command itself.
+fn program(profile: &Profile) -> impl Iterator<Item = &Process> {
+    let is_rank = |it: &Process| it.rank.is_some() && !it.helper;
+    let has_ranks = profile.processes.iter().any(is_rank);
+    let first = profile.processes.iter().min_by_key(|it| it.start_ns).map(|it| (&it.host, it.pid));
+    let belongs = move |it: &&Process| match has_ranks {
+        true => is_rank(it),
+        false => Some((&it.host, it.pid)) == first,
+    };
+    profile.processes.iter().filter(belongs)
+}
+
+fn exit_status(run: &Replicate) -> u32 {
+    program(run.analysis.profile).map(|it| it.exit_status).max().unwrap_or(0)
 }
 
 /// As under `timeout`, or in a script that goes on.
@@ -64,9 +68,14 @@ pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [
     // A pool of workers may be ended by a signal in every run, on purpose.
     let is_habit =
         sides.into_iter().flatten().all(|it| lost_its_busiest_process(it.analysis.profile));
+    // Some programs have the same status whenever they end well.
+    let statuses = BTreeSet::from_iter(sides.into_iter().flatten().map(exit_status));
+    let has_failed = |run: &Replicate| exit_status(run) != 0 && statuses.len() > 1;
     let is_unfinished = |run: &&Replicate| {
         let profile = run.analysis.profile;
-        lost_its_program(profile) || !is_habit && lost_its_busiest_process(profile)
+        program(profile).any(has_not_ended)
+            || has_failed(run)
+            || !is_habit && lost_its_busiest_process(profile)
     };
     let mut parted = sides.map(|side| side.iter().partition::<Vec<_>, _>(is_unfinished));
     parted.iter_mut().for_each(|(_, finished)| finished.sort_by_key(|run| start(run)));
@@ -74,7 +83,11 @@ pub fn choose<'a>(sides: [&'a [Replicate<'a>]; 2], notes: &mut Vec<String>) -> [
         let fate = if finished.is_empty() { "its times are too short" } else { "it is left out" };
         notes.extend(unfinished.iter().map(|run| {
             let time = duration(wall_seconds(run));
-            format!("{} was killed or had not ended after {time}, so {fate}", run.name)
+            let end = match has_failed(run) {
+                true => format!("failed with status {}", exit_status(run)),
+                false => "was killed or had not ended".into(),
+            };
+            format!("{} {end} after {time}, so {fate}", run.name)
         }));
     }
     if is_habit && parted.iter().all(|(unfinished, _)| unfinished.is_empty()) {

@@ -114,10 +114,10 @@ impl<'a> Runs<'a> {
         self.series(|_| 0.0)
     }
 
-    /// A series for each key that any run has an amount for.
+    /// A series for each key that any run has an amount for. Runs come in the order of [`Self::all`].
     pub fn tabulate<Key: Ord>(
         &self,
-        amounts: impl Fn(&Run) -> Result<Vec<(Key, f64)>>,
+        mut amounts: impl FnMut(&Run) -> Result<Vec<(Key, f64)>>,
     ) -> Result<BTreeMap<Key, Series>> {
         let mut table = BTreeMap::new();
         for (index, run) in self.all().enumerate() {

@@ -17,9 +17,9 @@ const REASONS: [&str; 7] = [
     super::rank_imbalance::KIND,
     super::late_ranks::KIND,
     super::oversubscription::KIND,
-    "large-transfers",
-    "lopsided-communication",
-    "small-messages",
+    super::large_transfers::KIND,
+    super::lopsided_communication::KIND,
+    super::small_messages::KIND,
 ];
 
 pub fn find(evidence: &Evidence, earlier: &[Finding]) -> Result<Vec<Finding>> {

@@ -1,17 +1,15 @@
 //! Devices that wait for the host, get work in crumbs, mostly copy, or have unequal shares.
 
+use super::evidence::least_stake;
 use super::{Evidence, Finding};
 use crate::analysis::calls::{CallId, Costs};
 use crate::analysis::devices::{Device, Gpus, Work};
 use crate::analysis::folding::Activity;
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, placed};
 use crate::analysis::{Analysis, ratio, seconds};
-use crate::model::{FunctionKind, Role};
+use crate::model::Role;
 use anyhow::Result;
 
-/// A finding needs this share of the devices' time, however many threads the host has.
-const LEAST_SHARE: f64 = 0.08;
-const LEAST_SECONDS: f64 = 0.08;
 /// Any device idles a little, between launches and while its program starts.
 const NOTABLE_IDLENESS: f64 = 0.25;
 /// A launch takes the host about this long, so shorter kernels cannot keep a device busy.
@@ -33,7 +31,8 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let Some(gpus) = Gpus::new(analysis)?.filter(|_| analysis.selection.thread.is_none()) else {
         return Ok(Vec::new());
     };
-    let least = LEAST_SECONDS.max(LEAST_SHARE * gpus.capacity());
+    // Of the devices' time, however many threads the host has.
+    let least = least_stake(gpus.capacity());
     let time = analysis.tree.costs(analysis.values_for(Role::DeviceTime)?.iter());
     let it = Inquiry { evidence, analysis, gpus, time };
     let found = [it.idleness()?, it.tiny_kernels()?, it.copies()?, it.imbalance()];
@@ -48,12 +47,8 @@ impl<'a> Inquiry<'a> {
     /// The innermost named function of the program that launched this work, and the line where it did.
     fn launcher(&self, work: CallId) -> (CallId, Option<String>) {
         let (analysis, tree) = (self.analysis, &self.analysis.tree);
-        let is_unnamed =
-            |function| analysis.profile.functions[function].kind == FunctionKind::Unnamed;
         let is_own = |&call: &CallId| {
-            let call = &tree.calls[call];
-            call.activity == Activity::Compute
-                && !tree.names[call.name].function.is_some_and(is_unnamed)
+            tree.calls[call].activity == Activity::Compute && analysis.is_named(call)
         };
         let caller = tree.ancestry(work).skip(1).find(is_own).unwrap_or(work);
         let callee = tree.ancestry(work).take_while(|&call| call != caller).last().unwrap_or(work);

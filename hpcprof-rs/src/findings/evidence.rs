@@ -76,7 +76,7 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn matters(&self, seconds: f64) -> bool {
-        seconds >= LEAST_SECONDS.max(LEAST_SHARE * self.capacity)
+        seconds >= least_stake(self.capacity)
     }
 
     pub fn share_of_run(&self, seconds: f64) -> f64 {
@@ -245,6 +245,11 @@ impl<'a> Evidence<'a> {
         };
         by_caller.into_iter().filter_map(caller).collect()
     }
+}
+
+/// What a finding needs, out of so many seconds.
+pub fn least_stake(capacity: f64) -> f64 {
+    LEAST_SECONDS.max(LEAST_SHARE * capacity)
 }
 
 fn without_waiting(site: &Site) -> f64 {

@@ -8,6 +8,8 @@ use crate::analysis::{ratio, seconds};
 use crate::model::{Cost, Role, Table};
 use anyhow::Result;
 
+pub const KIND: &str = "large-transfers";
+
 /// These move what other calls have counted.
 const COMPLETING: [&str; 3] = ["MPI_Wait", "MPI_Test", "MPI_Win_"];
 
@@ -50,7 +52,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
                 bytes(moved),
                 duration(stake),
             );
-            findings.push(evidence.finding("large-transfers", stake, id, sentence));
+            findings.push(evidence.finding(KIND, stake, id, sentence));
             is_told[id] = true;
         }
         is_told[parent] |= is_told[id];

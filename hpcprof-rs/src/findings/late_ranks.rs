@@ -12,6 +12,8 @@ pub const KIND: &str = "late-rank";
 /// With this many times its even share of the blame, or this much of all, a rank is the late one.
 const TIMES_ITS_SHARE: f64 = 8.0;
 const MOSTLY: f64 = 0.75;
+/// The share of a wait from which a call is named as a place of it.
+pub const MUCH: f64 = 0.25;
 /// A caller is worth naming if it has this many times the blame for its time that the program has.
 const STANDS_OUT: f64 = 1.5;
 
@@ -24,10 +26,13 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let wait = waits.hottest(CallId::ROOT);
     let finding = |call: CallId| {
         let stake = seconds(costs.inclusive(call).amount);
-        let place = match ratio(waits.own(wait).amount as f64, waits.total().amount as f64) {
+        // So much of it is in that call, even if all waiting for other reasons is there too.
+        let surely = stake - seconds(waits.total().amount - waits.own(wait).amount);
+        let place = match ratio(surely, stake) {
             _ if wait == CallId::ROOT => String::new(),
             MOSTLY.. => format!(" in {}", analysis.describe(wait)),
-            _ => format!(", longest in {},", analysis.describe(wait)),
+            MUCH.. => format!(", much of it in {},", analysis.describe(wait)),
+            _ => String::new(),
         };
         let cause = cause(evidence, call, [&costs, &time])
             + &evidence.chiefly(call, |it| costs.inclusive(it).amount as f64);

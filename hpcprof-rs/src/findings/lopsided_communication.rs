@@ -5,6 +5,8 @@ use crate::analysis::phrases::{duration, ranks};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+pub const KIND: &str = "lopsided-communication";
+
 /// A sender and its receiver call from different places, but about equally often.
 const LEAST_TIMES_THE_CALLS: f64 = 3.0;
 
@@ -27,7 +29,7 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
         if others > 0 && mean >= LEAST_TIMES_THE_CALLS * others_mean {
             let (calls, time) = (caller.describe(), duration(caller.seconds));
             let sentence = format!("On {} only, {calls}, and communicates for {time}", ranks(some));
-            findings.push(caller.finding("lopsided-communication", sentence));
+            findings.push(caller.finding(KIND, sentence));
         }
     }
     Ok(findings)

@@ -103,8 +103,12 @@ fn finding(evidence: &Evidence, slow: &Team, outer: CallId, stake: f64) -> Resul
     let (all, own) = (tree.costs(analysis.cpu.iter()), tree.costs(own.iter()));
     let longer =
         |call: CallId| all.own(call).amount.saturating_sub(own.own(call).amount * peers as u64);
-    let calls = tree.calls.ids().filter(|&call| tree.calls[call].activity.communicates());
-    if let Some(wait) = calls.max_by_key(|&call| longer(call)).filter(|&call| longer(call) > 0) {
+    let calls = || tree.calls.ids().filter(|&call| tree.calls[call].activity.communicates());
+    // The longest wait may have another cause, unless the other calls have too little for this one.
+    let everywhere: u64 = calls().map(longer).sum();
+    let surely = |call| (stake - seconds(everywhere - longer(call))).min(seconds(longer(call)));
+    let longest = calls().max_by_key(|&call| longer(call));
+    if let Some(wait) = longest.filter(|&call| surely(call) >= super::late_ranks::MUCH * stake) {
         let time = duration(seconds(all.own(wait).amount - own.own(wait).amount));
         sentence += &format!("; the others wait {time} in {}", analysis.describe(wait));
     }

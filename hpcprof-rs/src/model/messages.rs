@@ -53,6 +53,26 @@ impl std::ops::AddAssign<&Self> for Messages {
 }
 
 impl CallSite {
+    /// Whether its function can wait for other ranks, though it is no meeting of theirs.
+    pub fn may_wait_untimed(&self) -> bool {
+        const STARTS: [&str; 12] = [
+            "File_",
+            "Win_lock",
+            "Win_unlock",
+            "Win_flush",
+            "Win_start",
+            "Win_complete",
+            "Win_wait",
+            "Win_test",
+            "Win_free",
+            "Win_create_dynamic",
+            "Intercomm_",
+            "Comm_create_",
+        ];
+        let name = self.function.strip_prefix("MPI_").filter(|&name| name != "File_open");
+        name.is_some_and(|name| STARTS.iter().any(|start| name.starts_with(start)))
+    }
+
     /// The contexts that hold its counts.
     pub fn leaves(&self) -> impl Iterator<Item = ContextId> {
         self.paths.iter().copied().chain([self.counted])

@@ -19,6 +19,8 @@ pub struct Process {
     pub arguments: Vec<String>,
     /// [`Ending::Running`] means that this is only a checkpoint.
     pub ending: Ending,
+    /// 0 also where it is not known.
+    pub exit_status: u32,
     /// From the start of the profile.
     pub start_ns: u64,
     pub wall_ns: u64,
@@ -145,6 +147,7 @@ impl Process {
             stopped_ns: record.stopped_ns,
             cpu_ns: record.cpu_ns,
             peak_memory_bytes: record.peak_memory_bytes,
+            exit_status: record.exit_status,
             brief_threads: record.brief_threads,
             brief_usage: record.brief_usage,
             limits: printable_tallies(record.limits),

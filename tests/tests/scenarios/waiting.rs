@@ -35,7 +35,8 @@ fn assert_blamed(scratch: &Scratch, (profile, printed): (&Path, &str), culprit: 
 #[test]
 fn the_late_code_is_found_however_the_others_wait() {
     for (mpi, mode) in BOTH.into_iter().flat_map(|it| {
-        ["moving", "message", "polling", "overlap", "brief", "asleep"].map(|mode| (it, mode))
+        ["moving", "message", "polling", "overlap", "brief", "asleep", "file", "end"]
+            .map(|mode| (it, mode))
     }) {
         let scratch = Scratch::default();
         let (profile, printed) = run(&scratch, mpi, (&[], 2), mode);
@@ -43,9 +44,31 @@ fn the_late_code_is_found_however_the_others_wait() {
         assert_blamed(
             &scratch,
             (&profile, &printed),
-            if mode == "asleep" { "nap" } else { "extra_work" },
+            if ["asleep", "end"].contains(&mode) { "nap" } else { "extra_work" },
         );
     }
+}
+
+#[test]
+fn a_wait_is_placed_only_in_the_call_that_has_it() {
+    let scratch = Scratch::default();
+    let (profile, printed) = run(&scratch, Mpi::Open, (&[], 2), "probe");
+    assert_blamed(&scratch, (&profile, &printed), "extra_work");
+    scratch.folded(&profile, &["--metric", "mpi-wait"]).assert_share("probe_token;MPI_Probe", 0.9);
+
+    let report = scratch.report(&run(&scratch, Mpi::Open, (&[], 2), "two-causes").0);
+    let sentences = report["findings"].as_array().unwrap().iter();
+    let sentences = Vec::from_iter(sentences.map(|it| it["sentence"].as_str().unwrap()));
+    let of_work = sentences.iter().find(|it| it.contains("extra_work"));
+    assert!(of_work.is_some_and(|it| !it.contains("MPI_Barrier")), "{sentences:#?}");
+}
+
+#[test]
+fn time_in_calls_that_are_no_meetings_is_not_called_transfer() {
+    let scratch = Scratch::default();
+    let report = scratch.report(&run(&scratch, Mpi::Open, (&[], 2), "window").0);
+    assert!(report["efficiency"]["transfer"].is_null(), "{}", report["efficiency"]);
+    assert!(!report["findings"].to_string().contains("of it waiting"), "{}", report["findings"]);
 }
 
 #[test]

@@ -53,8 +53,12 @@ struct Doings {
     expected: f64,
 }
 
-/// For each late thread and waiters' site.
-pub struct Causes(BTreeMap<Stop, Cause>);
+pub struct Causes {
+    /// For each late thread and waiters' site.
+    causes: BTreeMap<Stop, Cause>,
+    /// For each waiter and site that ended its polling: its time meanwhile at each site.
+    polls: BTreeMap<Stop, BTreeMap<ContextId, f64>>,
+}
 
 struct Cause {
     weights: Vec<(ContextId, f64)>,
@@ -68,6 +72,8 @@ struct Reading {
     doings: FxHashMap<ContextId, FxHashMap<ContextId, f64>>,
     /// For each site at which it polled: the time in MPI or asleep, and all time.
     polling: FxHashMap<ContextId, [f64; 2]>,
+    /// The part of the former at each site.
+    polls: FxHashMap<ContextId, BTreeMap<ContextId, f64>>,
 }
 
 impl Wait {
@@ -122,7 +128,7 @@ impl Causes {
             evidence.expected += say * wait.direct();
             doings.entry((wait.late, wait.site)).or_default().expected += say * wait.direct();
             for (side, &sample) in wait.samples.iter().enumerate() {
-                if sample != ContextId::ROOT && !meets[sample] {
+                if sample != ContextId::ROOT && meets[sample].is_none() {
                     let times = evidence.by_samples.entry(profile.tree.frame(sample)).or_default();
                     times.sides[side] += say;
                     times.variance += say * say;
@@ -130,7 +136,9 @@ impl Causes {
             }
             wait.weight *= idle;
         }
+        let mut polls = BTreeMap::new();
         for (thread, reading) in readings {
+            polls.extend(reading.polls.into_iter().map(|(site, times)| ((thread, site), times)));
             for ((site, frame), more) in reading.times {
                 let times = sites.entry(site).or_default().by_timelines.entry(frame).or_default();
                 times.sides = [0, 1].map(|side| times.sides[side] + more.sides[side]);
@@ -142,16 +150,25 @@ impl Causes {
         }
         let cause =
             |(stop, doings): (Stop, Doings)| (stop, sites[&stop.1].cause(&profile.tree, doings));
-        Ok(Self(doings.into_iter().map(cause).collect()))
+        Ok(Self { causes: doings.into_iter().map(cause).collect(), polls })
     }
 
     /// The nanoseconds of a wait that the late thread's own code caused.
     pub fn explained(&self, wait: &Wait) -> f64 {
-        wait.direct() * self.0[&(wait.late, wait.site)].explained
+        wait.direct() * self.causes[&(wait.late, wait.site)].explained
     }
 
     pub fn of(&self, stop: Stop) -> &[(ContextId, f64)] {
-        &self.0[&stop].weights
+        &self.causes[&stop].weights
+    }
+
+    /// The sites at which a wait was spent, with their shares. A probe's ends with the receive after it.
+    pub fn places(&self, wait: &Wait) -> Vec<(ContextId, f64)> {
+        let times = self.polls.get(&(wait.waiter, wait.site)).filter(|_| wait.is_polled);
+        let shares =
+            times.and_then(|it| Some((it.keys(), normalised(it.values().copied().collect())?)));
+        shares
+            .map_or_else(|| vec![(wait.site, 1.0)], |(sites, it)| sites.copied().zip(it).collect())
     }
 }
 
@@ -189,16 +206,18 @@ fn normalised(weights: Vec<f64>) -> Option<Vec<f64>> {
     (all > 0.0).then(|| weights.into_iter().map(|weight| weight / all).collect())
 }
 
-/// Whether each context is within a call that meets other ranks, or polls for them.
-fn meeting_places(profile: &Profile, durations: &BTreeMap<Stop, f64>) -> Table<ContextId, bool> {
-    let mut meets = Table::from(vec![false; profile.tree.len()]);
+/// For each context within a call that meets other ranks or polls for them, the call's site.
+type Meets = Table<ContextId, Option<ContextId>>;
+
+fn meeting_places(profile: &Profile, durations: &BTreeMap<Stop, f64>) -> Meets {
+    let mut meets = Table::from(vec![None; profile.tree.len()]);
     let timed = std::collections::BTreeSet::from_iter(durations.keys().map(|stop| stop.1));
     let polls =
         |site: &CallSite| site.function.starts_with("MPI_Test") || site.function.ends_with("robe");
     let sites = profile.call_sites.iter().filter(|it| timed.contains(&it.counted) || polls(it));
-    sites.flat_map(|site| &site.sampled).for_each(|&context| meets[context] = true);
+    sites.for_each(|site| site.sampled.iter().for_each(|&it| meets[it] = Some(site.counted)));
     for (id, context) in profile.tree.entries() {
-        meets[id] |= context.parent.is_some_and(|parent| meets[parent]);
+        meets[id] = context.parent.and_then(|parent| meets[parent]).or(meets[id]);
     }
     meets
 }
@@ -208,7 +227,7 @@ fn read(
     thread: ThreadId,
     windows: &[Window],
     waits: &[Wait],
-    meets: &Table<ContextId, bool>,
+    meets: &Meets,
 ) -> Result<Reading> {
     let (mut reading, mut extents) = (Reading::default(), profile.extents(thread)?);
     extents.sort_by_key(|extent| extent.times.end);
@@ -225,13 +244,17 @@ fn read(
         for (nth, extent) in overlapping {
             let (ns, context) = (extent.weight_within(times), extent.context);
             match *side {
-                Some(_) if meets[context] => {}
+                Some(_) if meets[context].is_some() => {}
                 Some(side) => *uses.entry((wait.site, side, nth)).or_default() += wait.say() * ns,
                 None => {
                     let [idle, all] = reading.polling.entry(wait.site).or_default();
-                    *idle +=
-                        if meets[context] || is_asleep(context) { wait.weight * ns } else { 0.0 };
-                    *all += wait.weight * ns;
+                    let (ns, place) = (wait.weight * ns, meets[context]);
+                    *idle += if place.is_some() || is_asleep(context) { ns } else { 0.0 };
+                    *all += ns;
+                    if let Some(place) = place {
+                        *reading.polls.entry(wait.site).or_default().entry(place).or_default() +=
+                            ns;
+                    }
                 }
             }
         }

@@ -122,7 +122,9 @@ pub fn derive(profile: &mut Profile, attendances: Vec<(ProcessId, Attendance)>) 
         blamed.entry((wait.late, wait.site)).or_default().add(flow.blame);
         let (sites, rank) =
             (waited_for.entry(wait.waiter).or_default(), profile.processes[wait.late.process].rank);
-        sites.entry(wait.site).or_default().entry(rank).or_default().add(flow.waiting);
+        for (site, share) in causes.places(wait) {
+            sites.entry(site).or_default().entry(rank).or_default().add(share * flow.waiting);
+        }
     }
     for (stop, share) in blamed {
         let costs = values.entry(stop.0).or_default().costs.entry(blame).or_default();

@@ -81,6 +81,31 @@ fn a_killed_run_is_no_speed_up() {
 }
 
 #[test]
+fn a_run_that_fails_early_is_no_speed_up_unless_all_have_its_status() {
+    let scratch = Scratch::default();
+    let runs = |line: &str| {
+        let run = |_| {
+            let profile = scratch.new_path("profile");
+            scratch.hpcrun().arg("-o").arg(&profile).args(["bash", "-c", line]).finish();
+            profile
+        };
+        Vec::from_iter((0..3).map(run))
+    };
+    let early = runs("sleep 0.01; exit 7");
+    assert_eq!(gate(&scratch, &runs("sleep 0.4; exit 0"), &early), (3, "Unknown".into()));
+    assert_eq!(gate(&scratch, &runs("sleep 0.4; exit 7"), &early), (0, "Faster".into()));
+}
+
+#[test]
+fn compare_goes_on_after_a_run_unlike_the_others() {
+    let scratch = Scratch::default();
+    let every_third = "echo >>runs; [ $(($(wc -l <runs) % 3)) = 0 ] && sleep 0.6; sleep 0.1";
+    let flags = ["compare", "--keep", "kept", "--fail-above", "50", "sleep 0.1", every_third];
+    assert_ne!(scratch.hpcprof().args(flags).finish().status, 0);
+    assert!(scratch.path().join("kept/new-6").is_dir());
+}
+
+#[test]
 fn a_helper_thread_does_not_make_it_a_study_of_scaling() {
     let scratch = Scratch::default();
     let run = |_| Program::new(None).spend("main;solve", 11.0).add(1, CPU, "logger;format", 5.0);

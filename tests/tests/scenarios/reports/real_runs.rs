@@ -58,6 +58,14 @@ fn plain_threads_are_weighed_without_the_main_thread_that_waits_for_them() {
 }
 
 #[test]
+fn work_before_the_first_region_is_a_serial_section() {
+    let scratch = Scratch::default();
+    let program = scratch.compile("cc", "planted/serial_start.c", &["-fopenmp"]);
+    let report = scratch.report(&scratch.profile([program]));
+    crate::files::assert_finding(&report, "serial-section", &["alone runs prepare"]);
+}
+
+#[test]
 fn the_source_view_marks_the_hot_loop() {
     let scratch = Scratch::default();
     let program = scratch.compile("cc", "planted/pool.c", &[]);
