@@ -12,7 +12,7 @@ static long cpu_ns(void)
 __attribute__((noipa)) static void *compute(void *ns)
 {
     while (cpu_ns() < (long)ns)
-        for (volatile int i = 0; i < 20000; i++) {}
+        for (volatile int i = 0; i < 20000 + (long)ns / 200; i++) {}
     return NULL;
 }
 

@@ -11,8 +11,12 @@ pub fn records(profile: &Path) -> Vec<Record> {
     for entry in profile.read_dir().into_iter().flatten().map(Result::unwrap) {
         let name = entry.file_name().to_string_lossy().into_owned();
         if name != CLAIM_FILE && !name.starts_with('.') {
-            // A running job may have just removed its checkpoint.
-            let bytes = std::fs::read(entry.path()).unwrap_or_default();
+            // A running job may have just removed its checkpoint, or be in the middle of a record.
+            let bytes = crate::eventually(|| {
+                let bytes = std::fs::read(entry.path()).unwrap_or_default();
+                let is_whole = libsampler::profile::records(&bytes).all(|(_, it)| it.is_ok());
+                is_whole.then_some(bytes)
+            });
             found.extend(
                 libsampler::profile::records(&bytes)
                     .map(|(_, framed)| framed.unwrap().decode().unwrap()),

@@ -21,14 +21,14 @@ struct Cleanup {
 
 extern "C" KEEP void at_thread_exit(void *)
 {
-    hot_leaf(25);
+    hot_leaf(100);
 }
 
 extern "C" KEEP void *deferred(void *key)
 {
     Cleanup cleanup;
     pthread_setspecific(*(pthread_key_t *)key, key);
-    hot_leaf(25);
+    hot_leaf(100);
     sem_post(&ready);
     for (;;)
         pause();
@@ -44,7 +44,7 @@ extern "C" KEEP void *asynchronous(void *)
 
 extern "C" KEEP int c11_task(void *)
 {
-    hot_leaf(25);
+    hot_leaf(100);
     return -7;
 }
 

@@ -1,6 +1,6 @@
 ! Its names come from debug information. With an argument, it takes six times as long.
 program heat
-  call relax(50000000_8 * (1 + 5 * command_argument_count()))
+  call relax(300000000_8 * (1 + 5 * command_argument_count()))
 contains
   subroutine relax(turns)
     integer(8) :: turns, turn

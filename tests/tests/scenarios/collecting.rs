@@ -100,10 +100,10 @@ fn a_daemon_is_neither_waited_for_nor_lost() {
         busy(&scratch).display()
     );
     let profile = scratch.profile(["sh", "-c", &line]);
-    let daemon = || processes(&profile).into_iter().find(has_worked).unwrap();
-    assert_eq!(daemon().ending, Ending::Running);
+    let daemon = || processes(&profile).into_iter().find(has_worked);
+    assert_eq!(daemon().unwrap().ending, Ending::Running);
     fs::remove_file(scratch.path().join("flag")).unwrap();
-    eventually(|| (daemon().ending == Ending::Exited).then_some(()));
+    eventually(|| (daemon()?.ending == Ending::Exited).then_some(()));
 }
 
 #[test]

@@ -100,7 +100,12 @@ fn a_tree_that_outgrows_the_collectors_memory_is_cut_short_and_says_so() {
     let running = scratch.hpcrun().args(flags).start();
     waiting(&scratch.path().join("flag"));
     let collector = collector_of(running.pid());
-    let limit = 1024 * number_in(collector, "status", "VmSize:") + (32 << 20);
+    // Whenever it reads a process, it maps all of that one's memory for a moment.
+    let sizes = (0..20).map(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+        number_in(collector, "status", "VmSize:")
+    });
+    let limit = 1024 * sizes.min().unwrap() + (32 << 20);
     scratch
         .command("prlimit")
         .args([format!("--pid={collector}"), format!("--as={limit}")])

@@ -156,7 +156,8 @@ fn a_gasnet_that_is_linked_in_has_each_transfer_counted_once() {
 #[test]
 fn stacks_are_whole_in_a_switch_of_tasks_and_in_a_schedulers_own_loop() {
     let scratch = Scratch::default();
-    let profile = scratch.profile([scratch.compile("gcc", "pgas/own_switch.c", &[])]);
+    let profile = scratch
+        .profile(["-eCPUTIME@f1000".into(), scratch.compile("gcc", "pgas/own_switch.c", &[])]);
     assert_eq!(scratch.report(&profile)["partial_samples"], 0);
     let stacks = scratch.folded(&profile, &[]);
     assert!(stacks.through("swap;resume") > 0, "{stacks}");

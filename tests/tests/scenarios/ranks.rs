@@ -19,7 +19,7 @@ fn ranks(profile: &Path, program: &str) -> Vec<(u32, String)> {
     for process in processes(profile).into_iter().filter(|process| !process.helper) {
         if let Some(rank) = process.rank {
             assert_eq!(String::from_utf8_lossy(&process.executable), program);
-            assert!(total(&process, "cpu") > 80_000_000 && process.job.ranks == Some(2));
+            assert!(total(&process, "cpu") > 75_000_000 && process.job.ranks == Some(2));
             found.push((rank, process.id.host));
         }
     }

@@ -3,6 +3,9 @@
 use scenarios::{Mpi, Scratch, lammps, source};
 use std::path::Path;
 
+/// For a fixed amount of work, which a fast machine does in few samples.
+const OFTEN: &str = "-eCPUTIME@f500";
+
 #[track_caller]
 fn assert_whole(scratch: &Scratch, profile: &Path) {
     let report = scratch.report(profile);
@@ -39,14 +42,18 @@ fn hpcc() {
         .unwrap();
     assert_whole(
         &scratch,
-        &scratch.profile(Mpi::Open.launcher(4).into_iter().chain(["hpcc".into()])),
+        &scratch.profile([vec![OFTEN.into()], Mpi::Open.launcher(4), vec!["hpcc".into()]].concat()),
     );
 }
 
 #[test]
 fn python_with_numpy_and_multiprocessing() {
     let scratch = Scratch::default();
-    let profile = scratch.profile([Path::new("/usr/bin/python3"), &source("numpy_pool.py")]);
+    let profile = scratch.profile([
+        Path::new(OFTEN),
+        Path::new("/usr/bin/python3"),
+        &source("numpy_pool.py"),
+    ]);
     assert_whole(&scratch, &profile);
     scratch.folded(&profile, &[]).assert_share("Py_BytesMain;*;cblas_dgemm", 0.1);
 }

@@ -2,7 +2,7 @@
 
 use crate::exports::{MARKUP, assert_readers_agree, awkward_profile};
 use libsampler::profile::{self, Frame, Node, Record, TraceChunk};
-use scenarios::{Mpi, Outcome, Scratch, file_of, made_up_rank, repository, source};
+use scenarios::{Mpi, Outcome, Scratch, file_of, made_up_rank, repository};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 
@@ -146,9 +146,8 @@ fn a_large_job_says_what_is_pruned() {
 #[test]
 fn lammps() {
     let scratch = Scratch::default();
-    let input = std::fs::read_to_string(source("bench/in.lj")).unwrap();
-    std::fs::write(scratch.path().join("in.lj"), input.replace("run 1000", "run 200")).unwrap();
-    let command = ["lmp", "-in", "in.lj", "-log", "none", "-screen", "none"];
+    let command = [scenarios::lammps(), ["-var", "steps", "400"].map(String::from).into()].concat();
+    let command = Vec::from_iter(command.iter().map(String::as_str));
     let views = present(&scratch, &traced_ranks(&scratch, &command));
     assert_shows(&views, "Overview", &["2 ranks", "whole stacks", "Load balance"]);
     assert_shows(&views, "Bottom-up", &["PairLJCut::compute", "Across ranks"]);
