@@ -111,6 +111,7 @@ fn the_agent_imports_nothing_that_allocates_or_does_io() {
         "dl_iterate_phdr",
         "environ",
         "getauxval",
+        "on_exit",
         "pthread_self",
         // Only in Open MPI's launcher, which is not sampled.
         "getenv",

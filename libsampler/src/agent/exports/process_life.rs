@@ -27,10 +27,6 @@ const TOUCHED_AT_START: usize = 128 << 10;
 const UNKNOWN_LOADER: &str = "This glibc's loader is not one that the profiler knows, so MPI calls are \
                               not counted and OpenMP regions are not followed";
 
-unsafe extern "C" {
-    fn on_exit(run: extern "C" fn(i32, *mut c_void), argument: *mut c_void) -> i32;
-}
-
 static TRIED: AtomicBool = AtomicBool::new(false);
 static PTRACER_IS_PROGRAMS: AtomicBool = AtomicBool::new(false);
 
@@ -93,7 +89,7 @@ fn start() {
     // SAFETY: the agent is never unloaded. Registered before the loader's own
     // exit handler, `at_exit` runs after every destructor.
     unsafe {
-        on_exit(at_whole_exit, ptr::null_mut());
+        glibc::on_exit(at_whole_exit, ptr::null_mut());
         glibc::__cxa_at_quick_exit(at_exit, ptr::null_mut());
         glibc::__register_atfork(
             modules::pause_for_fork,

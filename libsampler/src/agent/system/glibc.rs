@@ -3,12 +3,15 @@
 
 use core::ffi::c_void;
 
-core::arch::global_asm!(".weak _r_debug, __libc_stack_end, __cxa_at_quick_exit, __register_atfork");
+core::arch::global_asm!(
+    ".weak _r_debug, __libc_stack_end, __cxa_at_quick_exit, __register_atfork, on_exit"
+);
 
 unsafe extern "C" {
     static _r_debug: c_void;
     static __libc_stack_end: u64;
     pub fn __cxa_at_quick_exit(run: extern "C" fn(*mut c_void), owner: *mut c_void) -> i32;
+    pub fn on_exit(run: extern "C" fn(i32, *mut c_void), argument: *mut c_void) -> i32;
     pub fn __register_atfork(
         prepare: extern "C" fn(),
         parent: extern "C" fn(),
