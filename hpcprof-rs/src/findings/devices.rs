@@ -44,14 +44,20 @@ impl<'a> Inquiry<'a> {
         Ok(self.analysis.tree.costs(self.analysis.values_for(role)?.iter()))
     }
 
-    /// The innermost named function of the program that launched this work, and the line where it did.
-    fn launcher(&self, work: CallId) -> (CallId, Option<String>) {
+    /// The innermost named function of the program that launched this work, and the call that it made.
+    fn launch(&self, work: CallId) -> (CallId, CallId) {
         let (analysis, tree) = (self.analysis, &self.analysis.tree);
         let is_own = |&call: &CallId| {
             tree.calls[call].activity == Activity::Compute && analysis.is_named(call)
         };
         let caller = tree.ancestry(work).skip(1).find(is_own).unwrap_or(work);
-        let callee = tree.ancestry(work).take_while(|&call| call != caller).last().unwrap_or(work);
+        (caller, tree.ancestry(work).take_while(|&call| call != caller).last().unwrap_or(work))
+    }
+
+    /// That function, and the line of that call.
+    fn launcher(&self, work: CallId) -> (CallId, Option<String>) {
+        let (analysis, tree) = (self.analysis, &self.analysis.tree);
+        let (caller, callee) = self.launch(work);
         let above = analysis.profile.tree[tree.calls[callee].context].parent;
         let line = above.and_then(|context| analysis.line_of_program(context));
         (caller, line.map(|location| analysis.profile.place(location)))
@@ -98,13 +104,22 @@ impl<'a> Inquiry<'a> {
         let most =
             tiny().flat_map(|it| &it.calls).copied().max_by_key(|&it| launches.own(it).amount);
         let Some(most) = most.filter(|_| number >= MANY_LAUNCHES) else { return Ok(None) };
-        let host = self.evidence.costs_of(&self.analysis.cpu, Activity::GpuRuntime);
-        let host = seconds(host.total().amount);
-        let stake = time + host * ratio(number as f64, launches.total().amount as f64);
+        // Starting the runtime and allocating are no cost of a launch.
+        let runtime = self.evidence.costs_of(&self.analysis.cpu, Activity::GpuRuntime);
+        let launching = |&work: &CallId| {
+            // OpenCL's work lies beside the frame of its launch, and CUDA's below.
+            let call = Some(self.launch(work).1).filter(|&call| call != work);
+            let call = call.or(tree.calls[work].parent).unwrap_or(work);
+            let share =
+                ratio(launches.own(work).amount as f64, launches.inclusive(call).amount as f64);
+            seconds(runtime.inclusive(call).amount) * share
+        };
+        let host: f64 = tiny().flat_map(|it| &it.calls).map(launching).sum();
+        let stake = time + host;
         Ok(Some(self.about_launch(("tiny-kernels", stake), most, |launcher| {
             format!(
                 "Many tiny kernels: {} launches run for {} each, most often {} from {launcher}, \
-                 and the host spends {} in the GPU runtime",
+                 and the host spends {} launching them",
                 count(number),
                 duration(time / number as f64),
                 tree.name(most),

@@ -13,10 +13,10 @@ const MOST_LIBRARIES: usize = 6;
 const ROOT_VARIABLES: [&str; 6] =
     ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_ROOT"];
 const USUAL_ROOTS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr"];
-/// Under a toolkit, NVIDIA's HPC SDK, or an environment of conda or Python. `*` is any name.
-const FOLDERS: [&str; 9] = [
-    "lib/*/site-packages/nvidia/*/lib",
-    "lib/*/dist-packages/nvidia/*/lib",
+/// Under an environment of conda or Python. `*` is any name.
+const WHEELS: [&str; 2] = ["lib/*/site-packages/nvidia/*/lib", "lib/*/dist-packages/nvidia/*/lib"];
+/// Under such an environment, a toolkit or NVIDIA's HPC SDK.
+const FOLDERS: [&str; 7] = [
     "extras/CUPTI/lib64",
     "cuda/extras/CUPTI/lib64",
     "cuda/*/extras/CUPTI/lib64",
@@ -43,7 +43,8 @@ pub fn fields(words: &[OsString]) -> Vec<String> {
     candidates(words).iter().map(field).collect()
 }
 
-/// Those nearest to the program come first.
+/// Those nearest to the program come first, and wheels before all others: a package that is imported
+/// later gets the copy that we load, and may need the very version that was installed with it.
 fn candidates(words: &[OsString]) -> Vec<PathBuf> {
     if let Some(chosen) = var_os(OVERRIDE).filter(|chosen| !chosen.is_empty()) {
         return Vec::from_iter(std::path::absolute(chosen));
@@ -64,11 +65,14 @@ fn candidates(words: &[OsString]) -> Vec<PathBuf> {
     for root in own.chain(named).chain(tools).chain(home).chain(USUAL_ROOTS.map(PathBuf::from)) {
         roots.extend((!roots.contains(&root)).then_some(root));
     }
+    let under = |patterns: &'static [&str]| {
+        roots.iter().flat_map(move |root| patterns.iter().flat_map(|it| matching(root, it)))
+    };
     let wheels = list("PYTHONPATH").into_iter().flat_map(|it| matching(&it, "nvidia/*/lib"));
-    let under = |root| FOLDERS.iter().flat_map(move |pattern| matching(root, pattern));
-    let folders = list("LD_LIBRARY_PATH").into_iter().chain(wheels);
+    let folders =
+        wheels.chain(under(&WHEELS)).chain(list("LD_LIBRARY_PATH")).chain(under(&FOLDERS));
     let mut found = Vec::new();
-    for library in folders.chain(roots.iter().flat_map(|it| under(it))).flat_map(libraries_in) {
+    for library in folders.flat_map(libraries_in) {
         found.extend((!found.contains(&library)).then_some(library));
     }
     found.truncate(MOST_LIBRARIES);

@@ -19,7 +19,7 @@ pub struct DeviceLog {
     /// Launches whose record is certain to come, and those whose record has come.
     pub promised: AtomicU64,
     pub delivered: AtomicU64,
-    /// Where records come in batches: the launches since the last of those.
+    /// Where records come in batches: the launches that those have not yet covered.
     pub since_delivery: AtomicU64,
     /// Records that the driver dropped, that had no times, or for which there was no room.
     pub dropped: AtomicU64,

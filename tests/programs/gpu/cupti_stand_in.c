@@ -18,7 +18,8 @@ static struct function {
     int is_enabled;
 } functions[] = {
     DRIVER(cuLaunchKernel), DRIVER(cuGraphLaunch), DRIVER(cuMemcpyHtoD_v2), DRIVER(cuMemcpyPeer),
-    DRIVER(cuMemsetD8_v2), RUNTIME(cudaLaunchKernel_v7000), RUNTIME(cudaMemcpy_v3020), {0},
+    DRIVER(cuMemsetD8_v2), RUNTIME(cudaLaunchKernel_v7000), RUNTIME(cudaMemcpy_v3020),
+    RUNTIME(cudaDeviceSynchronize_v3020), {0},
 };
 typedef union {
     CUpti_Activity any;
@@ -69,7 +70,9 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc firs
 CUptiResult cuptiActivityGetNextRecord(uint8_t *start, size_t bytes, CUpti_Activity **last)
 {
     *last = (CUpti_Activity *)(*last ? (uint8_t *)*last + sizeof(record) : start);
-    return (uint8_t *)*last < start + bytes ? 0 : CUPTI_ERROR_MAX_LIMIT_REACHED;
+    if ((uint8_t *)*last >= start + bytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    return (*last)->kind == CUPTI_ACTIVITY_KIND_INVALID ? CUPTI_ERROR_INVALID_KIND : 0;
 }
 
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
@@ -130,6 +133,12 @@ void ran(const char *name, int device, int stream, uint64_t ns)
     WORK(kernel, CONCURRENT_KERNEL, device, stream, ns);
     it.kernel.name = name;
     write_record(&it);
+}
+
+void still_runs(void)
+{
+    ran("unfinished", 0, 8, 1000);
+    ((record *)(buffer + used))[-1].any.kind = CUPTI_ACTIVITY_KIND_INVALID;
 }
 
 void copied(int is_upload, uint64_t bytes)

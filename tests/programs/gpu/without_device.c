@@ -4,10 +4,12 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
+#include <time.h>
 
 #ifdef STAND_IN
 void call(const char *name, int is_exit, int is_new), ran(const char *name, int device, int stream, uint64_t ns);
 void copied(int is_upload, uint64_t bytes), copied_to_peer(uint64_t bytes), filled(void), describe(int id), drop(size_t);
+void still_runs(void);
 
 #define CALL(name, work) (call(name, 0, 1), work, call(name, 1, 0))
 
@@ -33,6 +35,27 @@ KEEP static void transfers(void)
     CALL("cuMemsetD8_v2", filled());
 }
 
+// For so much CPU time. It returns the nanoseconds that passed.
+static uint64_t spin(double seconds)
+{
+    struct timespec start, end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (clock_t until = clock() + seconds * CLOCKS_PER_SEC; clock() < until;)
+        hot_leaf(10);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    return (end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec;
+}
+
+KEEP static void await_kernel(void)
+{
+    CALL("cuLaunchKernel", (void)0);
+    call("cudaDeviceSynchronize_v3020", 0, 0);
+    ran("long", 0, 7, spin(1));
+    call("cudaDeviceSynchronize_v3020", 1, 0);
+}
+
+KEEP static void on_host(void) { spin(0.5); }
+
 KEEP static void work(const char *which, long rounds)
 {
     describe(0), describe(1);
@@ -41,6 +64,12 @@ KEEP static void work(const char *which, long rounds)
     if (!strcmp(which, "killed")) {
         usleep(900000);
         by_driver();
+        raise(SIGKILL);
+    } else if (!strcmp(which, "unfinished")) {
+        CALL("cuLaunchKernel", still_runs());
+        by_driver(), by_driver();
+    } else if (!strcmp(which, "awaited")) {
+        await_kernel(), on_host();
         raise(SIGKILL);
     } else if (!strcmp(which, "all")) {
         by_runtime(0), by_runtime(1), by_graph(), transfers();

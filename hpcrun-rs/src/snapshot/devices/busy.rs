@@ -31,19 +31,23 @@ impl Device {
         }
     }
 
-    /// One user's part of the idle time in its life. Users that live together share it equally.
-    pub fn idle_ns(&self, life: Range<u64>) -> u64 {
+    /// One user's part of the idle time in its life. Users that live together share it equally,
+    /// and so they do the `stopped_ns` that only seem idle.
+    pub fn idle_ns(&self, life: Range<u64>, stopped_ns: u64) -> u64 {
         let mut cuts =
             Vec::from_iter(self.users.iter().flat_map(|it| [it.life.start, it.life.end]));
         cuts.retain(|cut| life.contains(cut));
         cuts.extend([life.start, life.end]);
         cuts.sort_unstable();
-        let part = |pair: &[u64]| {
+        let (mut idle_ns, mut held_ns) = (0, 0);
+        for pair in cuts.windows(2) {
             let users = self.users.iter().filter(|user| user.life.contains(&pair[0])).count();
-            (pair[1] - pair[0]).saturating_sub(self.busy.within(pair[0]..pair[1]))
-                / users.max(1) as u64
-        };
-        cuts.windows(2).map(part).sum()
+            let (users, length_ns) = (users.max(1) as u64, pair[1] - pair[0]);
+            idle_ns += length_ns.saturating_sub(self.busy.within(pair[0]..pair[1])) / users;
+            held_ns += length_ns / users;
+        }
+        let share = held_ns as f64 / (life.end - life.start).max(1) as f64;
+        idle_ns.saturating_sub((stopped_ns as f64 * share) as u64)
     }
 }
 
@@ -157,6 +161,13 @@ mod tests {
         let users = [0..100, 60..200].map(|life| User { life, changed_ns: None });
         let mut device = Device { busy: Busy::default(), users: users.into() };
         device.busy.add(50..80);
-        assert_eq!([device.idle_ns(0..100), device.idle_ns(60..200)], [50 + 10, 10 + 100]);
+        assert_eq!([device.idle_ns(0..100, 0), device.idle_ns(60..200, 0)], [50 + 10, 10 + 100]);
+    }
+
+    #[test]
+    fn users_share_the_time_in_which_sampling_was_stopped() {
+        let users = [0..120, 0..120].map(|life| User { life, changed_ns: None });
+        let device = Device { busy: Busy::default(), users: users.into() };
+        assert_eq!(device.idle_ns(0..120, 100), 10);
     }
 }

@@ -42,6 +42,7 @@ pub struct Devices {
     lost: u64,
     /// What a device starts with, since it was idle until its first work.
     before_use: BTreeMap<u32, Blame>,
+    has_launched: bool,
 }
 
 struct Used {
@@ -83,7 +84,8 @@ fn log(region: Region<'_>) -> Option<&DeviceLog> {
 impl Devices {
     pub fn has_news(&self, region: Region) -> bool {
         region.header().devices.load(Relaxed) != 0
-            && log(region).is_none_or(|log| log.written.load(Relaxed) != self.passed)
+            && log(region)
+                .is_none_or(|log| !self.has_launched || log.written.load(Relaxed) != self.passed)
     }
 
     pub fn patience_ns(region: Region) -> u64 {
@@ -96,7 +98,11 @@ impl Devices {
             return;
         }
         let most_held = |launches| if launches || is_main { MOST_HELD } else { FEW_HELD };
-        self.before_use.entry(thread).or_default().add(points, &Busy::default(), FEW_HELD);
+        // A device and its launchers may become known only when its first kernel has ended.
+        let may_launch = self.has_launched && self.devices.is_empty()
+            || self.devices.values().any(|used| used.launchers.contains(&thread));
+        let unused = self.before_use.entry(thread).or_default();
+        unused.add(points, &Busy::default(), most_held(may_launch));
         for used in self.devices.values_mut() {
             let most_held = most_held(used.launchers.contains(&thread));
             used.blame.entry(thread).or_default().add(points, &node[&used.label].busy, most_held);
@@ -106,6 +112,7 @@ impl Devices {
     /// Reads the new spans. One whose path is newer than our copy of the trees waits, with those after it.
     pub fn follow(&mut self, seen: &mut Seen, is_last: bool) {
         if let Some(log) = log(seen.region) {
+            self.has_launched = true;
             let written = log.written.load(Acquire);
             if self.place_tallies(log, seen, is_last) && written != self.passed {
                 super::clocks::unavoidable(|| self.read_spans(log, written, seen));

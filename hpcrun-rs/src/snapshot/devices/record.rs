@@ -71,8 +71,8 @@ impl Devices {
             if life.is_over {
                 device.users[used.user].life.end = life.end_ns;
             }
-            let idle_ns = device.idle_ns(seen.start_ns..life.end_ns.max(seen.start_ns));
-            let idle_ns = idle_ns.saturating_sub(stopped_ns(seen.region, life.end_ns));
+            let lived = seen.start_ns..life.end_ns.max(seen.start_ns);
+            let idle_ns = device.idle_ns(lived, stopped_ns(seen.region, life.end_ns));
             let launchers = used.launchers.iter().filter_map(|thread| {
                 let index = seen.region.get::<ThreadRecord>(*thread)?.index.load(Relaxed);
                 let track = tracks.iter().position(|track| track.index == index)?;

@@ -61,6 +61,27 @@ fn a_killed_process_keeps_what_was_delivered() {
     assert!(caveats(&scratch, &profile).contains("1 of the last launches may be missing"));
 }
 
+#[test]
+fn records_behind_an_incomplete_one_are_counted_as_missing() {
+    let scratch = Scratch::default();
+    let (run, profile) = hpcrun(&scratch);
+    run.arg(with_stand_in(&scratch, 12)).args(["unfinished", "100"]).succeed();
+    assert_eq!(metric(&scratch, &profile, "gpu-calls").through("by_driver;*;plain"), 100);
+    assert!(caveats(&scratch, &profile).contains("3 of the last launches may be missing"));
+}
+
+/// The rate makes the kernel last for many samples.
+#[test]
+fn a_long_first_kernel_is_delivered_when_the_wait_ends_and_that_wait_is_not_blamed() {
+    let scratch = Scratch::default();
+    let (run, profile) = hpcrun(&scratch);
+    let run = run.args(["-e", "CPUTIME@f2000"]).arg(with_stand_in(&scratch, 12));
+    run.args(["awaited", "0"]).finish();
+    assert_eq!(metric(&scratch, &profile, "gpu-calls").through("long"), 1);
+    let blame = metric(&scratch, &profile, "gpu-idle-blame");
+    assert!(blame.through("on_host") > 5 * blame.through("await_kernel"), "{blame}");
+}
+
 /// The process's peak in bytes, and the size of its record.
 fn launch_often(launches: u64) -> (u64, u64) {
     let scratch = Scratch::default();
@@ -119,10 +140,12 @@ fn cupti_is_found_in_a_toolkit_and_in_the_programs_environment() {
     }
     std::fs::create_dir(scratch.path().join("env/bin")).unwrap();
     std::fs::copy("/usr/bin/printenv", scratch.path().join("env/bin/python")).unwrap();
-    let run = hpcrun(&scratch).0.env("CUDA_HOME", scratch.path().join("kit"));
-    let settings = run.args(["env/bin/python", "HPCRUN_RS_SETTINGS"]).succeed().stdout;
-    let [toolkit, own] = folders.map(|folder| settings.find(folder).unwrap());
-    assert!(own < toolkit, "{settings}");
+    for (variable, folder) in [("CUDA_HOME", "kit"), ("LD_LIBRARY_PATH", folders[0])] {
+        let run = hpcrun(&scratch).0.env(variable, scratch.path().join(folder));
+        let settings = run.args(["env/bin/python", "HPCRUN_RS_SETTINGS"]).succeed().stdout;
+        let [toolkit, own] = folders.map(|folder| settings.find(folder).unwrap());
+        assert!(own < toolkit, "{settings}");
+    }
 }
 
 #[test]

@@ -31,6 +31,8 @@ const DOMAINS: [u32; 2] = [1, 2];
 const FUNCTION_NUMBERS: u32 = 2048;
 /// How the names of functions start, after `cu` or `cuda`.
 const LAUNCHING: [&str; 4] = ["Launch", "GraphLaunch", "Memcpy", "Memset"];
+const WAITING: [&str; 4] =
+    ["DeviceSynchronize", "CtxSynchronize", "StreamSynchronize", "EventSynchronize"];
 const ENDING_CONTEXTS: [&str; 4] =
     ["DeviceReset", "CtxDestroy", "DevicePrimaryCtxReset", "DevicePrimaryCtxRelease"];
 
@@ -43,6 +45,8 @@ const FLUSH_PAUSE_NS: u64 = 500_000_000;
 /// Reading the clock is a system call, so it waits for so many cycles: a third of a second at most.
 const CLOCK_PAUSE_BITS: u32 = 23;
 const FORCED: u32 = 1;
+/// What follows a buffer's last record. Any other error is an incomplete record, which hides the rest.
+const NO_MORE_RECORDS: u32 = 12;
 /// In place of the site of a launch that was made while sampling was stopped. No cell has it.
 const STOPPED: u32 = 1;
 
@@ -54,6 +58,7 @@ static CUPTI: Loaded = Loaded(UnsafeCell::new(None));
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static BUFFERS: AtomicU32 = AtomicU32::new(0);
 static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
+static HAS_UNREAD_RECORDS: AtomicBool = AtomicBool::new(false);
 
 fn loaded() -> Option<&'static Cupti> {
     // SAFETY: see `Loaded`.
@@ -120,7 +125,7 @@ fn subscribe() -> Result<(), Failure> {
                 let mut name = core::ptr::null();
                 if (cupti.function_name)(domain, number, &raw mut name) == 0
                     && !name.is_null()
-                    && (launches(CStr::from_ptr(name)) || ends_context(CStr::from_ptr(name)))
+                    && [launches, waits, ends_context].iter().any(|is| is(CStr::from_ptr(name)))
                 {
                     (cupti.enable_callback)(1, subscriber, domain, number);
                 }
@@ -141,6 +146,10 @@ fn is_among(function: &CStr, starts: &[&str]) -> bool {
 
 fn launches(function: &CStr) -> bool {
     is_among(function, &LAUNCHING) && !is_among(function, &["LaunchHostFunc"])
+}
+
+fn waits(function: &CStr) -> bool {
+    is_among(function, &WAITING)
 }
 
 fn ends_context(function: &CStr) -> bool {
@@ -164,6 +173,14 @@ fn on_call(data: *const CallData, origin: &Origin) {
     let (outer, is_ending) = (OUTER_CALL.current(), ends_context(function));
     // The depth of calls above the outermost one's site.
     let (depth, site) = outer.map_or((0, 0), |it| ((it.get() >> 32) as u32, it.get() as u32));
+    if waits(function) {
+        // Ranks that share the device must learn of this work before they end.
+        if data.is_exit != 0 && depth == 0 && is_flush_due() {
+            // SAFETY: it may be called from such a callback.
+            unsafe { (cupti.flush)(0) };
+        }
+        return;
+    }
     if data.is_exit != 0 {
         outer.inspect(|it| it.set(u64::from(depth.saturating_sub(1)) << 32 | u64::from(site)));
         return;
@@ -221,17 +238,23 @@ extern "C" fn on_request(buffer: *mut usize, bytes: *mut usize, most_records: *m
 
 extern "C" fn on_buffer(context: usize, stream: u32, buffer: usize, _: usize, used: usize) {
     if let Some(cupti) = loaded().filter(|_| OWNER.load(Relaxed) == system::pid()) {
-        let (mut theirs_ns, mut record, mut dropped) = (0, core::ptr::null(), 0);
+        let (mut theirs_ns, mut record, mut taken, mut dropped) = (0, core::ptr::null(), 0, 0);
         // SAFETY: the buffer is one that CUPTI has filled, and each call writes one value.
         unsafe {
             (cupti.timestamp)(&raw mut theirs_ns);
             let offset = system::clock_ns(libc::CLOCK_MONOTONIC).wrapping_sub(theirs_ns);
-            while used > 0 && (cupti.next_record)(buffer, used, &raw mut record) == 0 {
-                guarded(|| records::take(record, offset));
+            let mut result = NO_MORE_RECORDS;
+            while used > 0 {
+                result = (cupti.next_record)(buffer, used, &raw mut record);
+                if result != 0 {
+                    break;
+                }
+                guarded(|| taken += usize::from(records::take(record, offset)));
             }
+            HAS_UNREAD_RECORDS.fetch_or(result != NO_MORE_RECORDS, Relaxed);
             (cupti.dropped_records)(context, stream, &raw mut dropped);
         }
-        guarded(|| note_delivery(dropped));
+        guarded(|| note_delivery(taken, dropped, BUFFERS.load(Relaxed) <= 1));
     }
     if buffer != 0 {
         // SAFETY: `on_request` mapped it, and CUPTI has given it back.
@@ -240,10 +263,15 @@ extern "C" fn on_buffer(context: usize, stream: u32, buffer: usize, _: usize, us
     }
 }
 
-fn note_delivery(dropped: usize) {
+/// A launch may have no record or many, so the count is exact only when CUPTI holds no more buffers.
+fn note_delivery(taken: usize, dropped: usize, is_last: bool) {
     if let Some(log) = HAS_LAUNCHED.load(Relaxed).then(ledger::log).flatten() {
         log.dropped.fetch_add(dropped as u64, Relaxed);
-        log.since_delivery.store(0, Relaxed);
+        let is_whole = is_last && !HAS_UNREAD_RECORDS.load(Relaxed);
+        let settled = if is_whole { u64::MAX } else { taken.saturating_add(dropped) as u64 };
+        _ = log
+            .since_delivery
+            .fetch_update(Relaxed, Relaxed, |it| Some(it.saturating_sub(settled)));
     }
 }
 
@@ -256,7 +284,7 @@ extern "C" fn flush_at_exit(_: *mut c_void) {
         (cupti.dropped_records)(0, 0, &raw mut dropped);
     }
     guarded(|| {
-        note_delivery(dropped);
+        note_delivery(0, dropped, true);
         let is_silent = || ledger::log().is_some_and(|log| log.tallies.load(Relaxed) == 0);
         if HAS_LAUNCHED.load(Relaxed) && is_silent() {
             complain(Failure::Silent.explain());

@@ -61,15 +61,18 @@ struct Description {
     instance_uuid: [u8; 16],
 }
 
-/// `clock_offset` turns CUPTI's times into ours.
+/// `clock_offset` turns CUPTI's times into ours. Returns whether it is the record of a counted launch.
 ///
 /// # Safety
 /// It must be a record that CUPTI has delivered.
-pub unsafe fn take(record: *const u8, clock_offset: u64) {
+pub unsafe fn take(record: *const u8, clock_offset: u64) -> bool {
     // SAFETY: every record starts with its kind, which says what follows.
     let (place, times, site, name, bytes) = unsafe {
         match *record.cast::<u32>() {
-            DEVICE => return describe(&*record.cast()),
+            DEVICE => {
+                describe(&*record.cast());
+                return false;
+            }
             CONCURRENT_KERNEL => {
                 let Kernel { times, place, correlation, name, .. } = *record.cast();
                 let name = text(name).unwrap_or(ledger::UNNAMED_KERNEL.as_bytes());
@@ -87,7 +90,7 @@ pub unsafe fn take(record: *const u8, clock_offset: u64) {
                 };
                 (place, times, site, name.as_bytes(), bytes)
             }
-            _ => return,
+            _ => return false,
         }
     };
     let count = || {
@@ -102,6 +105,7 @@ pub unsafe fn take(record: *const u8, clock_offset: u64) {
     if site != Some(STOPPED) && count().is_none() {
         ledger::count_dropped(1);
     }
+    site != Some(STOPPED)
 }
 
 /// By `CUpti_ActivityMemcpyKind`. An array is on the device.
