@@ -36,6 +36,9 @@ int main(void) {
     FIELD(frame_caller, PyFrameObject, f_back);
     FIELD(frame_code, PyFrameObject, f_code);
     FIELD(frame_position, PyFrameObject, f_lasti);
+#if PY_MINOR_VERSION == 9
+    FIELD(frame_generator, PyFrameObject, f_gen);
+#endif
     FIELD(code_name, PyCodeObject, co_name);
     VALUE(code_basic_size, sizeof(PyCodeObject));
 #else

@@ -1,10 +1,12 @@
 //! Python spends much of the run importing modules, as it does when many ranks read the same files.
 
 use super::{Evidence, Finding};
+use crate::analysis::folding::Activity;
 use crate::analysis::interpreted::outermost_imports;
 use crate::analysis::phrases::{duration, percent};
-use crate::analysis::{ratio, seconds};
-use crate::model::{ContextId, Location, Role, Values};
+use crate::analysis::teams::Team;
+use crate::analysis::{Analysis, ratio, seconds};
+use crate::model::{ContextId, Location, MetricId, Role, Values};
 use anyhow::Result;
 use std::collections::BTreeMap;
 
@@ -16,10 +18,14 @@ const MUCH: f64 = 0.4;
 pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (analysis, profile) = (evidence.analysis, evidence.analysis.profile);
     let imports = outermost_imports(profile);
+    // Importing mpi4py starts MPI, and a module's own code may wait for other ranks.
+    let is_import = |&(at, _): &(ContextId, _)| {
+        use Activity::{Communication, Mpi, StartUp};
+        !matches!(analysis.folding.activity(at), Mpi | Communication | StartUp)
+    };
     let within = |values: &Values| {
-        Vec::from_iter(
-            values.iter().filter_map(|(at, cost)| Some((imports[at]?, seconds(cost.amount)))),
-        )
+        let own = values.iter().filter(is_import);
+        Vec::from_iter(own.filter_map(|(at, cost)| Some((imports[at]?, seconds(cost.amount)))))
     };
     let [cpu, blocked, kernel] =
         [&analysis.cpu, &analysis.values_for(Role::BlockedTime)?, &evidence.kernel].map(within);
@@ -27,8 +33,13 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     let (stake, ranks) = (sum(&cpu) + sum(&blocked), analysis.teams.len());
     // The threads that start later wait for it too.
     let threads = analysis.teams.iter().map(|team| team.lanes.len()).sum::<usize>();
-    let each = ratio(stake, ranks as f64);
-    if each < LEAST_SECONDS_EACH || !evidence.matters(each * threads as f64) {
+    let matters = |each| each >= LEAST_SECONDS_EACH && evidence.matters(each * threads as f64);
+    if !matters(ratio(stake, ranks as f64)) {
+        return Ok(Vec::new());
+    }
+    let delays = analysis.teams.iter().map(|team| delay(analysis, team, |it| sum(&within(it))));
+    let each = ratio(delays.sum::<Result<f64>>()?, ranks as f64);
+    if !matters(each) {
         return Ok(Vec::new());
     }
     let mut by_line = BTreeMap::<Option<Location>, (f64, ContextId)>::new();
@@ -55,4 +66,26 @@ pub fn find(evidence: &Evidence) -> Result<Vec<Finding>> {
     }
     let finding = evidence.finding("imports", stake, analysis.tree.of_context[import], sentence);
     Ok(vec![Finding { place, ..finding }])
+}
+
+/// The seconds for which any of a team's processes imports, if each does so as it starts.
+fn delay(analysis: &Analysis, team: &Team, importing: impl Fn(&Values) -> f64) -> Result<f64> {
+    let (profile, mut stretches) = (analysis.profile, Vec::new());
+    for &process in &team.processes {
+        let mut length = 0.0;
+        for thread in profile.cpu_threads_in(process, analysis.selection) {
+            for metric in [MetricId::CPU].into_iter().chain(profile.metric_for(Role::BlockedTime)) {
+                length += importing(&profile.thread_values(thread, metric)?);
+            }
+        }
+        stretches.push((profile.processes[process].start_ns, length));
+    }
+    stretches.sort_by_key(|it| it.0);
+    let (mut total, mut reached) = (0.0, 0.0_f64);
+    for (start_ns, length) in stretches {
+        let (start, end) = (seconds(start_ns), seconds(start_ns) + length);
+        total += (end - reached.max(start)).max(0.0);
+        reached = reached.max(end);
+    }
+    Ok(total)
 }

@@ -105,9 +105,7 @@ impl Found {
         let mut room = vec![Interpreted::default(); MOST_FRAMES];
         let mut chain = Chain::new(interpreter, &mut room);
         chain.follow(memory, memory, state)?;
-        if chain.is_cut {
-            self.ending = self.ending.and(Err(Partial::TooDeep));
-        }
+        self.ending = self.ending.and(chain.ending);
         let copy = |text: Text| {
             let mut bytes = Vec::new();
             text.read(memory, |_, piece| bytes.extend(piece)).map(|()| bytes)

@@ -60,7 +60,8 @@ fn a_damaged_map_gives_the_names_that_it_has() {
     scratch.folded(&profile, &[]).assert_share("main;enter;kernel", 0.7);
     assert!(!first_screen(&scratch, &profile).contains('\x1b'));
 
-    let reused = endless(&scratch, "framed", r"printf '%s 40 %s\n' $CODE old $CODE new >$MAP");
+    let reused =
+        endless(&scratch, "framed", r"printf '%s 40 %s\n' $CODE old $CODE new $CODE old >$MAP");
     assert!(first_screen(&scratch, &reused).contains("old or new (same address)"));
 }
 

@@ -76,6 +76,33 @@ fn each_shape_of_stack_has_the_time_that_the_script_measured() {
     }
 }
 
+/// Python 3.9 itself has no link to the outer frames then.
+#[test]
+fn code_that_catches_a_thrown_exception_has_its_callers_or_is_partial() {
+    for python in pythons() {
+        let scratch = Scratch::default();
+        let stacks = scratch.folded(&run(&scratch, &OFTEN, &python, "thrown.py").0, &[]);
+        let working = stacks.only(|frames| frames.iter().any(|it| it == "work"));
+        let version = scratch.command(&python).arg("-V").succeed().stdout;
+        let is_linked = !version.starts_with("Python 3.9.");
+        let outer = if is_linked { "throw" } else { "[partial" };
+        assert!(working.share(&format!("{outer};*;pass_on;*;catch;*;work")) > 0.95, "{stacks}");
+    }
+}
+
+#[test]
+fn a_stack_that_is_too_deep_keeps_its_order() {
+    let script = "import sys\nsys.setrecursionlimit(9000)\ndef down(n):\n    \
+                  down(n - 1) if n else sum(range(20000000))\ndown(2000)";
+    for python in pythons() {
+        let scratch = Scratch::default();
+        let stacks =
+            scratch.folded(&scratch.profile([python.to_str().unwrap(), "-c", script]), &[]);
+        assert!(stacks.share("down;*;down") > 0.3, "{python:?}");
+        stacks.assert_never("down;*;__libc_start_main");
+    }
+}
+
 #[test]
 fn the_interpreter_is_folded_away_and_lines_are_known() {
     let scratch = Scratch::default();
@@ -162,6 +189,26 @@ fn slow_imports_get_a_finding_with_their_line() {
     assert!(found.contains("main.py:2") && found.contains("local disk"), "{found}");
     let light = scratch.report(&scratch.profile([DEBIAN, "light.py"]));
     assert!(!light["findings"].to_string().contains("imports"), "{light}");
+}
+
+#[test]
+fn imports_add_up_only_where_they_follow_one_another_and_mpi_is_no_import() {
+    let scratch = Scratch::default();
+    let write = |name, text| fs::write(scratch.path().join(name), text).unwrap();
+    write("brief.py", "import time\ntime.sleep(0.15)\n");
+    let findings = |script: &str| {
+        let script =
+            format!("for _ in 1 2 3 4 5; do {DEBIAN} -Sc 'import brief' {script} done; wait");
+        scratch.report(&scratch.profile(["sh", "-c", &script]))["findings"].to_string()
+    };
+    let [in_turn, together] = [";", "&"].map(findings);
+    assert!(in_turn.contains("imports") && !together.contains("imports"), "{in_turn} {together}");
+
+    write("meet.py", "from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()\n");
+    let script = "import os, time\ntime.sleep(2 * int(os.environ['PMIX_RANK']))\nimport meet";
+    let command = Mpi::Open.launcher(2).into_iter().chain([DEBIAN, "-c", script].map(String::from));
+    let report = scratch.report(&scratch.profile(command));
+    assert!(!report["findings"].to_string().contains("imports"), "{report}");
 }
 
 #[test]

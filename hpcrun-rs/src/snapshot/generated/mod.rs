@@ -73,7 +73,7 @@ impl GeneratedCode {
 
     /// `read` passes on each function's addresses and name.
     fn take_names(&mut self, read: impl FnOnce(&mut dyn FnMut(Range<u64>, &[u8]))) {
-        let (mut found, mut visits) = (BTreeMap::<u64, [Rc<str>; 2]>::new(), 0);
+        let (mut found, mut visits) = (BTreeMap::<u64, Vec<Rc<str>>>::new(), 0);
         read(&mut |addresses, name| {
             let name = name[..name.len().min(LONGEST_NAME)].trim_ascii();
             if addresses.is_empty() || name.is_empty() || visits > MOST_VISITS {
@@ -81,15 +81,20 @@ impl GeneratedCode {
             }
             let name = LazyCell::new(|| Rc::<str>::from(String::from_utf8_lossy(name)));
             for (&address, _) in self.names.range(addresses) {
-                let [_, last] =
-                    found.entry(address).or_insert_with(|| [(); 2].map(|()| name.clone()));
-                (*last, visits) = (name.clone(), visits + 1);
+                let names = found.entry(address).or_default();
+                if names.len() < 3 && !names.contains(&name) {
+                    names.push(name.clone());
+                }
+                visits += 1;
             }
         });
-        for (address, [first, last]) in found {
+        for (address, names) in found {
             // Code has replaced other code, and a call path does not say when it was sampled.
-            let both = (first != last).then(|| format!("{first} or {last} (same address)"));
-            let name = both.as_deref().unwrap_or(&last);
+            let name = &match &names[..] {
+                [first, second] => format!("{first} or {second} (same address)"),
+                [first, second, ..] => format!("{first} or {second} or others (same address)"),
+                only => only.concat(),
+            };
             self.names.insert(address, Some(Frame::named(FrameKind::Function, name)));
         }
     }

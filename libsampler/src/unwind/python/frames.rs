@@ -4,6 +4,7 @@
 //! gives the place. Counting those calls would go wrong while one begins or ends.
 
 use super::{Interpreter, field};
+use crate::frame::Partial;
 use crate::unwind::{Interpreted, Memory, Step};
 
 /// The evaluator's frame is far smaller. A larger step is one between two stacks.
@@ -18,14 +19,14 @@ pub struct Chain<'a> {
     interpreter: &'a Interpreter,
     room: &'a mut [Interpreted],
     len: usize,
-    /// Whether outer frames found no room.
-    pub is_cut: bool,
+    /// Why outer frames are missing, if they are.
+    pub ending: Result<(), Partial>,
 }
 
 impl<'a> Chain<'a> {
     #[inline(always)]
     pub fn new(interpreter: &'a Interpreter, room: &'a mut [Interpreted]) -> Self {
-        Self { interpreter, room, len: 0, is_cut: false }
+        Self { interpreter, room, len: 0, ending: Ok(()) }
     }
 
     /// Adds a thread's frames. `None` if they are torn. 3.10's records on the stack are read through
@@ -63,22 +64,36 @@ impl<'a> Chain<'a> {
                 };
                 self.len += 1;
             }
+            let caller = field(memory, frame, layout.frame_caller)?;
             if is_entry {
                 let anchor = if layout.minor == 11 { cframe } else { frame };
                 let called = self.room.get_mut(unanchored..self.len)?;
                 called.iter_mut().for_each(|it| it.anchor = anchor as u32);
                 unanchored = self.len;
                 if layout.minor == 11 {
-                    cframe = field(memory, cframe, layout.cframe_caller)?;
+                    // A coroutine that passes on a thrown exception has the flag, but no call.
+                    let outer = field(memory, cframe, layout.cframe_caller)?;
+                    if field(memory, outer, layout.cframe_frame)? == caller {
+                        cframe = outer;
+                    }
                 }
             }
-            frame = field(memory, frame, layout.frame_caller)?;
+            // In 3.9, the chain ends at such a coroutine.
+            if caller == 0
+                && layout.frame_generator != 0
+                && field(memory, frame, layout.frame_generator)? != 0
+            {
+                self.ending = Err(Partial::TornFrames);
+            }
+            frame = caller;
         }
-        self.is_cut |= frame != 0;
+        if frame != 0 {
+            self.ending = Err(Partial::TooDeep);
+        }
         match layout.minor {
             9 => Some(()),
             10 => self.anchor_at_cframes(stack, first, cframe, state),
-            _ => (self.is_cut || unanchored == self.len).then_some(()),
+            _ => (self.ending.is_err() || unanchored == self.len).then_some(()),
         }
     }
 
@@ -97,8 +112,11 @@ impl<'a> Chain<'a> {
             core::iter::successors(first, |&it| field(memory, it, caller).filter(is_call))
         };
         let frames = self.room.get_mut(first..self.len)?;
-        let count =
-            if self.is_cut { frames.len() } else { cframes().take(frames.len() + 1).count() };
+        let count = if self.ending.is_err() {
+            frames.len()
+        } else {
+            cframes().take(frames.len() + 1).count()
+        };
         let lacking = frames.len().saturating_sub(count);
         let anchors = core::iter::repeat_n(innermost, lacking)
             .chain(cframes().skip(count.saturating_sub(frames.len())));
@@ -115,7 +133,7 @@ impl<'a> Chain<'a> {
         is_whole: bool,
     ) -> &'a mut [Interpreted] {
         let frames = self.room.get_mut(..self.len).unwrap_or_default();
-        let (interpreter, is_whole) = (self.interpreter, is_whole && !self.is_cut);
+        let (interpreter, is_whole) = (self.interpreter, is_whole && self.ending.is_ok());
         let callers = steps.clone().skip(1);
         let mut sized = (0..)
             .zip(steps.clone().zip(callers))
@@ -132,7 +150,9 @@ impl<'a> Chain<'a> {
                 _ => {
                     let mut ahead = sized.clone();
                     let found = ahead.find(|&(_, step, size)| {
-                        anchor.wrapping_sub(step.sp) < size
+                        // The record of a cut chain's last call was not reached.
+                        let is_next = anchor == 0 && interpreter.evaluates(step);
+                        (is_next || anchor.wrapping_sub(step.sp) < size)
                             && size < LARGEST_FRAME
                             && interpreter.runs(step)
                     });
@@ -164,14 +184,12 @@ fn place_by_count<'s>(
     sized: impl Iterator<Item = (u32, &'s Step, u32)> + Clone,
     is_whole: bool,
 ) {
-    let [start, end] = interpreter.evaluator;
-    let is_within = |step: &Step| (start..end).contains(&step.key.address());
-    let within = sized.clone().filter(|it| is_within(it.1));
+    let within = sized.clone().filter(|it| interpreter.evaluates(it.1));
     let (count, size) = within.fold((0, 0), |(count, _), it| (count + 1, it.2));
     // The compiler moves the evaluator's rare paths elsewhere, where only their frame's size tells.
     let cold_size = (count < frames.len()).then_some(size);
     let calls = sized.filter(|&(_, step, size)| {
-        is_within(step) || Some(size) == cold_size && interpreter.runs(step)
+        interpreter.evaluates(step) || Some(size) == cold_size && interpreter.runs(step)
     });
     let count = if is_whole { calls.clone().count() } else { frames.len() };
     let mut depths = calls.map(|it| it.0).skip(count.saturating_sub(frames.len())).peekable();

@@ -15,6 +15,7 @@ pub static LAYOUTS: [Layout; 8] = [
         frame_caller: 24,
         frame_code: 32,
         frame_position: 104,
+        frame_generator: 96,
         code_name: 112,
         code_basic_size: 176,
         code_file: 104,

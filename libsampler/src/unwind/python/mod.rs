@@ -67,6 +67,11 @@ impl Interpreter {
     pub fn runs(&self, step: &Step) -> bool {
         self.addresses().contains(&step.key.address())
     }
+
+    #[inline(always)]
+    fn evaluates(&self, step: &Step) -> bool {
+        (self.evaluator[0]..self.evaluator[1]).contains(&step.key.address())
+    }
 }
 
 #[inline(always)]
@@ -93,7 +98,7 @@ layout! {
     object_type object_size type_basic_size type_destructor
     thread_interpreter thread_id thread_frame thread_cframe thread_chunk chunk_size
     cframe_caller cframe_frame
-    frame_caller frame_code frame_position
+    frame_caller frame_code frame_position frame_generator
     /// A byte that is at least `least_entry` where native code has called the evaluator.
     frame_entry least_entry
     /// Which of the `code_copies` of the bytecode a frame runs.

@@ -81,10 +81,8 @@ impl Links for Python {
         room: &mut [Interpreted],
     ) -> (usize, Result<(), Partial>) {
         let found = interpreter().zip(STATE.current());
-        match found.map_or(Some((0, false)), |(it, state)| state.frames(&it, walked, room)) {
-            Some((len, is_cut)) => (len, if is_cut { Err(Partial::TooDeep) } else { Ok(()) }),
-            None => (0, Err(Partial::TornFrames)),
-        }
+        let frames = found.map_or(Some((0, Ok(()))), |(it, state)| state.frames(&it, walked, room));
+        frames.unwrap_or((0, Err(Partial::TornFrames)))
     }
 }
 
@@ -96,19 +94,19 @@ impl State {
         self.opener.take();
     }
 
-    /// How many it has put in `room`, and whether there were more. `None` if they are torn.
+    /// How many it has put in `room`, and why any are missing. `None` if they are torn.
     #[inline(always)]
     fn frames<'s>(
         &self,
         interpreter: &Interpreter,
         walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
         room: &mut [Interpreted],
-    ) -> Option<(usize, bool)> {
+    ) -> Option<(usize, Result<(), Partial>)> {
         let Walked { steps, memory, stack, linked, is_whole } = walked;
         self.waiters.set(0);
         let innermost = steps.clone().find(|step| interpreter.runs(step));
         if innermost.is_none() && is_whole {
-            return Some((0, false));
+            return Some((0, Ok(())));
         }
         let is_own = |step: &Step| {
             let leaf = steps.clone().next().map_or(0, |leaf| leaf.sp);
@@ -131,8 +129,8 @@ impl State {
         if let Some(theirs) = linked.and_then(|it| self.openers_state(interpreter, memory, it)) {
             chain.follow(&Reader::copying(memory), memory, theirs)?;
         }
-        let is_cut = chain.is_cut;
-        Some((codes::label(interpreter, memory, chain.place(steps, is_whole))?, is_cut))
+        let ending = chain.ending;
+        Some((codes::label(interpreter, memory, chain.place(steps, is_whole))?, ending))
     }
 
     #[inline(always)]
