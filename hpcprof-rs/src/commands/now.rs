@@ -85,7 +85,11 @@ fn show(arguments: &Arguments, patterns: &Patterns, live: Live, has_shown: bool)
         arguments.input.warn(&profile)?;
     }
     arguments.input.spell_names(&mut profile);
-    let steps = running::steps(&profile, patterns, &records, now_ns);
+    let mut steps = running::steps(&profile, patterns, &records, now_ns);
+    // A rank on such a node may be at work.
+    if !unreadable.is_empty() {
+        steps.iter_mut().for_each(|step| step.whereabouts.hung_seconds = None);
+    }
     output::write(None, |out| {
         if arguments.json {
             let answer = Answer {

@@ -4,9 +4,9 @@ use super::Finding;
 use crate::analysis::phrases::{duration, plural, ranks};
 use crate::analysis::whereabouts::{Code, Group, LEAST_HANG_SECONDS, Sighting, State, Whereabouts};
 use crate::analysis::{Analysis, seconds};
-use crate::model::{Ending, Process};
+use crate::model::{Ending, Process, Profile};
 use libsampler::profile::Owner;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A batch system ends a job's processes within this time of each other.
 const KILLING_NS: u64 = 5_000_000_000;
@@ -27,8 +27,12 @@ pub fn find(analysis: &Analysis) -> Option<Finding> {
     let found = Whereabouts::new(code, &sightings, profile.launched_ranks.filter(|_| has_ranks));
 
     // A process that has ended may have been at work until then, and one that is missing still may.
-    let left = Vec::from_iter(counted().filter(|it| !was_there(it)));
-    let since_last = left.iter().map(|it| seconds(first_ns.saturating_sub(it.end_ns())));
+    // A wrapper only outlives what it has started, and a script's later commands were not yet there.
+    let wrappers = ancestors(profile, counted().filter(was_there));
+    let took_part =
+        |it: &&Process| it.start_ns < first_ns && !wrappers.contains(&(&it.host, it.pid));
+    let left = counted().filter(|it| !was_there(it)).filter(took_part);
+    let since_last = left.map(|it| seconds(first_ns.saturating_sub(it.end_ns())));
     let known = BTreeSet::from_iter(counted().filter_map(|it| it.rank));
     let sees_all = !has_ranks || profile.launched_ranks.is_none_or(|it| it as usize <= known.len());
     let hung = found.hung_seconds.map(|it| since_last.fold(it, f64::min));
@@ -67,6 +71,22 @@ pub fn find(analysis: &Analysis) -> Option<Finding> {
         place: at.place.clone(),
         context: Some(at.context),
     })
+}
+
+/// By host and process ID.
+fn ancestors<'a>(
+    profile: &'a Profile,
+    processes: impl Iterator<Item = &'a Process>,
+) -> BTreeSet<(&'a str, u32)> {
+    let parents = profile.processes.iter().map(|it| ((&*it.host, it.pid), it.parent_pid));
+    let (parents, mut found) = (BTreeMap::from_iter(parents), BTreeSet::new());
+    for process in processes {
+        let mut next = Some(process.parent_pid);
+        while let Some(pid) = next.filter(|&pid| found.insert((&*process.host, pid))) {
+            next = parents.get(&(&*process.host, pid)).copied();
+        }
+    }
+    found
 }
 
 fn sightings(process: &Process) -> impl Iterator<Item = Sighting<'_>> {

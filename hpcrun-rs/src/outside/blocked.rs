@@ -11,7 +11,21 @@ use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 use std::cell::RefCell;
+use std::ffi::c_long;
 use std::io;
+
+/// In place of a call's number, for a thread that waits for a page.
+const NO_CALL: c_long = -1;
+#[rustfmt::skip]
+const MOVING_DATA: [c_long; 23] = {
+    use libc::*;
+    [
+        NO_CALL, SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_write, SYS_writev, SYS_pwrite64,
+        SYS_pwritev, SYS_fsync, SYS_fdatasync, SYS_msync, SYS_fallocate, SYS_copy_file_range,
+        SYS_sendfile, SYS_splice, SYS_io_getevents, SYS_openat, SYS_close, SYS_recvfrom, SYS_recvmsg,
+        SYS_sendto, SYS_sendmsg,
+    ]
+};
 
 pub struct Task {
     pub pid: u32,
@@ -23,6 +37,8 @@ pub struct Blocked {
     registers: Registers,
     /// The address on which it sleeps, if it does so in `futex`.
     futex: Option<u64>,
+    /// Whether it reads or writes, rather than sleeps or waits for an event.
+    pub moves_data: bool,
 }
 
 impl Task {
@@ -46,7 +62,12 @@ impl Task {
         let futex = arguments.first().filter(|_| call.parse() == Ok(libc::SYS_futex));
         let futex = futex.and_then(|address| number(address));
         let registers = number(pc).zip(number(sp)).filter(|&(pc, _)| pc != 0);
-        Ok(registers.map(|(pc, sp)| Blocked { registers: Registers::at(pc, sp), futex }))
+        let moves_data = call.parse().is_ok_and(|call| MOVING_DATA.contains(&call));
+        Ok(registers.map(|(pc, sp)| Blocked {
+            registers: Registers::at(pc, sp),
+            futex,
+            moves_data,
+        }))
     }
 
     /// From the root to the leaf. `python` is the process's interpreter and the thread's `pthread_t`.

@@ -46,6 +46,9 @@ pub struct Position {
     /// The thread that holds the OpenMP lock which it wants.
     #[prost(uint32, optional, tag = 10)]
     pub lock_holder: Option<u32>,
+    /// Whether it was reading or writing when it was last found blocked.
+    #[prost(bool, tag = 11)]
+    pub moves_data: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Message, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 /* MPI jobs that never end. The argument names the way. */
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define NOINLINE __attribute__((noinline))
@@ -78,6 +80,26 @@ static void part(void) {
   for (;; usleep(10000)) agree(half);
 }
 
+/* It tests the request, if there is one, after each chunk from a slow source. */
+NOINLINE static void *read_slowly(void *request) {
+  int source = timerfd_create(CLOCK_MONOTONIC, 0);
+  timerfd_settime(source, 0, &(struct itimerspec){{0, 200000000}, {0, 1}}, NULL);
+  for (long chunk; read(source, &chunk, sizeof chunk) > 0;)
+    if (request) MPI_Test(request, &value, MPI_STATUS_IGNORE);
+  return NULL;
+}
+
+/* Rank 1 waits for rank 0, which is reading. */
+static void reads(int in_thread) {
+  MPI_Request request;
+  pthread_t reader;
+  if (rank == 1) fetch_orphan(MPI_COMM_WORLD, 0);
+  MPI_Irecv(&value, 1, MPI_INT, 1, 9, MPI_COMM_WORLD, &request);
+  if (!in_thread) read_slowly(&request);
+  pthread_create(&reader, NULL, read_slowly, NULL);
+  pthread_join(reader, NULL);
+}
+
 /* Rank 1 waits long for rank 0, and then they get on. */
 static void late(void) {
   if (rank == 0) sleep(12);
@@ -95,6 +117,8 @@ int main(int count, char **words) {
   if (!strcmp(words[1], "polls")) poll_for(1 - rank, rank * 20000);
   if (!strcmp(words[1], "part")) part();
   if (!strcmp(words[1], "late")) late();
+  if (!strcmp(words[1], "reads")) reads(0);
+  if (!strcmp(words[1], "reader")) reads(1);
   if (!strcmp(words[1], "leaves") && rank == 0) fetch_orphan(MPI_COMM_WORLD, 1);
   MPI_Finalize();
 }

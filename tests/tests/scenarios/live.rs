@@ -50,7 +50,7 @@ fn a_cycle_of_waits_is_a_deadlock_while_it_lasts_and_afterwards() {
     let answer = orphan.until(is_deadlocked);
     let odd_one = "[2] waiting_for_ranks fetch_orphan;MPI_Recv [0]";
     assert_eq!(groups(&answer), [odd_one, "[0,1,3] waiting_for_ranks agree;MPI_Allreduce [2]"]);
-    assert_eq!(answer["groups"][0]["place"], "stalls.c:12");
+    assert_eq!(answer["groups"][0]["place"], "stalls.c:14");
     let text = orphan.now().succeed().stdout;
     for line in
         ["Deadlock  rank 0 → 2 → 0", "for a message with tag 77 from rank 0", "for rank 2 to join"]
@@ -77,7 +77,7 @@ fn a_cycle_of_waits_is_a_deadlock_while_it_lasts_and_afterwards() {
     let findings = orphan.findings();
     assert_hang(
         &findings,
-        &["deadlock", "rank 2 was waiting in fetch_orphan > MPI_Recv (stalls.c:12)"],
+        &["deadlock", "rank 2 was waiting in fetch_orphan > MPI_Recv (stalls.c:14)"],
     );
     assert_eq!(scratch.report(&database)["findings"][0], findings[0]);
 
@@ -90,7 +90,7 @@ fn a_cycle_of_waits_is_a_deadlock_while_it_lasts_and_afterwards() {
     let torn = large.join(".node1-0.hpcrs-live");
     std::fs::write(&torn, &std::fs::read(&torn).unwrap()[..100]).unwrap();
     let answer = now();
-    assert_eq!(answer["unreadable_nodes"], json!(["node1"]));
+    assert!(answer["unreadable_nodes"] == json!(["node1"]) && !is_hung(&answer));
     assert_eq!(answer["missing_ranks"], json!([[128, 255]]));
 }
 
@@ -100,10 +100,10 @@ fn polls_parts_of_a_job_and_openmp_locks_are_followed() {
     let polls = Job::stalled(&scratch, Mpi::Mpich, 2, "polls");
     let part = Job::stalled(&scratch, Mpi::Open, 4, "part");
     // One runtime sleeps at a lock, and the other spins.
-    let locks = ["gcc", "clang"].map(|compiler| {
+    let locks = [("gcc", Some("exits")), ("clang", None)].map(|(compiler, way)| {
         let program = scratch.compile(compiler, "live/locks.c", &["-fopenmp"]);
         let hpcrun = scratch.hpcrun().env("KMP_USE_YIELD", "0");
-        Job::start(&scratch, |profile| hpcrun.arg("-o").arg(profile).arg(program))
+        Job::start(&scratch, |profile| hpcrun.arg("-o").arg(profile).arg(program).args(way))
     });
 
     let answer = part.until(is_deadlocked);
@@ -114,7 +114,7 @@ fn polls_parts_of_a_job_and_openmp_locks_are_followed() {
         let answer = job.until(is_deadlocked);
         assert_eq!(answer["deadlocks"][0]["threads"], json!([1, 2]), "{answer}");
         assert_eq!(answer["groups"][0]["state"], "waiting_for_threads", "{answer}");
-        assert_hang(&job.findings(), &["thread 1 → 2 → 1", "take_both", "locks.c:9"]);
+        assert_hang(&job.findings(), &["thread 1 → 2 → 1", "take_both", "locks.c:12"]);
     }
     let mut found = groups(&polls.until(is_deadlocked));
     found.sort();
@@ -145,6 +145,27 @@ fn a_long_computation_a_sleep_or_a_wait_that_ended_is_no_hang() {
     let advances = |group: &Value| group["state"] == "advancing";
     late.until(|it| it["groups"].as_array().is_some_and(|all| all.iter().all(advances)));
     assert_no_hang(late);
+}
+
+#[test]
+fn slow_reading_is_progress_in_any_thread_and_between_polls() {
+    let scratch = Scratch::default();
+    for job in ["reads", "reader"].map(|way| Job::stalled(&scratch, Mpi::Open, 2, way)) {
+        let has_waited =
+            |it: &Value| it["ranks"] == json!([1]) && it["seconds"].as_f64() > Some(13.0);
+        let answer =
+            job.until(|it| it["groups"].as_array().is_some_and(|it| it.iter().any(has_waited)));
+        assert!(!is_deadlocked(&answer) && !is_hung(&answer), "{answer}");
+        assert_no_hang(job);
+    }
+}
+
+#[test]
+fn a_hang_is_found_under_a_script_that_outlives_it() {
+    let scratch = Scratch::default();
+    let script = "mkfifo pipe; timeout 13 cat pipe; /bin/echo ended";
+    let report = scratch.report(&scratch.profile(["sh", "-c", script]));
+    assert_hang(report["findings"].as_array().unwrap(), &["had made no progress"]);
 }
 
 #[test]

@@ -28,10 +28,11 @@ impl<'a> Member<'a> {
     }
 }
 
-/// A thread beside the main one need only use no CPU: runtimes have many that wake to look around.
+/// A thread beside the main one need only use no CPU and move no data: runtimes have many that wake to
+/// look around.
 fn rest_of_helper(spot: &Spot) -> u64 {
-    let idle_ns =
-        if spot.place.state == State::WaitingForDevice { 0 } else { spot.position.idle_ns };
+    let may_work = spot.place.state == State::WaitingForDevice || spot.position.moves_data;
+    let idle_ns = if may_work { 0 } else { spot.position.idle_ns };
     spot.rest_ns.max(idle_ns).min(spot.position.without_call_ns)
 }
 

@@ -35,14 +35,15 @@ fn positions(
 }
 
 impl Image {
-    /// None for a process that ran its course. One that exits in the midst of a long call does so
+    /// None for a process that ran its course. One that exits in the midst of a long wait does so
     /// from the handler of a signal.
     pub(super) fn last_positions(&mut self, ending: Ending, end_ns: u64) -> Vec<Position> {
         if ending == Ending::Replaced || end_ns.saturating_sub(self.start_ns) < LIVE_PERIOD_NS {
             return Vec::new();
         }
         let found = positions(&mut self.threads, self.memory.region(), end_ns);
-        let was_cut_off = ending != Ending::Exited || found.iter().any(|it| !it.1.needs.is_empty());
+        let waits = |it: &Position| !it.needs.is_empty() || it.lock_holder.is_some();
+        let was_cut_off = ending != Ending::Exited || found.iter().any(|it| waits(&it.1));
         found.into_iter().filter(|_| was_cut_off).map(|(_, position)| position).collect()
     }
 

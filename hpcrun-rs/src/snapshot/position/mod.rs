@@ -93,7 +93,7 @@ impl Tracker {
         if new_ns > interval_ns / BUSY_DIVISOR || stays_awake {
             self.busy_ns = now_ns;
         }
-        let polls = self.calls.called_ns < now_ns && self.only_polls(thread.tree, now_ns);
+        let polls = self.calls.called_ns < now_ns && self.only_polls(thread, now_ns);
         self.polling_since_ns = polls.then(|| self.polling_since_ns.unwrap_or(now_ns));
         let wants_polls = &thread.record.awaited.wants_polls;
         if wants_polls.load(Relaxed) != u32::from(polls) {
@@ -116,15 +116,15 @@ impl Tracker {
         tree.ancestry(node).find(|&node| sites.iter().any(|&site| calls(node, site)))
     }
 
-    fn only_polls(&self, tree: &Tree, now_ns: u64) -> bool {
+    fn only_polls(&self, Subject { tree, watched, .. }: Subject, now_ns: u64) -> bool {
         let sites = Vec::from_iter(self.recent_polls(now_ns));
         let weight = |is_wanted: &dyn Fn(u32) -> bool| {
             let points = self.stays.recent.iter().filter(|it| is_wanted(it.node));
             points.map(|it| it.weight_ns as f64).sum::<f64>()
         };
         let in_polls = || weight(&|node| Self::call_from(tree, &sites, node).is_some());
-        !sites.is_empty()
-            && (self.busy_ns < now_ns || in_polls() > LEAST_POLLING_SHARE * weight(&|_| true))
+        let sleeps = self.busy_ns < now_ns && !watched.moves_data;
+        !sites.is_empty() && (sleeps || in_polls() > LEAST_POLLING_SHARE * weight(&|_| true))
     }
 
     /// The node of its last sample, unless it may have gone anywhere since. One that yields its CPU
@@ -154,6 +154,7 @@ impl Tracker {
             thread: record.index.load(Relaxed),
             without_call_ns: age(self.calls.called_ns),
             idle_ns: age(self.busy_ns),
+            moves_data: watched.moves_data,
             ..Position::default()
         };
         let Some(latest) = self.latest(thread, now_ns) else { return position };

@@ -34,6 +34,8 @@ pub struct Watched {
     pub schedule: Option<Schedule>,
     /// Where a probe last found it newly blocked, and when.
     pub still: Option<(u32, u64)>,
+    /// Whether it was reading or writing there.
+    pub moves_data: bool,
     start_ns: u64,
     /// Its time is accounted for up to here.
     counted_ns: u64,
@@ -176,6 +178,7 @@ impl Watched {
         }
         self.blocked = None;
         let Some(registers) = target.task.blocked_at()? else { return Ok(Found::Awake) };
+        self.moves_data = registers.moves_data;
         let path = code.blocked_path(target, registers);
         // If it ran while we read its stack, the path may be one that never was.
         let is_still = match schedule {
