@@ -238,6 +238,7 @@ mod tests {
             ("gasnetc_AMPoll", Role::Communication),
             ("upcxx::progress(upcxx::progress_level); gasnetc_exit", Role::Communication),
             ("chpl_comm_get; chpl_comm_init", Role::Communication),
+            ("chpl_comm_pre_task_exit; chpl_comm_init", Role::Wait),
             ("dart_get_blocking; dart_team_myid", Role::Communication),
             ("shmem_int_put or shmem_long_put (identical code); shmem_my_pe", Role::Communication),
             ("libcaf_openmpi.so.3!_gfortran_caf_get", Role::Communication),
