@@ -75,6 +75,16 @@ KEEP static void overlap(void)
     TIMED(MPI_Wait(&receive, MPI_STATUS_IGNORE));
 }
 
+KEEP static void swap_edges(void)
+{
+    static char out[2000], in[2000];
+    MPI_Request requests[2];
+    MPI_Status statuses[2];
+    MPI_Irecv(in, sizeof in, MPI_CHAR, !rank, 5, MPI_COMM_WORLD, &requests[0]);
+    MPI_Isend(out, sizeof out, MPI_CHAR, !rank, 5, MPI_COMM_WORLD, &requests[1]);
+    TIMED(MPI_Waitall(2, requests, statuses));
+}
+
 KEEP static void swap_volume(void)
 {
     static char out[VOLUME], in[VOLUME];
@@ -88,7 +98,7 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Barrier(MPI_COMM_WORLD);
 #define IS(mode) !strcmp(argv[1], mode)
-    for (int step = 0; step < (IS("brief") ? SHORT_STEPS : STEPS); step++) {
+    for (int step = 0; step < (IS("brief") || IS("uneven") ? SHORT_STEPS : STEPS); step++) {
         int late = step / 2 % 2;
         if (IS("volume")) {
             shared_work(10);
@@ -112,6 +122,14 @@ int main(int argc, char **argv)
             if (rank == 0) nap();
             MPI_Barrier(MPI_COMM_WORLD);
             if (rank == 1) extra_work(100);
+            gather();
+        } else if (IS("uneven")) {
+            // The late rank has once waited itself, and has had a message more than it has sent.
+            if (step == 0 && rank == 1) nap();
+            if (step == 0) pass(1, 0);
+            if (rank == 0) extra_work(1);
+            swap_edges();
+            if (rank == 0) extra_work(1);
             gather();
         } else if (IS("brief")) {
             shared_work(1);

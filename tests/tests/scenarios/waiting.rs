@@ -50,6 +50,17 @@ fn the_late_code_is_found_however_the_others_wait() {
 }
 
 #[test]
+fn an_old_wait_or_an_odd_message_does_not_move_the_waiting_of_short_steps() {
+    for mpi in BOTH {
+        let scratch = Scratch::default();
+        let (profile, printed) = run(&scratch, mpi, (&[], 2), "uneven");
+        assert_blamed(&scratch, (&profile, &printed), "extra_work");
+        let waiting = scratch.folded(&profile, &["--metric", "mpi-wait"]);
+        assert!((0.38..0.62).contains(&waiting.share("swap_edges")), "{waiting}");
+    }
+}
+
+#[test]
 fn a_wait_is_placed_only_in_the_call_that_has_it() {
     let scratch = Scratch::default();
     let (profile, printed) = run(&scratch, Mpi::Open, (&[], 2), "probe");

@@ -4,6 +4,7 @@
 //! together, with the nodes' [`clocks`] aligned, and finds who waited for whom. [`causes`] compares what
 //! the two did before, and [`chains`] passes on what a rank was late by because it had waited itself.
 
+mod calibration;
 mod causes;
 mod chains;
 mod clocks;
@@ -13,7 +14,7 @@ use crate::database::{self, DerivedValues};
 use crate::model::*;
 use anyhow::Result;
 use libsampler::metric::{MPI_WAIT, WAIT_BLAME};
-use libsampler::profile::Meetings;
+use libsampler::profile::{Meetings, NEEDS};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -51,6 +52,13 @@ struct Visit {
     sample: ContextId,
     flags: u8,
     size_class: u8,
+}
+
+impl Visit {
+    /// 1 if it receives, and otherwise 0.
+    fn direction(&self) -> usize {
+        usize::from(self.flags & NEEDS != 0)
+    }
 }
 
 /// A thread's calls at one site, which is known by its `counted` context.

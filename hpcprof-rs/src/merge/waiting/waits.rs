@@ -1,5 +1,6 @@
 //! Who waited for whom. A call waits until the last of the others who came before it returned.
 
+use super::calibration::{Estimate, calibrate};
 use super::clocks::{Clocked, Offsets, reference};
 use super::{Attendance, Stop, Visit};
 use crate::model::{ContextId, ThreadId};
@@ -31,6 +32,7 @@ pub struct Wait {
     pub samples: [ContextId; 2],
     /// For how many waits it stands.
     pub weight: f64,
+    direction: usize,
 }
 
 /// Also gives the time that each thread's timed calls took at each site.
@@ -45,18 +47,29 @@ pub fn find(threads: &[(ThreadId, Attendance)]) -> (Vec<Wait>, BTreeMap<Stop, f6
     offsets.sort();
 
     // A call that completes several requests waits once, for the last of them.
-    let mut calls = BTreeMap::<(usize, i64), Wait>::new();
+    let mut calls = BTreeMap::<(usize, i64), [Option<Wait>; 2]>::new();
     for (waiter, wait) in meetings().flat_map(|meeting| within(threads, meeting, &offsets)) {
-        let key = (waiter, wait.entered);
-        if calls.get(&key).is_none_or(|known| known.length < wait.length) {
-            calls.insert(key, wait);
+        let known = &mut calls.entry((waiter, wait.entered)).or_default()[wait.direction];
+        if known.as_ref().is_none_or(|known| known.length < wait.length) {
+            *known = Some(wait);
         }
     }
+    let mut waited = BTreeMap::<(usize, ContextId), Estimate>::new();
+    let mut waits = Vec::new();
+    for ((nth, _), both) in calls {
+        let sum = |wait: &Wait| wait.length as f64 * wait.weight;
+        let directed = both.each_ref().map(|it| it.as_ref().map_or(0.0, sum));
+        let Some(wait) = both.into_iter().flatten().max_by_key(|it| it.length) else { continue };
+        waited.entry((nth, wait.site)).or_default().add(sum(&wait), directed);
+        waits.push((nth, wait));
+    }
     let mut durations = BTreeMap::new();
-    let factors = Vec::from_iter(threads.iter().map(|(id, it)| calibrate(*id, it, &mut durations)));
-    let waits =
-        calls.into_iter().map(|((nth, _), it)| Wait { weight: it.weight * factors[nth], ..it });
-    (waits.collect(), durations)
+    let fits = Vec::from_iter(threads.iter().map(|(id, it)| calibrate(*id, it, &mut durations)));
+    let weighed = waits.into_iter().map(|(nth, wait)| {
+        let estimate = waited[&(nth, wait.site)];
+        Wait { weight: wait.weight * fits[nth].apply(estimate) / estimate.all, ..wait }
+    });
+    (weighed.collect(), durations)
 }
 
 fn clocked<'a>(
@@ -64,26 +77,6 @@ fn clocked<'a>(
     meeting: &[(usize, &'a Visit)],
 ) -> Vec<Clocked<'a>> {
     meeting.iter().map(|&(nth, visit)| (threads[nth].1.clock, visit)).collect()
-}
-
-/// The factor that brings the estimate of a thread's timed calls to their known length.
-fn calibrate(
-    thread: ThreadId,
-    attendance: &Attendance,
-    durations: &mut BTreeMap<Stop, f64>,
-) -> f64 {
-    let mut sites = BTreeMap::<ContextId, f64>::new();
-    for call in attendance.visits.chunk_by(|a, b| a.entered == b.entered) {
-        let chance = call.iter().map(|it| it.chance).fold(0.0, f32::max);
-        *sites.entry(call[0].site).or_default() +=
-            (call[0].left - call[0].entered) as f64 / f64::from(chance);
-    }
-    let estimate: f64 = sites.values().sum();
-    let is_whole = attendance.visits.iter().all(|it| it.chance == 1.0);
-    let factor =
-        if is_whole || estimate == 0.0 { 1.0 } else { attendance.timed_ns as f64 / estimate };
-    durations.extend(sites.into_iter().map(|(site, ns)| ((thread, site), ns * factor)));
-    factor
 }
 
 /// The waits at one meeting, each with its waiter's place among the threads.
@@ -136,6 +129,7 @@ fn within(
             stall_site: its.stall_site,
             samples: [visit.sample, its.sample],
             weight: f64::from(visit.chance.min(its.chance)).recip(),
+            direction: visit.direction(),
         };
         (length > 0).then_some((nth, wait))
     };

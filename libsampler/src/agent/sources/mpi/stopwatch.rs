@@ -13,7 +13,7 @@ use core::sync::atomic::Ordering::Relaxed;
 const INTERVAL_US: u64 = 4;
 const LEAD_US: u64 = 2048 * INTERVAL_US;
 const AFTER_SAMPLE_US: u64 = 16 * INTERVAL_US;
-/// Calls are one stall if the gap between them is less than this part of the longer.
+/// A length is negligible beside one that is so many times as long.
 const STALL_DIVISOR: u64 = 4;
 
 /// One thread's. It starts as zeros.
@@ -38,6 +38,25 @@ pub struct Stall {
     pub length: u64,
     /// The offset of a cell at the longest call's site.
     pub site: u32,
+}
+
+impl Stall {
+    /// A short call leaves its end where it is, since the thread has worked in between.
+    #[inline(always)]
+    fn after(self, entered: u64, left: u64, site: u32) -> Self {
+        let (length, gap) = (left - entered, entered.saturating_sub(self.end));
+        if gap <= length / STALL_DIVISOR {
+            let site = if length > self.length / STALL_DIVISOR { site } else { self.site };
+            let added = left.saturating_sub(self.end.max(entered));
+            return Self { end: left, length: self.length.wrapping_add(added), site };
+        }
+        let is_outdone = gap > self.length / STALL_DIVISOR && length >= gap / STALL_DIVISOR;
+        let is_stale = self.length < gap / STALL_DIVISOR;
+        match is_outdone || is_stale || length > self.length {
+            true => Self { end: left, length, site },
+            false => self,
+        }
+    }
 }
 
 /// When a call began, or 0 if that was not read.
@@ -141,14 +160,7 @@ impl Stopwatch {
         }
         local().is_hurried.set(is_hurried);
         self.first.update(|first| if first == 0 { entered } else { first });
-        let (length, gap) = (left - entered, entered.saturating_sub(stall.end));
-        if gap <= stall.length.max(length) / STALL_DIVISOR {
-            let site = if length > stall.length / STALL_DIVISOR { site } else { stall.site };
-            let added = left.saturating_sub(stall.end.max(entered));
-            self.stall.set(Stall { end: left, length: stall.length.wrapping_add(added), site });
-        } else if length >= gap / STALL_DIVISOR || length > stall.length {
-            self.stall.set(Stall { end: left, length, site });
-        }
+        self.stall.set(stall.after(entered, left, site));
         Span { entered, left, is_polled, site, stall_before: stall }
     }
 }
