@@ -19,6 +19,20 @@ fn assert_near(microseconds: u64, seconds: f64) {
 }
 
 #[test]
+fn a_parent_that_watches_its_workers_and_their_idle_companion_stay_out_of_sums() {
+    let script = "import os, select, subprocess\nsum(range(10000000))\n\
+                  idle = subprocess.Popen('cat', stdin=subprocess.PIPE)\nends = os.pipe()\n\
+                  if not os.fork():\n    sum(range(200000000))\n    os._exit(0)\n\
+                  os.close(ends[1])\nselect.select(ends[:1], [], [])\nidle.communicate()\nos.wait()";
+    let scratch = Scratch::default();
+    let profile = scratch.profile(["/usr/bin/python3", "-c", script]);
+    let total = |flags: &[&str]| scratch.folded(&profile, flags).total();
+    let cpu = total(&[]);
+    assert!(total(&["--metric", "blocked"]) < cpu / 5);
+    assert!(total(&["--metric", "blocked", "--idle-threads"]) > cpu);
+}
+
+#[test]
 fn every_thread_has_all_its_time_but_an_idle_one_stays_out_of_sums() {
     let scratch = Scratch::default();
     let (profile, [.., end]) = phases(&scratch, &[]);
