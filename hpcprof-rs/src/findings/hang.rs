@@ -1,15 +1,17 @@
 //! The job was killed while it got nowhere.
 
 use super::Finding;
+use crate::analysis::idle::{AWAITING_CHILDREN, share_in};
 use crate::analysis::phrases::{duration, plural, ranks};
 use crate::analysis::whereabouts::{Code, Group, LEAST_HANG_SECONDS, Sighting, State, Whereabouts};
 use crate::analysis::{Analysis, seconds};
-use crate::model::{Ending, Process, Profile};
+use crate::model::{Ending, Process, ProcessId, Profile, Role};
 use libsampler::profile::Owner;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// A batch system ends a job's processes within this time of each other.
 const KILLING_NS: u64 = 5_000_000_000;
+const NEARLY_ALL: f64 = 0.95;
 const MOST_GROUPS_NAMED: usize = 3;
 
 pub fn find(analysis: &Analysis) -> Option<Finding> {
@@ -28,7 +30,12 @@ pub fn find(analysis: &Analysis) -> Option<Finding> {
 
     // A process that has ended may have been at work until then, and one that is missing still may.
     // A wrapper only outlives what it has started, and a script's later commands were not yet there.
-    let wrappers = ancestors(profile, counted().filter(was_there));
+    let parents = BTreeSet::from_iter(profile.processes.iter().map(|it| (&it.host, it.parent_pid)));
+    let wraps = |&(id, it): &(ProcessId, &Process)| {
+        parents.contains(&(&it.host, it.pid)) && only_awaits_children(profile, id).unwrap_or(false)
+    };
+    let wrappers = profile.processes.entries().filter(|it| !was_there(&it.1)).filter(wraps);
+    let wrappers = BTreeSet::from_iter(wrappers.map(|(_, it)| (&it.host, it.pid)));
     let took_part =
         |it: &&Process| it.start_ns < first_ns && !wrappers.contains(&(&it.host, it.pid));
     let left = counted().filter(|it| !was_there(it)).filter(took_part);
@@ -73,20 +80,11 @@ pub fn find(analysis: &Analysis) -> Option<Finding> {
     })
 }
 
-/// By host and process ID.
-fn ancestors<'a>(
-    profile: &'a Profile,
-    processes: impl Iterator<Item = &'a Process>,
-) -> BTreeSet<(&'a str, u32)> {
-    let parents = profile.processes.iter().map(|it| ((&*it.host, it.pid), it.parent_pid));
-    let (parents, mut found) = (BTreeMap::from_iter(parents), BTreeSet::new());
-    for process in processes {
-        let mut next = Some(process.parent_pid);
-        while let Some(pid) = next.filter(|&pid| found.insert((&*process.host, pid))) {
-            next = parents.get(&(&*process.host, pid)).copied();
-        }
-    }
-    found
+fn only_awaits_children(profile: &Profile, id: ProcessId) -> Option<bool> {
+    let (process, main) = (&profile.processes[id], profile.threads_of(id).next()?);
+    let time = profile.thread_values(main, profile.metric_for(Role::ElapsedTime)?).ok()?;
+    let has_run = process.cpu_ns as f64 > (1.0 - NEARLY_ALL) * process.wall_ns as f64;
+    Some(!has_run && share_in(profile, &time, AWAITING_CHILDREN) > NEARLY_ALL)
 }
 
 fn sightings(process: &Process) -> impl Iterator<Item = Sighting<'_>> {

@@ -169,6 +169,16 @@ fn a_hang_is_found_under_a_script_that_outlives_it() {
 }
 
 #[test]
+fn a_parent_that_ends_its_idle_workers_as_it_exits_has_not_hung() {
+    let scratch = Scratch::default();
+    let script = "import multiprocessing, time\npool = multiprocessing.Pool(2)\n\
+                  for _ in range(130): time.sleep(0.1)";
+    let findings =
+        &scratch.report(&scratch.profile(["/usr/bin/python3", "-c", script]))["findings"];
+    assert!(!findings.to_string().contains("hang"), "{findings}");
+}
+
+#[test]
 fn nodes_report_through_the_directory_and_one_that_stops_is_named() {
     let scratch = Scratch::default();
     let program = scratch.compile("mpicc.openmpi", "live/stalls.c", &[]);
