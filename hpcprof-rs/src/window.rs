@@ -65,7 +65,8 @@ fn narrow_process(
             continue;
         }
         let (mut trace, extents) = (profile.trace(thread_id)?, profile.extents(thread_id)?);
-        let mut values = narrow_values(profile, thread_id, &extents, times)?;
+        let shares = Shares::new(profile, thread_id, &extents, times)?;
+        let mut values = narrow_values(profile, thread_id, &shares)?;
         let whole_cpu = profile.thread_values(thread_id, MetricId::CPU)?;
         if trace.samples.iter().any(|sample| sample.weight_ns > 0) {
             recount(&mut values[0].1, independent_samples(&extents, &whole_cpu, times));
@@ -74,7 +75,7 @@ fn narrow_process(
         longest_ns = longest_ns.max(seen as u64);
         let mut extents = extents.iter().map(|it| share_within(&it.times, times));
         trace.samples.retain_mut(|sample| clip(sample, extents.next().unwrap_or(0.0), times));
-        blocks.add_thread(&values, &[], Some(&trace));
+        blocks.add_thread(&values, &narrow_keys(profile, thread_id, &shares)?, Some(&trace));
         values.iter().for_each(|(metric, it)| sums[metric.0 as usize].extend(it.iter()));
         let cpu = [whole_cpu.total(), values[0].1.total()];
         threads.push(narrow_thread(thread.clone(), cpu, whole.stopped_ns > 0, times));
@@ -168,28 +169,29 @@ fn kept_metrics(profile: &Profile) -> impl Iterator<Item = (MetricId, MetricId)>
     (0..).map(MetricId).zip(profile.metrics.ids().filter(|&id| has_times(&profile.metrics[id])))
 }
 
-fn narrow_values(
-    profile: &Profile,
-    thread: ThreadId,
-    extents: &[Extent],
-    times: &Range<u64>,
-) -> Result<MetricValues> {
-    let shares = Shares::new(profile, thread, extents, times)?;
-    let narrowed = |(id, old)| {
-        let (metric, values): (&Metric, _) =
-            (&profile.metrics[old], profile.thread_values(thread, old)?);
-        let costs = values.iter().filter_map(|(context, mut cost)| {
-            let share = shares.of(context);
-            scale(
-                &mut cost.amount,
-                if metric.combine == Combine::Max { share.ceil().min(1.0) } else { share },
-            );
-            scale(&mut cost.samples, share);
-            (cost.amount > 0).then_some((context, cost))
-        });
+fn narrow_values(profile: &Profile, thread: ThreadId, shares: &Shares) -> Result<MetricValues> {
+    let narrowed = |(id, old): (MetricId, MetricId)| {
+        let (metric, values) = (&profile.metrics[old], profile.thread_values(thread, old)?);
+        let costs =
+            values.iter().filter_map(|(at, cost)| Some((at, shares.part(metric, at, cost)?)));
         Ok((id, Values::new(costs.collect(), metric.combine)))
     };
     kept_metrics(profile).map(narrowed).collect()
+}
+
+fn narrow_keys(
+    profile: &Profile,
+    thread: ThreadId,
+    shares: &Shares,
+) -> Result<Vec<(MetricId, KeyedCost)>> {
+    let mut keyed = Vec::new();
+    for (id, old) in kept_metrics(profile) {
+        for it in profile.keyed_costs(thread, old)? {
+            let cost = shares.part(&profile.metrics[old], it.context, it.cost);
+            keyed.extend(cost.map(|cost| (id, KeyedCost { cost, ..it })));
+        }
+    }
+    Ok(keyed)
 }
 
 /// Whether a stretch of the run can be given its part of a metric. Exact counts have no times, and
@@ -260,6 +262,15 @@ impl<'a> Shares<'a> {
         let above = || self.tree.ancestry(context).find_map(|id| self.inclusive.get(&id));
         let [within, all] = self.own.get(&context).or_else(|| above().filter(|_| !has_no_time))?;
         Some(within / all * self.correction)
+    }
+
+    /// `None` if nothing is left.
+    fn part(&self, metric: &Metric, context: ContextId, mut cost: Cost) -> Option<Cost> {
+        let share = self.of(context);
+        let is_peak = metric.combine == Combine::Max;
+        scale(&mut cost.amount, if is_peak { share.ceil().min(1.0) } else { share });
+        scale(&mut cost.samples, share);
+        (cost.amount > 0).then_some(cost)
     }
 
     fn of(&self, context: ContextId) -> f64 {

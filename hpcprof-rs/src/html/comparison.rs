@@ -29,8 +29,6 @@ struct Change {
     label: String,
     established: bool,
     name: String,
-    base_seconds: f64,
-    new_seconds: f64,
     seconds: f64,
     figure: String,
     interval: String,
@@ -57,8 +55,6 @@ pub fn write(diff: &Diff, out: &mut dyn Write) -> Result<()> {
         label: label.to_lowercase(),
         established: change.verdict != Verdict::Same,
         name: context(change),
-        base_seconds: change.base_seconds,
-        new_seconds: change.new_seconds,
         seconds: change.interval.delta_seconds,
         figure: format!("{} s", signed(change.interval.delta_seconds)),
         interval: format!(

@@ -22,9 +22,25 @@ pub fn copy(profile: &Profile, folder: &Path) -> Result<Table<FileId, Option<Str
 /// A `..` is renamed, so that no copy lands outside the database.
 fn path_inside(path: &str) -> String {
     let parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
-    parts.fold("src".into(), |path, part| {
-        path + "/" + &ascii(if part == ".." { "__" } else { part })
-    })
+    parts
+        .fold("src".into(), |path, part| path + "/" + &name(if part == ".." { "__" } else { part }))
+}
+
+/// Escapes can make it too long for a file system. Its end then stays, for the extension.
+fn name(part: &str) -> String {
+    const LONGEST: usize = 255;
+    const KEPT: usize = 100;
+    let name = ascii(part);
+    match name.len() {
+        0..=LONGEST => name.to_string(),
+        len => format!("{:08x}-{}", crc32fast::hash(part.as_bytes()), &name[len - KEPT..]),
+    }
+}
+
+#[test]
+fn long_names_fit_and_stay_apart() {
+    let [one, other] = ["а", "б"].map(|first| name(&format!("{first}{}.c", "ж".repeat(60))));
+    assert!(one != other && one.len() <= 255 && one.ends_with(".c"));
 }
 
 #[test]

@@ -114,8 +114,6 @@ export interface Change {
   /** Whether it is beyond the noise. */
   established: boolean;
   name: string;
-  baseSeconds: number;
-  newSeconds: number;
   seconds: number;
   /** The change, and its interval, as the text spells them. */
   figure: string;

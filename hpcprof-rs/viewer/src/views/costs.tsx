@@ -5,20 +5,13 @@ import { at } from "../data/at.ts";
 import { seconds } from "../format.ts";
 import type { Session, ViewProps } from "../state/session.ts";
 
-/** Where a change is listed, the figures are the list's. Elsewhere they are the measured means. */
+/** The measured means, as the rows have them, and the list's figure for each change among them. */
 function compared({ page, tree }: Session, contexts: number[]): Record<string, string> {
   const listed = page.comparison?.changes.filter(({ context }) => contexts.includes(context)) ?? [];
-  const [change] = listed;
   const base = at(page.metrics, 1).name;
-  if (change && listed.length === 1) {
-    return {
-      [base]: seconds(change.baseSeconds),
-      new: seconds(change.newSeconds),
-      [change.label]: change.figure,
-    };
-  }
   const side = (index: number): string => seconds(tree.total(contexts, index) / 1e9);
-  const changes = listed.map(({ label, figure }, index) => [`${index + 1}. ${label}`, figure]);
+  const number = (index: number): string => (listed.length > 1 ? `${index + 1}. ` : "");
+  const changes = listed.map(({ label, figure }, index) => [number(index) + label, figure]);
   return { [base]: side(1), new: side(0), ...Object.fromEntries(changes) };
 }
 
