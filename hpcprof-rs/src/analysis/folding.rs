@@ -6,6 +6,8 @@ use crate::model::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+pub const GPU_LAUNCH: &str = "[GPU launch]";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Activity {
@@ -355,7 +357,7 @@ impl<'a> Folder<'a> {
     fn name_call(&mut self, id: ContextId, function: FunctionId) -> Role {
         let role = self.roles[function];
         if matches!(role, Role::GpuWait | Role::GpuRuntime) && self.profile.is_agent(function) {
-            let name = if role == Role::GpuWait { "[GPU wait]" } else { "[GPU launch]" };
+            let name = if role == Role::GpuWait { "[GPU wait]" } else { GPU_LAUNCH };
             self.names.insert(id, name.into());
         }
         let own = mpi_name(&self.profile.functions[function].name);

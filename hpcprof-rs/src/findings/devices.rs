@@ -4,7 +4,7 @@ use super::evidence::least_stake;
 use super::{Evidence, Finding};
 use crate::analysis::calls::{CallId, Costs};
 use crate::analysis::devices::{Device, Gpus, Work};
-use crate::analysis::folding::Activity;
+use crate::analysis::folding::{Activity, GPU_LAUNCH};
 use crate::analysis::phrases::{bytes, count, duration, figure, percent, placed};
 use crate::analysis::{Analysis, ratio, seconds};
 use crate::model::Role;
@@ -107,12 +107,13 @@ impl<'a> Inquiry<'a> {
         // Starting the runtime and allocating are no cost of a launch.
         let runtime = self.evidence.costs_of(&self.analysis.cpu, Activity::GpuRuntime);
         let launching = |&work: &CallId| {
-            // OpenCL's work lies beside the frame of its launch, and CUDA's below.
-            let call = Some(self.launch(work).1).filter(|&call| call != work);
-            let call = call.or(tree.calls[work].parent).unwrap_or(work);
-            let share =
-                ratio(launches.own(work).amount as f64, launches.inclusive(call).amount as f64);
-            seconds(runtime.inclusive(call).amount) * share
+            // CUDA's work lies below the frame of its launch, and OpenCL's beside it.
+            let above = Some(self.launch(work).1).filter(|&call| call != work);
+            let whole = above.or(tree.calls[work].parent).unwrap_or(work);
+            let beside = || tree.children(whole).find(|&it| tree.name(it) == GPU_LAUNCH);
+            let all = above.or_else(beside).map_or(0, |call| runtime.inclusive(call).amount);
+            seconds(all)
+                * ratio(launches.own(work).amount as f64, launches.inclusive(whole).amount as f64)
         };
         let host: f64 = tiny().flat_map(|it| &it.calls).map(launching).sum();
         let stake = time + host;

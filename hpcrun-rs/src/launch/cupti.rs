@@ -43,7 +43,7 @@ pub fn fields(words: &[OsString]) -> Vec<String> {
     candidates(words).iter().map(field).collect()
 }
 
-/// Those nearest to the program come first, and wheels before all others: a package that is imported
+/// Those nearest to the program come first, and its own wheels before all: a package that is imported
 /// later gets the copy that we load, and may need the very version that was installed with it.
 fn candidates(words: &[OsString]) -> Vec<PathBuf> {
     if let Some(chosen) = var_os(OVERRIDE).filter(|chosen| !chosen.is_empty()) {
@@ -57,20 +57,28 @@ fn candidates(words: &[OsString]) -> Vec<PathBuf> {
     };
     let prefix = |word| Some(std::path::absolute(located(word)?).ok()?.parent()?.parent()?.into());
     const FIRST_WORDS: usize = 32;
-    let own = words.iter().take(FIRST_WORDS).filter_map(|word| prefix(word));
+    let own: Vec<PathBuf> =
+        words.iter().take(FIRST_WORDS).filter_map(|word| prefix(word)).collect();
     let named = ROOT_VARIABLES.iter().filter_map(var_os).map(PathBuf::from);
     let tools = ["nvcc", "python3"].into_iter().filter_map(|tool| prefix(tool.as_ref()));
     let home = var_os("HOME").map(|home| Path::new(&home).join(".local"));
     let mut roots: Vec<PathBuf> = Vec::new();
-    for root in own.chain(named).chain(tools).chain(home).chain(USUAL_ROOTS.map(PathBuf::from)) {
+    for root in own
+        .iter()
+        .cloned()
+        .chain(named)
+        .chain(tools)
+        .chain(home)
+        .chain(USUAL_ROOTS.map(PathBuf::from))
+    {
         roots.extend((!roots.contains(&root)).then_some(root));
     }
-    let under = |patterns: &'static [&str]| {
-        roots.iter().flat_map(move |root| patterns.iter().flat_map(|it| matching(root, it)))
-    };
     let wheels = list("PYTHONPATH").into_iter().flat_map(|it| matching(&it, "nvidia/*/lib"));
+    let wheels =
+        wheels.chain(own.iter().flat_map(|root| WHEELS.map(|it| matching(root, it))).flatten());
+    let under = |root| WHEELS.iter().chain(&FOLDERS).flat_map(move |it| matching(root, it));
     let folders =
-        wheels.chain(under(&WHEELS)).chain(list("LD_LIBRARY_PATH")).chain(under(&FOLDERS));
+        wheels.chain(list("LD_LIBRARY_PATH")).chain(roots.iter().flat_map(|it| under(it)));
     let mut found = Vec::new();
     for library in folders.flat_map(libraries_in) {
         found.extend((!found.contains(&library)).then_some(library));
