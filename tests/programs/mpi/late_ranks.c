@@ -107,8 +107,9 @@ int main(int argc, char **argv)
             shared_work(rank ? 4 : 1);
             overlap();
             gather();
-        } else if (IS("chain")) {
-            if (rank == 0) nap();
+        } else if (IS("chain") || IS("long-link")) {
+            if (rank == 0 && IS("long-link") && step == 0) usleep(1000000);
+            else if (rank == 0) nap();
             pass(0, 1);
             pass(1, 2);
         } else if (IS("probe") || IS("file")) {

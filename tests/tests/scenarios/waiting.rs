@@ -90,6 +90,24 @@ fn a_chain_of_waits_is_followed_to_its_start() {
 }
 
 #[test]
+fn a_stretch_of_the_run_keeps_the_ranks_that_were_waited_for() {
+    let scratch = Scratch::default();
+    let (profile, _) = run(&scratch, Mpi::Open, (&[], 2), "asleep");
+    let flags = "--format csv --by-key --metric mpi-wait --from 0.5 -o -".split(' ');
+    let table = scratch.hpcprof().arg("export").arg(profile).args(flags).succeed().stdout;
+    assert!(table.contains("MPI_Allreduce"), "{table}");
+}
+
+#[test]
+fn one_long_wait_does_not_hide_the_chains_of_shorter_ones() {
+    let scratch = Scratch::default();
+    let (profile, _) = run(&scratch, Mpi::Open, (&[], 3), "long-link");
+    let blame = scratch.folded(&profile, &["--metric", "wait-blame"]);
+    // Two ranks wait for each of 23 naps.
+    assert!(blame.through("nap") > 23 * 40_000 * 3 / 2, "{blame}");
+}
+
+#[test]
 fn ranks_that_come_together_and_move_much_are_not_waiting() {
     for mpi in BOTH {
         let scratch = Scratch::default();

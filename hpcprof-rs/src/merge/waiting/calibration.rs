@@ -1,20 +1,31 @@
 //! Brings the estimates from a thread's kept meetings to the known length of its timed calls.
 //!
 //! A call that completes a send and a receive is kept if either is. Where the two have different numbers,
-//! that makes it count twice. So an excess is first taken from the sites that have both.
+//! that makes it count twice. So an excess is first taken from the sites whose calls can have both.
 
 use super::{Attendance, Stop};
-use crate::model::{ContextId, ThreadId};
+use crate::model::{ContextId, Profile, ThreadId};
 use std::collections::BTreeMap;
 
 /// Nanoseconds at one site: by all its kept calls, and by those that were kept for each direction.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Estimate {
     pub all: f64,
     directed: [f64; 2],
+    has_both: bool,
 }
 
 impl Estimate {
+    pub fn new(profile: &Profile, counted: ContextId) -> Self {
+        const TWO_WAY: [&str; 5] = ["Waitall", "Waitsome", "Testall", "Testsome", "Sendrecv"];
+        let function = profile.site_at(counted).map_or("", |it| &profile.call_sites[it].function);
+        Self {
+            all: 0.0,
+            directed: [0.0; 2],
+            has_both: TWO_WAY.iter().any(|it| function.contains(it)),
+        }
+    }
+
     pub fn add(&mut self, all: f64, [sending, receiving]: [f64; 2]) {
         self.all += all;
         self.directed = [self.directed[0] + sending, self.directed[1] + receiving];
@@ -22,7 +33,7 @@ impl Estimate {
 
     /// What remains if every call has both directions.
     fn least(self) -> f64 {
-        self.directed[0].max(self.directed[1]).min(self.all)
+        if self.has_both { self.directed[0].max(self.directed[1]).min(self.all) } else { self.all }
     }
 }
 
@@ -41,6 +52,7 @@ impl Fit {
 
 /// Also adds the time that the thread's timed calls took at each site.
 pub fn calibrate(
+    profile: &Profile,
     thread: ThreadId,
     attendance: &Attendance,
     durations: &mut BTreeMap<Stop, f64>,
@@ -53,7 +65,7 @@ pub fn calibrate(
         let sum = |chance: f32| if chance > 0.0 { length / f64::from(chance) } else { 0.0 };
         sites
             .entry(call[0].site)
-            .or_default()
+            .or_insert_with_key(|&site| Estimate::new(profile, site))
             .add(sum(chances[0].max(chances[1])), chances.map(sum));
     }
     let least: f64 = sites.values().map(|it| it.least()).sum();

@@ -116,7 +116,7 @@ pub fn derive(profile: &mut Profile, attendances: Vec<(ProcessId, Attendance)>) 
             .into_iter()
             .map(|(process, it)| (ThreadId { process, position: it.position }, it)),
     );
-    let (mut waits, durations) = waits::find(&threads);
+    let (mut waits, durations) = waits::find(profile, &threads);
     let causes = causes::Causes::find(profile, &mut waits, &durations)?;
     let flows = chains::follow(&waits, &durations, |wait| causes.explained(wait));
 

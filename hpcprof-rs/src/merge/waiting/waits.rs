@@ -3,7 +3,7 @@
 use super::calibration::{Estimate, calibrate};
 use super::clocks::{Clocked, Offsets, reference};
 use super::{Attendance, Stop, Visit};
-use crate::model::{ContextId, ThreadId};
+use crate::model::{ContextId, Profile, ThreadId};
 use libsampler::profile::{NEEDS, POLLED};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -36,7 +36,10 @@ pub struct Wait {
 }
 
 /// Also gives the time that each thread's timed calls took at each site.
-pub fn find(threads: &[(ThreadId, Attendance)]) -> (Vec<Wait>, BTreeMap<Stop, f64>) {
+pub fn find(
+    profile: &Profile,
+    threads: &[(ThreadId, Attendance)],
+) -> (Vec<Wait>, BTreeMap<Stop, f64>) {
     let each = threads.iter().enumerate();
     let mut visits =
         Vec::from_iter(each.flat_map(|(nth, it)| it.1.visits.iter().map(move |it| (nth, it))));
@@ -60,11 +63,15 @@ pub fn find(threads: &[(ThreadId, Attendance)]) -> (Vec<Wait>, BTreeMap<Stop, f6
         let sum = |wait: &Wait| wait.length as f64 * wait.weight;
         let directed = both.each_ref().map(|it| it.as_ref().map_or(0.0, sum));
         let Some(wait) = both.into_iter().flatten().max_by_key(|it| it.length) else { continue };
-        waited.entry((nth, wait.site)).or_default().add(sum(&wait), directed);
+        waited
+            .entry((nth, wait.site))
+            .or_insert_with(|| Estimate::new(profile, wait.site))
+            .add(sum(&wait), directed);
         waits.push((nth, wait));
     }
     let mut durations = BTreeMap::new();
-    let fits = Vec::from_iter(threads.iter().map(|(id, it)| calibrate(*id, it, &mut durations)));
+    let fits =
+        Vec::from_iter(threads.iter().map(|(id, it)| calibrate(profile, *id, it, &mut durations)));
     let weighed = waits.into_iter().map(|(nth, wait)| {
         let estimate = waited[&(nth, wait.site)];
         Wait { weight: wait.weight * fits[nth].apply(estimate) / estimate.all, ..wait }

@@ -6,7 +6,7 @@
 
 use super::State;
 use super::sequences::Turn;
-use super::stopwatch::Span;
+use super::stopwatch::{Span, Stall};
 use crate::agent::record::{Thread, store};
 use crate::agent::system::machine::cycles_per_microsecond;
 use crate::shared::{self, GIVES, LoggedMeeting, MOST_MEETINGS, MeetingLog, NEEDS, POLLED};
@@ -72,7 +72,13 @@ impl<'a> Attendance<'a> {
         let priority = weight / turn.dice();
         (priority > self.log.threshold()).then(|| {
             let chosen = Chosen { id: turn.id(), weight, priority };
-            self.write(chosen, part, period_start);
+            // What ended before these ranks last met makes none of them late.
+            let [long, later] = self.span.stalls_before;
+            self.write(
+                chosen,
+                part,
+                (period_start, if long.end > burst_end { long } else { later }),
+            );
             chosen
         })
     }
@@ -86,11 +92,16 @@ impl<'a> Attendance<'a> {
 
     /// For the call that completes a request which was chosen when it was posted.
     pub fn meet_again(&self, chosen: Chosen, part: Part) {
-        self.write(chosen, part, self.span.entered);
+        self.write(chosen, part, (self.span.entered, self.span.stalls_before[0]));
     }
 
-    fn write(&self, Chosen { id, weight, priority }: Chosen, part: Part, period_start: u64) {
-        let (Span { entered, left, is_polled, site, stall_before }, log) = (self.span, self.log);
+    fn write(
+        &self,
+        Chosen { id, weight, priority }: Chosen,
+        part: Part,
+        (period_start, stall_before): (u64, Stall),
+    ) {
+        let (Span { entered, left, is_polled, site, .. }, log) = (self.span, self.log);
         if log.in_use().len() == MOST_MEETINGS {
             thin(log);
         }

@@ -25,7 +25,8 @@ pub struct Stopwatch {
     /// The calls that have gone untimed since.
     skipped: Cell<u64>,
     polling_since: Cell<u64>,
-    stall: Cell<Stall>,
+    /// Its latest stall, and the like among the calls since, which were too short to take its place.
+    stalls: Cell<[Stall; 2]>,
     /// When its first timed call began, and its last collective that all had to come to ended.
     pub first: Cell<u64>,
     pub synchronised: Cell<u64>,
@@ -41,21 +42,18 @@ pub struct Stall {
 }
 
 impl Stall {
-    /// A short call leaves its end where it is, since the thread has worked in between.
+    /// `None` if the call changes nothing. A short one does not extend it, since work lay between.
     #[inline(always)]
-    fn after(self, entered: u64, left: u64, site: u32) -> Self {
+    fn after(self, entered: u64, left: u64, site: u32) -> Option<Self> {
         let (length, gap) = (left - entered, entered.saturating_sub(self.end));
         if gap <= length / STALL_DIVISOR {
             let site = if length > self.length / STALL_DIVISOR { site } else { self.site };
             let added = left.saturating_sub(self.end.max(entered));
-            return Self { end: left, length: self.length.wrapping_add(added), site };
+            return Some(Self { end: left, length: self.length.wrapping_add(added), site });
         }
         let is_outdone = gap > self.length / STALL_DIVISOR && length >= gap / STALL_DIVISOR;
         let is_stale = self.length < gap / STALL_DIVISOR;
-        match is_outdone || is_stale || length > self.length {
-            true => Self { end: left, length, site },
-            false => self,
-        }
+        (is_outdone || is_stale || length > self.length).then_some(Self { end: left, length, site })
     }
 }
 
@@ -70,14 +68,14 @@ pub struct Span {
     pub left: u64,
     pub is_polled: bool,
     pub site: u32,
-    pub stall_before: Stall,
+    pub stalls_before: [Stall; 2],
 }
 
 impl Stopwatch {
     pub fn reset(&self) {
         let times = [&self.earned_at, &self.polling_since, &self.first, &self.synchronised];
         times.into_iter().chain([&self.hurried_at, &self.skipped]).for_each(|it| it.set(0));
-        self.stall.take();
+        self.stalls.take();
         local().is_hurried.set(false);
     }
 
@@ -144,7 +142,7 @@ impl Stopwatch {
 
     #[inline(never)]
     fn span(&self, thread: &Thread, entered: u64, site: u32, is_polled: bool) -> Span {
-        let (left, stall) = (cycles::now().max(entered), self.stall.get());
+        let (left, stalls @ [long, later]) = (cycles::now().max(entered), self.stalls.get());
         let [interval, lead, after_sample] =
             [INTERVAL_US, LEAD_US, AFTER_SAMPLE_US].map(|it| it * cycles_per_microsecond());
         let owed_at = match self.skipped.take() {
@@ -160,7 +158,10 @@ impl Stopwatch {
         }
         local().is_hurried.set(is_hurried);
         self.first.update(|first| if first == 0 { entered } else { first });
-        self.stall.set(stall.after(entered, left, site));
-        Span { entered, left, is_polled, site, stall_before: stall }
+        self.stalls.set(match long.after(entered, left, site) {
+            Some(stall) => [stall, Stall::default()],
+            None => [long, later.after(entered, left, site).unwrap_or(later)],
+        });
+        Span { entered, left, is_polled, site, stalls_before: stalls }
     }
 }
