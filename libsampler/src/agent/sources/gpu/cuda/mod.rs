@@ -243,14 +243,15 @@ extern "C" fn on_buffer(context: usize, stream: u32, buffer: usize, _: usize, us
         unsafe {
             (cupti.timestamp)(&raw mut theirs_ns);
             let offset = system::clock_ns(libc::CLOCK_MONOTONIC).wrapping_sub(theirs_ns);
-            let mut result = NO_MORE_RECORDS;
-            while used > 0 {
-                result = (cupti.next_record)(buffer, used, &raw mut record);
-                if result != 0 {
-                    break;
+            let result = loop {
+                if used == 0 {
+                    break NO_MORE_RECORDS;
                 }
-                guarded(|| taken += usize::from(records::take(record, offset)));
-            }
+                match (cupti.next_record)(buffer, used, &raw mut record) {
+                    0 => _ = guarded(|| taken += usize::from(records::take(record, offset))),
+                    error => break error,
+                }
+            };
             HAS_UNREAD_RECORDS.fetch_or(result != NO_MORE_RECORDS, Relaxed);
             (cupti.dropped_records)(context, stream, &raw mut dropped);
         }
