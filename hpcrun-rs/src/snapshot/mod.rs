@@ -10,6 +10,7 @@ mod files;
 mod gasnet;
 mod generated;
 mod heap;
+mod idle_blame;
 mod image;
 mod live;
 mod meetings;

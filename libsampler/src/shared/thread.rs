@@ -50,6 +50,8 @@ pub struct ThreadRecord {
     pub faults: LatestFaults,
     pub locks: Locks,
     pub awaited: Awaited,
+    /// 1 once it has been in an OpenMP region.
+    pub is_in_pool: AtomicU32,
 }
 plain!(ThreadRecord, older);
 

@@ -6,9 +6,13 @@ use crate::snapshot::devices::Life;
 use crate::snapshot::memory::{list, text};
 use crate::snapshot::metrics::Metrics;
 use crate::snapshot::thread::{self, ImageSpan};
-use crate::snapshot::{SnapshotContext, files, heap, monotonic_ns, python, stopped, watch};
+use crate::snapshot::{
+    SnapshotContext, files, heap, idle_blame, monotonic_ns, python, stopped, watch,
+};
+use libsampler::metric::IDLE_BLAME;
 use libsampler::profile::{Ending, Process, Track};
 use libsampler::shared::{Limit, NoteRecord};
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 const DAMAGE_NOTE: &str =
@@ -31,12 +35,13 @@ impl Image {
 
         let (region, header) = (self.memory.region(), self.memory.region().header());
         let mut metrics = Metrics::read(region);
-        let mut drafts: Vec<Draft> = Vec::new();
+        let (mut drafts, mut in_pool) = (Vec::<Draft>::new(), BTreeSet::new());
         for (offset, state, record) in in_use(&mut self.threads, region) {
             let (mut thread, mut weights) =
                 state.snapshot(region, record, span, &mut metrics, context);
             let parts = (&mut thread, &mut weights, &mut state.tree);
             watch::weigh(state.watched.as_deref(), parts, &mut metrics, &context.plan);
+            in_pool.extend((record.is_in_pool.load(Relaxed) != 0).then_some(thread.index));
             drafts.push(Draft { offset, thread, weights });
         }
         drafts.sort_by_key(|draft| draft.thread.index);
@@ -64,6 +69,14 @@ impl Image {
                 ..draft.thread
             })
             .collect();
+        // Of a thread that has left no record, it is not known how long it waited.
+        if let Some(blame) = metrics.listed.iter().position(|it| it.name == IDLE_BLAME.name)
+            && self.memory.region().header().brief_threads.load(Relaxed) == 0
+        {
+            let mut pool =
+                Vec::from_iter(threads.iter_mut().filter(|it| in_pool.contains(&it.index)));
+            idle_blame::limit(&mut pool, blame as u16, context.plan.period_us() * 1000);
+        }
 
         let life = Life { end_ns: span.end_ns, is_over: ending != Ending::Running };
         self.record_devices((&mut threads, &mut metrics), life, context);

@@ -71,6 +71,10 @@ impl Thread {
         self.record.get().map(|record| &record.locks)
     }
 
+    pub fn join_pool(&self) {
+        self.record.get().inspect(|record| record.is_in_pool.store(1, Relaxed));
+    }
+
     /// How many samples have gone to its timeline.
     #[inline(always)]
     pub fn samples_noted(&self) -> u64 {

@@ -45,7 +45,7 @@ extern "C" fn open(hook: &'static Hook<RegionCall>, call: Call, origin: &Origin)
     let Some((thread, member)) = Thread::current().zip(MEMBER.current()) else {
         return hook.target;
     };
-    let status = member.enrol(thread.slot());
+    let status = member.enrol(thread);
     let result = member.open(thread.slot(), (*origin, thread.stack()), |id| {
         let region = Region::of(&call, hook.data, id, status.pool());
         let was_idle = status.set_idle(false);
@@ -115,7 +115,7 @@ impl Region {
     #[inline(always)]
     fn run(&self, registers: &[usize; ARGUMENT_REGISTERS]) {
         let status = Thread::current().zip(MEMBER.current()).map(|(thread, member)| {
-            let status = member.enrol(thread.slot());
+            let status = member.enrol(thread);
             member.region.set(self.id);
             status.set_pool(self.pool);
             status.set_idle(false);

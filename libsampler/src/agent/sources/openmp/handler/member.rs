@@ -4,7 +4,7 @@
 //! registers, and any thread in the region can unwind from them when a sample needs it.
 
 use super::Status;
-use crate::agent::record::handler::MOST_THREADS;
+use crate::agent::record::handler::{MOST_THREADS, Thread};
 use crate::agent::system::machine::Origin;
 use crate::unwind::Stack;
 use core::cell::Cell;
@@ -55,10 +55,12 @@ pub struct Member {
 }
 
 impl Member {
-    /// The status of the calling thread, which is in `slot` and is entering a region.
+    /// The status of the calling thread, which is entering a region.
     #[inline(always)]
-    pub fn enrol(&'static self, slot: usize) -> &'static Status {
+    pub fn enrol(&'static self, thread: &Thread) -> &'static Status {
         self.status.get().unwrap_or_else(|| {
+            let slot = thread.slot();
+            thread.join_pool();
             MEMBERS[slot % MOST_THREADS].store(core::ptr::from_ref(self).cast_mut(), Release);
             let status = Status::enrol(slot % MOST_THREADS);
             self.status.set(Some(status));
