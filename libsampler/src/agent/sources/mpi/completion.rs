@@ -171,13 +171,13 @@ fn posting_of(handle: usize) -> Option<&'static Posting> {
 
 impl Noted {
     #[inline(always)]
-    fn posting(self, index: usize) -> Option<&'static Posting> {
+    fn posting(self, state: &State, index: usize) -> Option<&'static Posting> {
         // SAFETY: each word was written before the call.
         let word = (index < self.count).then(|| unsafe { self.room.add(index).read() })?;
         match self.are_postings {
             // SAFETY: it was made from a reference to memory that is never freed.
             true => unsafe { (word as *const Posting).as_ref() },
-            false => posting_of(word),
+            false => Request::find(Handle::new(word)?)?.posting_when_alone(state),
         }
     }
 }
@@ -220,7 +220,7 @@ fn conclude(
 ) -> usize {
     let (arguments, wrapper, count) = (visit.arguments, &visit.hook.data, noted.count);
     let (array, statuses_at) = (u8::from(completes != Completes::One), arguments.word(statuses));
-    let posting = |index| noted.posting(index);
+    let posting = |index| noted.posting(visit.state, index);
     if !arguments.succeeded(result, statuses + 1) || statuses_at == 0 {
         let is_gone = |&index: &usize| arguments.handle_in(Kind::Request, array, index).is_none();
         (0..count).filter(is_gone).filter_map(posting).for_each(|it| it.end(visit.state));

@@ -73,8 +73,9 @@ pub struct Posting {
     /// The most that a receive can take.
     bytes: AtomicU64,
     ends: Ends,
-    /// The [`Receipt`].
+    /// The number of the thread that posted it.
     owner: AtomicU32,
+    /// The [`Receipt`].
     is_alone: AtomicU32,
     site: Pointer<Site>,
     path: AtomicU32,
@@ -216,7 +217,16 @@ impl Request {
             Some(_) => {}
             None => state.pending.update(|it| it.wrapping_add(1)),
         }
-        self.current()
+        let posting = self.current();
+        posting.owner.store(state.number.get(), Relaxed);
+        posting
+    }
+
+    /// For a call that began while its thread was the only one. A second may have got the handle since.
+    #[inline(always)]
+    pub fn posting_when_alone(&self, state: &State) -> Option<&Posting> {
+        let is_posted = self.first.state.load(Acquire) != IDLE;
+        (is_posted && self.first.owner.load(Relaxed) == state.number.get()).then_some(&self.first)
     }
 
     /// For a handle that MPI has just handed out. Another thread may have yet to end its last posting.
@@ -233,7 +243,6 @@ impl Request {
         let posting = self.post(state);
         posting.posted.store(posted, Relaxed);
         posting.bytes.store(most_bytes, Relaxed);
-        posting.owner.store(state.number.get(), Relaxed);
         posting.is_alone.store(receipt.is_alone.into(), Relaxed);
         posting.site.set(receipt.site);
         posting.flags.store(receipt.cell, Relaxed);
