@@ -43,6 +43,8 @@ int main(void) {
     VALUE(code_basic_size, sizeof(PyCodeObject));
 #else
     FIELD(thread_chunk, PyThreadState, datastack_chunk);
+    FIELD(thread_chunk_used, PyThreadState, datastack_top);
+    FIELD(thread_chunk_end, PyThreadState, datastack_limit);
     _Static_assert(offsetof(_PyStackChunk, previous) == 0, "a chunk starts with its link");
     FIELD(chunk_size, _PyStackChunk, size);
     FIELD(frame_caller, _PyInterpreterFrame, previous);

@@ -9,9 +9,10 @@ pub fn installed(name: &str, program: &str) -> PathBuf {
     path
 }
 
-/// Debian's, and those that `PYTHONS` names: by default the oldest and the newest.
+/// Debian's, and those that `PYTHONS` names: by default the oldest, the newest, and 3.12,
+/// whose build unlinks a generator early.
 pub fn pythons() -> Vec<PathBuf> {
-    let names = std::env::var("PYTHONS").unwrap_or("3.9 3.14 3.14t".into());
+    let names = std::env::var("PYTHONS").unwrap_or("3.9 3.12 3.14 3.14t".into());
     let others = names.split_whitespace().map(|name| installed(name, "python"));
     [PathBuf::from("/usr/bin/python3")].into_iter().chain(others).collect()
 }

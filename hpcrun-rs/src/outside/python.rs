@@ -104,7 +104,7 @@ impl Found {
     ) -> Option<()> {
         let mut room = vec![Interpreted::default(); MOST_FRAMES];
         let mut chain = Chain::new(interpreter, &mut room);
-        chain.follow(memory, memory, state)?;
+        chain.follow((memory, memory), state, None)?;
         self.ending = self.ending.and(chain.ending);
         let copy = |text: Text| {
             let mut bytes = Vec::new();

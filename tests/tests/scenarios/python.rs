@@ -91,6 +91,20 @@ fn code_that_catches_a_thrown_exception_has_its_callers_or_is_partial() {
 }
 
 #[test]
+fn samples_between_two_frames_are_whole_and_under_their_true_callers() {
+    for python in pythons() {
+        let scratch = Scratch::default();
+        let (profile, _) = run(&scratch, &["-e", "CPUTIME@f3000"], &python, "yields.py");
+        assert_whole(&scratch.report(&profile), 0.997);
+        let stacks = scratch.folded(&profile, &[]);
+        let callers = ["by_loop", "by_native_code", "by_generator;*;relay"];
+        let known: u64 = callers.map(|it| stacks.through(&format!("{it};*;produce"))).iter().sum();
+        assert!(known > 200_000 && known == stacks.through("produce"), "{stacks}");
+        stacks.assert_never("returned;*;produce");
+    }
+}
+
+#[test]
 fn a_stack_that_is_too_deep_keeps_its_order() {
     let script = "import sys\nsys.setrecursionlimit(9000)\ndef down(n):\n    \
                   down(n - 1) if n else sum(range(20000000))\ndown(2000)";

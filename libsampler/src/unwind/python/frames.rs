@@ -5,12 +5,14 @@
 
 use super::{Interpreter, field};
 use crate::frame::Partial;
-use crate::unwind::{Interpreted, Memory, Step};
+use crate::unwind::{Interpreted, Memory, Registers, Step};
 
 /// The evaluator's frame is far smaller. A larger step is one between two stacks.
-const LARGEST_FRAME: u32 = 1 << 16;
+pub(super) const LARGEST_FRAME: u32 = 1 << 16;
 /// Free-threaded builds and 3.14 keep flags in a reference's low bits.
-const TAG_BITS: u64 = 7;
+pub(super) const TAG_BITS: u64 = 7;
+/// The evaluator has linked its first frame within so many bytes of its start.
+const PROLOGUE_BYTES: u64 = 256;
 /// A thread state, which holds the root of 3.10's chain of records, is smaller than this.
 const STATE_BYTES: u64 = 512;
 
@@ -30,15 +32,58 @@ impl<'a> Chain<'a> {
     }
 
     /// Adds a thread's frames. `None` if they are torn. 3.10's records on the stack are read through
-    /// `stack`, since they are linked before they are filled in.
+    /// `stack`, since they are linked before they are filled in. `running` are the thread's registers,
+    /// unless it is in a call.
     #[inline(always)]
-    pub fn follow(&mut self, memory: &impl Memory, stack: &impl Memory, state: u64) -> Option<()> {
+    pub fn follow(
+        &mut self,
+        memories @ (memory, _): (&impl Memory, &impl Memory),
+        state: u64,
+        running: Option<&Registers>,
+    ) -> Option<()> {
         let (layout, first) = (self.interpreter.layout(), self.len);
-        let mut frame = self.interpreter.innermost_frame(memory, state)?;
-        let mut cframe = match layout.minor {
+        let frame = self.interpreter.innermost_frame(memory, state)?;
+        let cframe = match layout.minor {
             10 | 11 => field(memory, state, layout.thread_cframe)?,
             _ => 0,
         };
+        self.follow_from(memories, state, (frame, cframe), running).or_else(|| {
+            (self.len, self.ending) = (first, Ok(()));
+            self.follow_outer_call(memories, state, running?.pc)
+        })
+    }
+
+    /// In 3.11 and 3.12, a call of the evaluator links its record before that names any frame.
+    #[cold]
+    #[inline(never)]
+    fn follow_outer_call(
+        &mut self,
+        memories @ (memory, _): (&impl Memory, &impl Memory),
+        state: u64,
+        pc: u64,
+    ) -> Option<()> {
+        let layout = self.interpreter.layout();
+        let has_begun = pc.wrapping_sub(self.interpreter.evaluator[0]) >= PROLOGUE_BYTES;
+        (matches!(layout.minor, 11 | 12) && !has_begun).then_some(())?;
+        let cframe =
+            field(memory, field(memory, state, layout.thread_cframe)?, layout.cframe_caller)?;
+        self.follow_from(
+            memories,
+            state,
+            (field(memory, cframe, layout.cframe_frame)?, cframe),
+            None,
+        )
+    }
+
+    #[inline(always)]
+    fn follow_from(
+        &mut self,
+        (memory, stack): (&impl Memory, &impl Memory),
+        state: u64,
+        (mut frame, mut cframe): (u64, u64),
+        running: Option<&Registers>,
+    ) -> Option<()> {
+        let (layout, first) = (self.interpreter.layout(), self.len);
         let (mut unanchored, mut passed) = (first, 0);
         // A loop comes back to the frame that was last seen at a power of two.
         for steps in 1..=2 * self.room.len() {
@@ -49,8 +94,7 @@ impl<'a> Chain<'a> {
             } else if steps.is_power_of_two() {
                 passed = frame;
             }
-            let is_entry = layout.least_entry != 0
-                && u16::from(field(memory, frame, layout.frame_entry)? as u8) >= layout.least_entry;
+            let is_entry = layout.least_entry != 0 && self.interpreter.is_entry(memory, frame)?;
             if !is_entry || layout.minor == 11 {
                 let Some(slot) = self.room.get_mut(self.len) else { break };
                 *slot = Interpreted {
@@ -64,13 +108,16 @@ impl<'a> Chain<'a> {
                 };
                 self.len += 1;
             }
-            let caller = field(memory, frame, layout.frame_caller)?;
+            let mut caller = field(memory, frame, layout.frame_caller)?;
+            if caller == 0 && steps == 1 && !is_entry && layout.minor >= 12 {
+                caller = self.interpreter.frame_yielded_to(memory, state, running?)?;
+            }
             if is_entry {
                 let anchor = if layout.minor == 11 { cframe } else { frame };
                 let called = self.room.get_mut(unanchored..self.len)?;
                 called.iter_mut().for_each(|it| it.anchor = anchor as u32);
                 unanchored = self.len;
-                if layout.minor == 11 {
+                if layout.minor == 11 && caller != 0 {
                     // A coroutine that passes on a thrown exception has the flag, but no call.
                     let outer = field(memory, cframe, layout.cframe_caller)?;
                     if field(memory, outer, layout.cframe_frame)? == caller {
@@ -173,6 +220,15 @@ impl<'a> Chain<'a> {
             }
         }
         &mut frames[..kept]
+    }
+}
+
+impl Interpreter {
+    /// Whether native code called the evaluator there.
+    #[inline(always)]
+    pub(super) fn is_entry(&self, memory: &impl Memory, frame: u64) -> Option<bool> {
+        let layout = self.layout();
+        Some(u16::from(field(memory, frame, layout.frame_entry)? as u8) >= layout.least_entry)
     }
 }
 

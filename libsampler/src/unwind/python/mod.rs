@@ -7,6 +7,7 @@ mod gil;
 mod layouts;
 mod lines;
 mod thread_state;
+mod yielding;
 
 pub use code::{Code, Text};
 pub use frames::Chain;
@@ -96,7 +97,8 @@ macro_rules! layout {
 
 layout! {
     object_type object_size type_basic_size type_destructor
-    thread_interpreter thread_id thread_frame thread_cframe thread_chunk chunk_size
+    thread_interpreter thread_id thread_frame thread_cframe
+    thread_chunk thread_chunk_used thread_chunk_end chunk_size
     cframe_caller cframe_frame
     frame_caller frame_code frame_position frame_generator
     /// A byte that is at least `least_entry` where native code has called the evaluator.

@@ -50,7 +50,7 @@ impl Interpreter {
     /// How much of a thread state is read.
     #[inline(always)]
     pub fn state_bytes(&self) -> u64 {
-        u64::from(self.layout().thread_id.max(self.layout().thread_chunk)) + 8
+        u64::from(self.layout().thread_id.max(self.layout().thread_chunk_end)) + 8
     }
 
     /// The start and length of the memory in which the thread's innermost frames lie, from 3.11 on.

@@ -33,6 +33,7 @@ impl InterpretedFrames {
 /// The native frames of a walk, innermost first, and where it found them.
 pub struct Walked<'a, Steps, M> {
     pub steps: Steps,
+    pub top: &'a Registers,
     pub is_whole: bool,
     pub memory: &'a M,
     pub stack: Stack,
@@ -133,7 +134,7 @@ pub fn walk<L: Links, const FRAMES: usize>(
         return ending;
     }
     let (is_whole, linked) = (ending.is_ok(), memory.linked_stack.get());
-    let walked = Walked { steps: path.steps(), is_whole, memory, stack, linked };
+    let walked = Walked { steps: path.steps(), top, is_whole, memory, stack, linked };
     let (len, lacking) = L::interleave(walked, &mut interpreted.room);
     interpreted.len = len;
     ending.and(lacking)

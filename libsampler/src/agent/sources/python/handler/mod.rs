@@ -102,7 +102,7 @@ impl State {
         walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
         room: &mut [Interpreted],
     ) -> Option<(usize, Result<(), Partial>)> {
-        let Walked { steps, memory, stack, linked, is_whole } = walked;
+        let Walked { steps, top, memory, stack, linked, is_whole } = walked;
         self.waiters.set(0);
         let innermost = steps.clone().find(|step| interpreter.runs(step));
         if innermost.is_none() && is_whole {
@@ -124,10 +124,10 @@ impl State {
                 true => unsafe { Reader::in_place(interpreter, own, memory) },
                 false => Reader::copying(memory),
             };
-            chain.follow(&reader, memory, own)?;
+            chain.follow((&reader, memory), own, Some(top))?;
         }
         if let Some(theirs) = linked.and_then(|it| self.openers_state(interpreter, memory, it)) {
-            chain.follow(&Reader::copying(memory), memory, theirs)?;
+            chain.follow((&Reader::copying(memory), memory), theirs, None)?;
         }
         let ending = chain.ending;
         Some((codes::label(interpreter, memory, chain.place(steps, is_whole))?, ending))
