@@ -22,6 +22,7 @@ pub enum Source {
 }
 
 /// `frame` names the key's address, and `from_tables` gives the row that covers it.
+#[inline(always)]
 pub fn in_module(
     key: Key,
     frame: u64,
@@ -30,19 +31,17 @@ pub fn in_module(
     from_tables: impl FnOnce() -> Option<Row>,
 ) -> Interval {
     let address = key.address();
-    let row = || {
-        let from_tables = (source == Source::Tables).then(from_tables).flatten();
-        let missing = Row { start: address, end: address + 1, rule: Rule::of(Shape::Missing) };
-        from_tables.or_else(|| derived(code?, key, MODULE_BUDGET)).unwrap_or(missing)
-    };
-    if !key.is_call() {
-        return Interval::around(key, frame, row());
-    }
-    let readable = code.filter(|code| code.array::<1>(address).is_some());
-    match readable.and_then(|code| arch::return_shape(code, address + 1)) {
+    let readable = code.filter(|code| key.is_call() && code.array::<1>(address).is_some());
+    if let Some(shape) = readable.and_then(|code| arch::return_shape(code, address + 1)) {
         // No call lies before this address, so the frame is named by the address itself.
-        Some(shape) => Interval::single(key, frame + 1, Rule::of(shape)),
-        None => Interval::single(key, frame, row().rule),
+        return Interval::single(key, frame + 1, Rule::of(shape));
+    }
+    let from_tables = if source == Source::Tables { from_tables() } else { None };
+    let missing = Row { start: address, end: address + 1, rule: Rule::of(Shape::Missing) };
+    let row = from_tables.or_else(|| derived(code?, key, MODULE_BUDGET)).unwrap_or(missing);
+    match key.is_call() {
+        true => Interval::single(key, frame, row.rule),
+        false => Interval::around(key, frame, row),
     }
 }
 
@@ -59,6 +58,7 @@ pub fn in_generated_code(key: Key, code: &impl Memory) -> Result<Interval, Parti
     Ok(Interval::single(key, generated_frame(key), rule))
 }
 
+#[inline(never)]
 fn derived(code: &impl Memory, key: Key, budget: u32) -> Option<Row> {
     derive_row(code, key.address() + u64::from(key.is_call()), key.is_call(), budget)
 }

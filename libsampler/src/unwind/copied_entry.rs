@@ -1,11 +1,12 @@
 //! Finds a row in tables that cannot be read in place, by copying the one entry that holds it.
 
 use super::eh_frame::Section;
+use super::plain_entry::plain_row_at;
 use super::{Memory, Row, Shape};
 use gimli::{BaseAddresses, EhFrameOffset, NativeEndian, UnwindSection};
 
 /// The start of `.eh_frame_hdr` as every linker writes it: version 1, with 32-bit fields.
-const INDEX_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+pub(super) const INDEX_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
 const INDEX_START: u64 = 12;
 /// Few entries need the larger buffer, which reaches into cold pages of the signal stack.
 const USUAL_BYTES: usize = 512;
@@ -59,7 +60,7 @@ impl Record {
     }
 }
 
-/// Makes a section of just these two records. Of a longer entry, it takes the first rows.
+/// Of an entry that is longer than the buffer, it takes the first rows.
 #[inline(never)]
 fn row_in_copy<const LEN: usize>(
     memory: &impl Memory,
@@ -72,6 +73,15 @@ fn row_in_copy<const LEN: usize>(
     let (first, second) = bytes.split_at_mut_checked(common.len)?;
     common.copy(memory, first)?;
     entry.copy(memory, second)?;
+    let plain = plain_row_at(first, second, entry.address, address);
+    plain.or_else(|| any_row_in_copy(bytes, common, entry, address))
+}
+
+/// Makes a section of just these two records.
+#[cold]
+#[inline(never)]
+fn any_row_in_copy(bytes: &mut [u8], common: Record, entry: Record, address: u64) -> Option<Row> {
+    let second = bytes.get_mut(common.len..)?;
     let copied_len = second.len();
     let ([len, distance, ..], _) = second.as_chunks_mut() else { return None };
     *len = (copied_len as u32 - 4).to_ne_bytes();

@@ -1,6 +1,8 @@
 //! Turns the row of `.eh_frame` that covers an address into a rule, in fixed storage.
 
+use super::copied_entry::INDEX_FORMAT;
 use super::expression::{Sum, evaluate};
+use super::plain_entry::plain_row_at;
 use super::{Cfa, Mapped, Place, Row, Rule, Shape};
 use crate::unwind::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 use gimli::{
@@ -41,8 +43,29 @@ impl Tables<'_> {
     }
 
     /// `None` if no entry covers the address.
-    #[inline(never)]
+    #[inline(always)]
     pub fn row_at(&self, address: u64) -> Option<Row> {
+        self.plain_row_at(address).or_else(|| self.any_row_at(address))
+    }
+
+    /// Only for an ordinary function.
+    #[inline(always)]
+    pub fn plain_row_at(&self, address: u64) -> Option<Row> {
+        let Self { eh_frame_hdr: index, eh_frame: section } = self;
+        let (&[format, _, count], pairs) = index.bytes.as_chunks().0.split_first_chunk()?;
+        let pairs = pairs.as_chunks().0.get(..u32::from_ne_bytes(count) as usize);
+        let pointer = |field| index.address.wrapping_add_signed(i32::from_ne_bytes(field).into());
+        let pairs = pairs.filter(|_| format == INDEX_FORMAT)?;
+        let entry = pointer(last_of(pairs, |&[start, _]| pointer(start) <= address)?[1]);
+        let from = |start: u64| section.bytes.get(start.wrapping_sub(section.address) as usize..);
+        let distance = u32::from_ne_bytes(*from(entry)?.get(4..)?.first_chunk()?);
+        let common = from(entry.wrapping_add(4).wrapping_sub(distance.into()))?;
+        plain_row_at(common, from(entry)?, entry, address)
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub fn any_row_at(&self, address: u64) -> Option<Row> {
         let bases = BaseAddresses::default()
             .set_eh_frame_hdr(self.eh_frame_hdr.address)
             .set_eh_frame(self.eh_frame.address);
@@ -56,6 +79,19 @@ impl Tables<'_> {
             .ok()?;
         Some(Row::of_entry(&section, &bases, &entry, address))
     }
+}
+
+/// The last item that is early, or else the first. Each step reads several, so that their cache
+/// misses overlap.
+#[inline(always)]
+fn last_of<T>(mut items: &[T], is_early: impl Fn(&T) -> bool) -> Option<&T> {
+    const WAYS: usize = 8;
+    while items.len() > 1 {
+        let step = items.len().div_ceil(WAYS);
+        let passed = items.iter().step_by(step).skip(1).filter(|it| is_early(it)).count();
+        items = items.chunks(step).nth(passed)?;
+    }
+    items.first()
 }
 
 impl Row {

@@ -14,6 +14,7 @@ mod interleave;
 mod interval;
 mod memory;
 mod path;
+mod plain_entry;
 pub mod python;
 mod rule;
 mod walk;

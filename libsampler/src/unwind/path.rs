@@ -72,6 +72,13 @@ impl<S: Steps> Path<S> {
         [self.fresh.as_mut(), self.previous.as_mut()]
     }
 
+    /// Starts to fetch what the next walk needs first.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let steps = [self.fresh.as_ref().first(), self.previous().last(), self.previous().first()];
+        steps.into_iter().flatten().for_each(crate::cycles::prefetch);
+    }
+
     /// Drops every rule and node that is remembered.
     pub fn forget(&mut self) {
         (self.leaf, self.previous_len) = (Interval::EMPTY, 0);

@@ -167,20 +167,21 @@ struct Walk<'a, R, M, S> {
     at: Position,
     /// The frames of the previous path from here on have been passed.
     cursor: usize,
-    /// Every register of one of the fresh frames, and which. Others are worked out from it when a
-    /// rule needs them.
-    known: (Registers, usize),
+    top: &'a Registers,
+    /// Every register of a later one of the fresh frames, and which. Others are worked out from the
+    /// nearest when a rule needs them.
+    known: Option<(Registers, usize)>,
     /// A key whose table is not to be believed.
     distrusted: Option<Key>,
 }
 
 impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
     #[inline(always)]
-    fn new(walker: Walker<'a, R, M>, path: &'a mut Path<S>, key: Key, top: &Registers) -> Self {
+    fn new(walker: Walker<'a, R, M>, path: &'a mut Path<S>, key: Key, top: &'a Registers) -> Self {
         let Walker { rules, memory, stack } = walker;
         (path.kept, path.fresh_len) = (0, 0);
         let (at, cursor) = (Position::of(key, top), path.previous_len);
-        Self { rules, memory, stack, path, at, cursor, known: (*top, 0), distrusted: None }
+        Self { rules, memory, stack, path, at, cursor, top, known: None, distrusted: None }
     }
 
     #[inline(always)]
@@ -270,7 +271,7 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
             return Ok(false);
         }
         let read = |address| self.memory.word(address);
-        let (mut registers, first) = self.known;
+        let (mut registers, first) = self.known.unwrap_or((*self.top, 0));
         for step in self.path.fresh().iter().take(self.path.fresh_len - 1).skip(first) {
             registers = self.interval(step.key)?.rule.apply(&registers, read)?;
         }
@@ -320,7 +321,7 @@ impl<'a, R: Rules, M: Memory, S: Steps> Walk<'a, R, M, S> {
     }
 
     fn arrive(&mut self, key: Key, caller: Registers) {
-        (self.at, self.known) = (Position::of(key, &caller), (caller, self.path.fresh_len));
+        (self.at, self.known) = (Position::of(key, &caller), Some((caller, self.path.fresh_len)));
     }
 
     /// Moves up for as long as the frames are those of the previous path. True at its outermost.

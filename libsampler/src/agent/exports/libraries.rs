@@ -55,6 +55,7 @@ impl modules::Watcher for EveryLayer {
         All::on_objects_changed();
         start_stop::begin_epoch();
         store::header().loader_changes.fetch_add(1, SeqCst);
+        store::keep_ahead();
     }
 }
 

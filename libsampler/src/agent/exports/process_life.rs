@@ -112,6 +112,8 @@ fn require_libc() -> Result<(), &'static str> {
     needed.map(drop).ok_or("it does not use the C library")
 }
 
+/// The section keeps the code of a sample in few pages.
+#[unsafe(link_section = ".text.sample")]
 unsafe extern "C" fn on_signal(
     signal: i32,
     info: *mut libc::siginfo_t,

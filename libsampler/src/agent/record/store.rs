@@ -101,7 +101,8 @@ pub fn shrink_to_contents() -> bool {
     MAPPED.load(Relaxed) < before
 }
 
-/// Touches the next `len` free bytes, so that the handler will not fault on them.
+/// Touches what has been handed out and the next `len` free bytes, so that the handler will not fault
+/// on them.
 pub fn touch_ahead(len: usize) {
     let extent = EXTENT.load(Relaxed);
     let end = (extent as u32 as usize + len)
@@ -111,6 +112,18 @@ pub fn touch_ahead(len: usize) {
     if start < end {
         // SAFETY: it lies within the capacity.
         unsafe { system::touch_pages(START.load(Relaxed) + start, end - start) };
+    }
+}
+
+/// Makes up for the touched bytes that other records have taken from the handler.
+pub fn keep_ahead() {
+    const LEAST_AHEAD: u32 = 24 << 10;
+    const STEP: u32 = 16 << 10;
+    let used = EXTENT.load(Relaxed) as u32;
+    if TOUCHED.load(Relaxed) < used.saturating_add(LEAST_AHEAD) {
+        // A large table may be meant to stay sparse.
+        TOUCHED.fetch_max(used, Relaxed);
+        touch_ahead((LEAST_AHEAD + STEP) as usize);
     }
 }
 

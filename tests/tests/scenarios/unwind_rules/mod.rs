@@ -156,6 +156,7 @@ fn agrees_with_gimli(name: &str) {
         let stride = if is_expression { 1 } else { (end - start - 1).max(1) as usize };
         for pc in (start..end).step_by(stride) {
             let row = tables.row_at(pc).unwrap_or_else(|| panic!("no row at {pc:#x}"));
+            assert_eq!(tables.any_row_at(pc), Some(row), "{pc:#x}");
             if pc + 1 == reference.entry.end_address() {
                 assert_eq!(copied_row_at(&image, tables.eh_frame_hdr.address, pc), Some(row));
             }

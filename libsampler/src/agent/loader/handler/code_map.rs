@@ -58,6 +58,7 @@ impl Entry {
     }
 
     /// `None` unless its memory is sure to stay.
+    #[inline(always)]
     pub fn in_place(&self, slot: usize) -> Option<InPlace<'_>> {
         let is_unloadable = self.module & Self::UNLOADABLE != 0;
         if is_unloadable && !copying_is_denied() {
@@ -107,14 +108,18 @@ pub struct Removed {
 /// Each slot's first address and end, close together for a quick search. A free slot ends at 0.
 static RANGES: [[AtomicU64; 2]; SLOTS] = [const { [const { AtomicU64::new(0) }; 2] }; _];
 /// For each group of slots, a range that includes all of theirs.
+#[unsafe(link_section = ".bss.sample")]
 static HULLS: [[AtomicU64; 2]; SLOTS / GROUP_SLOTS] =
     [const { [const { AtomicU64::new(0) }; 2] }; _];
 static SEGMENTS: [SeqLock<Entry, 7>; SLOTS] = [const { SeqLock::new() }; _];
 static CACHE_PARTS: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; _];
+#[unsafe(link_section = ".bss.sample")]
 static LEN: AtomicUsize = AtomicUsize::new(0);
 
 /// Set once even the modules from start-up may go, and the handlers that still read one in place.
+#[unsafe(link_section = ".bss.sample")]
 static COPY_ALL: AtomicBool = AtomicBool::new(false);
+#[unsafe(link_section = ".bss.sample")]
 static READERS: AtomicU32 = AtomicU32::new(0);
 /// The calls of `dlclose` that are under way.
 static UNLOADS: AtomicU32 = AtomicU32::new(0);
@@ -135,6 +140,8 @@ pub fn len() -> usize {
 }
 
 /// The slot and segment of an address.
+#[inline(never)]
+#[unsafe(link_section = ".text.sample")]
 pub fn find(address: u64) -> Option<(usize, Entry)> {
     let mut groups = RANGES[..len()].chunks(GROUP_SLOTS).zip(&HULLS).enumerate();
     let slot = groups.find_map(|(group, (ranges, hull))| {
@@ -179,6 +186,7 @@ pub fn remove(slot: usize) -> Option<Removed> {
 }
 
 /// Notes that a part of the rule cache has a rule of the segment. False if that has been removed.
+#[inline(always)]
 pub fn note_cached(slot: usize, segment: &Entry, part: u64) -> bool {
     segment.module & Entry::UNLOADABLE == 0 || {
         CACHE_PARTS[slot].fetch_or(part, SeqCst);

@@ -71,6 +71,7 @@ impl Path {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".text.sample")]
     fn enter_interleaved(
         &mut self,
         tree: &mut Tree,

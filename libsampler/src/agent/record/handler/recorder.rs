@@ -174,7 +174,9 @@ impl Recorder {
         // SAFETY: so many slots follow every ring.
         let slot = unsafe { &*slots.add(written as usize & (RING_ENTRIES.load(Relaxed) - 1)) };
         let entry = TraceEntry { cycles: cycles::now(), cell: counter.offset(), extent };
-        slot.iter().zip(entry.pack()).for_each(|(place, word)| place.store(word, Release));
+        let [first, second] = entry.pack();
+        slot[0].store(first, Release);
+        slot[1].store(second, Release);
         ring.written.store(written + 1, Release);
     }
 
@@ -195,6 +197,7 @@ impl Recorder {
             return;
         }
         let counters = &self.record.sampling;
+        self.trace.inspect(|&ring| cycles::prefetch(ring));
         let (site, partial) = self.capture::<L>(top);
         match (add(self, site), partial) {
             (None, _) => {

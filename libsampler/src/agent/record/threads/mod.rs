@@ -32,6 +32,7 @@ pub fn with_recorder<T>(record: impl FnOnce(&mut Recorder) -> Option<T>) -> Opti
     let mask = system::change_mask(libc::SIG_SETMASK, u64::MAX);
     // SAFETY: every signal is blocked.
     let result = guarded(|| record(unsafe { thread.recorder() }));
+    guarded(store::keep_ahead);
     system::change_mask(libc::SIG_SETMASK, mask);
     result?
 }

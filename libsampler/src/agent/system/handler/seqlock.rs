@@ -48,6 +48,7 @@ impl<T: Words<LEN>, const LEN: usize> SeqLock<T, LEN> {
     }
 
     /// False if another write is under way.
+    #[inline(always)]
     pub fn try_write(&self, value: T) -> bool {
         let (half, words) = value.to_words();
         let version = self.version.load(Relaxed) & !1;

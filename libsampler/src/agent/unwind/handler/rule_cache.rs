@@ -6,6 +6,7 @@
 
 use crate::agent::loader::handler::code_map::Removed;
 use crate::agent::system::handler::seqlock::{SeqLock, Words};
+use crate::cycles;
 use crate::unwind::{Interval, Key};
 
 const ENTRIES: usize = 8192;
@@ -47,8 +48,20 @@ fn ways(name: u64) -> impl Iterator<Item = &'static Way> + Clone {
 
 #[inline(always)]
 fn search(name: u64, key: Key) -> Option<Interval> {
-    // Ways fill in order, so an empty one ends the search.
-    ways(name).map_while(SeqLock::read).find(|interval| interval.covers(key))
+    let first = first_way(name);
+    for way in 0..WAYS {
+        // Ways fill in order, so an empty one ends the search.
+        let interval = TABLE[first ^ way].0.read()?;
+        if interval.covers(key) {
+            return Some(interval);
+        }
+    }
+    None
+}
+
+#[inline(always)]
+pub fn prefetch(key: Key) {
+    cycles::prefetch(&TABLE[first_way(key.bits() / Interval::BLOCK_BYTES)]);
 }
 
 #[inline(always)]
@@ -67,7 +80,7 @@ pub fn insert(key: Key, interval: Interval, note: impl FnOnce(u64) -> bool) {
         key.bits()
     };
     // The low bits of the clock choose whom to evict.
-    let victim = crate::cycles::now().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - WAYS.ilog2());
+    let victim = cycles::now().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - WAYS.ilog2());
     if let Some(way) = ways(name).find(is_free).or_else(|| ways(name).nth(victim as usize))
         && way.try_write(interval)
         && !note(1 << (first_way(name) / PART_ENTRIES))

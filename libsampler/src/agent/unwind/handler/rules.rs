@@ -18,17 +18,13 @@ const MODULE_WINDOW_BYTES: usize = 2048;
 const GENERATED_WINDOW_BYTES: usize = 1024;
 
 /// An error says that the key is no frame at all.
-#[cold]
 #[inline(never)]
+#[unsafe(link_section = ".text.sample")]
 pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
     L::on_new_code(key);
     let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
-    let in_place = || {
-        let module = segment.in_place(slot)?;
-        let from_tables = || module.tables?.row_at(key.address());
-        Some((build::in_module(key, frame, source, module.code.as_ref(), from_tables), true))
-    };
+    let in_place = || Some((in_mapped_module(segment.in_place(slot)?, key, frame, source), true));
     let (interval, is_final) = in_place().unwrap_or_else(|| {
         // Even a rule that is not cached stays in the thread's path, until `modules` says so.
         code_map::note_cached(slot, &segment, 1);
@@ -40,6 +36,13 @@ pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
         rule_cache::insert(key, interval, |part| code_map::note_cached(slot, &segment, part));
     }
     Ok(interval)
+}
+
+#[inline(never)]
+#[unsafe(link_section = ".text.sample")]
+fn in_mapped_module(module: code_map::InPlace, key: Key, frame: u64, source: Source) -> Interval {
+    let from_tables = || module.tables?.row_at(key.address());
+    build::in_module(key, frame, source, module.code.as_ref(), from_tables)
 }
 
 /// Also says whether every copy succeeded. If not, the next sample may well learn more.

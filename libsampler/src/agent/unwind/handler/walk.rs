@@ -127,6 +127,8 @@ pub fn walk<L: Links, const FRAMES: usize>(
     interpreted: &mut InterpretedFrames,
     built: &AtomicU64,
 ) -> Result<(), Partial> {
+    rule_cache::prefetch(Key::running(top.pc));
+    path.prefetch();
     let memory = &StackReader::new(stack, top.sp(), copies);
     let rules = &CachedRules::<L> { memory, built, links: PhantomData };
     let ending = Walker { rules, memory, stack }.walk(path, top);

@@ -12,7 +12,21 @@ pub(super) const END_BRANCH: &[u8] = b"\xf3\x0f\x1e\xfa";
 const CALL_LENGTHS: [usize; 6] = [5, 2, 3, 6, 4, 7];
 
 /// What a frame that returns to `address` is, unless it is an ordinary one made by a call.
+#[inline(always)]
 pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
+    // The usual call, before anything that is not the start of a return from a signal.
+    match code.array::<7>(address.wrapping_sub(5)) {
+        Some([0xe8, _, _, _, _, next @ ..])
+            if !matches!(next, [0x48, 0xc7] | [0xb8, 0x0f] | [0xf3, _]) =>
+        {
+            None
+        }
+        _ => any_return_shape(code, address),
+    }
+}
+
+#[inline(never)]
+fn any_return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
     let mut spare = [0; 16];
     let after = code.bytes(address, &mut spare);
     let after = after.strip_prefix(END_BRANCH).unwrap_or(after);

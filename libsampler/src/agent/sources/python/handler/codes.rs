@@ -12,7 +12,9 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 /// Counts the code objects that have been freed, in all and by a hash of their addresses.
+#[unsafe(link_section = ".bss.sample")]
 static FREED: AtomicU32 = AtomicU32::new(0);
+#[unsafe(link_section = ".bss.sample")]
 static FREED_NEAR: [AtomicU32; 1 << FREED_BITS] = [const { AtomicU32::new(0) }; _];
 const FREED_BITS: u32 = 6;
 

@@ -37,8 +37,10 @@ pub static STATE: PerThread<State> = unsafe { PerThread::new() };
 /// Many programs link Python and never start it, and their samples are spared the search for its frames.
 #[unsafe(link_section = ".bss.sample")]
 pub static HAS_RUN: AtomicBool = AtomicBool::new(false);
+#[unsafe(link_section = ".bss.sample")]
 static INTERPRETER: SeqLock<Interpreter, { Interpreter::WORDS }> = SeqLock::new();
 /// The main interpreter's, which is static data. 0 until a sample has found it.
+#[unsafe(link_section = ".bss.sample")]
 static GIL: AtomicU64 = AtomicU64::new(0);
 pub static GIL_BLAME: Metric = Metric::new();
 
@@ -76,6 +78,7 @@ impl Links for Python {
     }
 
     #[inline(never)]
+    #[unsafe(link_section = ".text.sample")]
     fn interleave<'s>(
         walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
         room: &mut [Interpreted],
@@ -186,6 +189,7 @@ impl Sampler for Python {
 }
 
 #[inline(never)]
+#[unsafe(link_section = ".text.sample")]
 fn blame(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) {
     if let Some(waiters @ 1..) = STATE.of(thread).map(|state| state.waiters.get()) {
         recorder.add(site, &GIL_BLAME, ns.saturating_mul(waiters.into()));
