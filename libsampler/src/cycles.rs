@@ -18,7 +18,7 @@ pub fn now() -> u64 {
 
 /// Starts to fetch a cache line. A sample's time is mostly misses, which can then overlap.
 #[inline(always)]
-pub fn prefetch<T>(value: &T) {
+pub fn prefetch<T>(value: *const T) {
     // SAFETY: it is only a hint.
     unsafe {
         #[cfg(target_arch = "x86_64")]

@@ -97,6 +97,7 @@ impl Interval {
     }
 
     /// As half a word and some whole ones, with no undefined byte, for threads to share.
+    #[inline(always)]
     pub fn split(self) -> (u32, [u64; Self::WORDS]) {
         let rule = self.rule.to_words();
         let half = |index: usize| u64::from(rule.get(index).copied().unwrap_or(0));

@@ -76,7 +76,7 @@ impl<S: Steps> Path<S> {
     #[inline(always)]
     pub fn prefetch(&self) {
         let steps = [self.fresh.as_ref().first(), self.previous().last(), self.previous().first()];
-        steps.into_iter().flatten().for_each(crate::cycles::prefetch);
+        steps.into_iter().flatten().for_each(|step| crate::cycles::prefetch(step));
     }
 
     /// Drops every rule and node that is remembered.

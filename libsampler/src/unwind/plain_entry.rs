@@ -33,7 +33,7 @@ impl<'a> Reader<'a> {
 
     /// An unsigned LEB128 number of up to 28 bits.
     #[inline(never)]
-    #[unsafe(link_section = ".text.sample")]
+    #[unsafe(link_section = "sampler_rules")]
     fn number(&mut self) -> Option<u32> {
         let len = 1 + self.0.iter().take(4).position(|&byte| byte < 0x80)?;
         let digits = self.0.split_off(..len)?;
@@ -68,7 +68,7 @@ struct Table {
 
 /// The row for `address` in the entry at `entry_address`, whose common part is `common`.
 #[inline(never)]
-#[unsafe(link_section = ".text.sample")]
+#[unsafe(link_section = "sampler_rules")]
 pub fn plain_row_at(common: &[u8], entry: &[u8], entry_address: u64, address: u64) -> Option<Row> {
     let (mut common, mut entry) = (Reader::of_record(common)?, Reader::of_record(entry)?);
     let with = |letters: &[u8]| common.0.strip_prefix(letters);
@@ -95,7 +95,7 @@ pub fn plain_row_at(common: &[u8], entry: &[u8], entry_address: u64, address: u6
 impl Table {
     /// Stops at the end of the row that holds the address. The numbers are those of `DW_CFA_*`.
     #[inline(never)]
-    #[unsafe(link_section = ".text.sample")]
+    #[unsafe(link_section = "sampler_rules")]
     fn follow(&mut self, mut program: Reader, address: u64) -> Option<()> {
         while let Some(code) = program.byte() {
             let (low, state, mut advance) = (code & 0x3f, &mut self.state, 0);

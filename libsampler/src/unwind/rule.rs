@@ -70,6 +70,7 @@ pub enum Place {
 
 impl Place {
     /// Its own bytes, with zeros where a variant leaves some undefined.
+    #[inline(always)]
     fn to_word(self) -> u32 {
         let (tag, register, offset) = match self {
             Self::Same => (0, 0, 0),
@@ -119,6 +120,7 @@ impl Rule {
     pub const WORDS: usize = size_of::<Self>() / size_of::<u32>();
 
     /// Its own bytes, all of them defined, so that threads can share it through atomic words.
+    #[inline(always)]
     pub fn to_words(&self) -> [u32; Self::WORDS] {
         let Cfa { base, index, scale, offset, addend } = self.cfa;
         core::array::from_fn(|word| match word {

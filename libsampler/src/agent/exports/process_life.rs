@@ -112,8 +112,7 @@ fn require_libc() -> Result<(), &'static str> {
     needed.map(drop).ok_or("it does not use the C library")
 }
 
-/// The section keeps the code of a sample in few pages.
-#[unsafe(link_section = ".text.sample")]
+#[unsafe(link_section = "sampler_signal")]
 unsafe extern "C" fn on_signal(
     signal: i32,
     info: *mut libc::siginfo_t,

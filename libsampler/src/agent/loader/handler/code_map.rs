@@ -141,7 +141,7 @@ pub fn len() -> usize {
 
 /// The slot and segment of an address.
 #[inline(never)]
-#[unsafe(link_section = ".text.sample")]
+#[unsafe(link_section = "sampler_rules")]
 pub fn find(address: u64) -> Option<(usize, Entry)> {
     let mut groups = RANGES[..len()].chunks(GROUP_SLOTS).zip(&HULLS).enumerate();
     let slot = groups.find_map(|(group, (ranges, hull))| {

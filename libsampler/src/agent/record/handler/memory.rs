@@ -7,7 +7,9 @@ use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 /// Every allocation starts on a cache line, so that threads share none.
 pub(in crate::agent::record) const ALIGNMENT: u64 = 64;
 
+#[unsafe(link_section = ".bss.sample")]
 pub(in crate::agent::record) static START: AtomicUsize = AtomicUsize::new(0);
+#[unsafe(link_section = ".bss.sample")]
 pub(in crate::agent::record) static MAPPED: AtomicUsize = AtomicUsize::new(0);
 /// The capacity in the high half and the bytes used in the low one, so that they change together.
 /// The header only mirrors them, since a wild write could reach it.

@@ -71,7 +71,7 @@ impl Path {
     }
 
     #[inline(never)]
-    #[unsafe(link_section = ".text.sample")]
+    #[unsafe(link_section = "sampler_interpreted")]
     fn enter_interleaved(
         &mut self,
         tree: &mut Tree,

@@ -3,7 +3,7 @@
 use super::path::Path;
 use super::tree::Tree;
 use super::{Pace, memory};
-use crate::agent::system::machine;
+use crate::agent::system::{handler::prefetch_section, machine};
 use crate::agent::unwind::handler::Links;
 use crate::cycles;
 use crate::frame::{Frame, Marker, Partial};
@@ -190,6 +190,10 @@ impl Recorder {
         add: impl FnOnce(&mut Self, Site) -> Option<()>,
     ) {
         let (is_stopped, start) = (is_stopped(), cycles::now());
+        prefetch_section!("sampler_signal");
+        if L::interleaves() {
+            prefetch_section!("sampler_interpreted");
+        }
         let top = &arch::context_registers(context);
         let depth = self.stack.top.wrapping_sub(top.sp());
         if is_stopped || pace.is_resting(start, depth) {

@@ -3,10 +3,12 @@
 mod call;
 mod local;
 pub mod seccomp;
+mod sections;
 pub mod seqlock;
 
 pub use call::*;
 pub use local::local;
+pub(crate) use sections::prefetch_section;
 
 /// Spreads addresses and handles over so many bits.
 #[inline(always)]

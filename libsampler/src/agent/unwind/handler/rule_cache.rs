@@ -16,6 +16,7 @@ const PART_ENTRIES: usize = ENTRIES / u64::BITS as usize;
 const LONG_BYTES: u64 = 24;
 
 impl Words<{ Interval::WORDS }> for Interval {
+    #[inline(always)]
     fn to_words(self) -> (u32, [u64; Interval::WORDS]) {
         self.split()
     }

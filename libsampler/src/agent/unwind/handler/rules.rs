@@ -2,7 +2,7 @@
 
 use super::{Links, rule_cache};
 use crate::agent::loader::handler::code_map;
-use crate::agent::system::handler::{copy_from, local};
+use crate::agent::system::handler::{copy_from, local, prefetch_section};
 use crate::frame::{Frame, Marker, Partial};
 use crate::unwind::build::{self, Source};
 use crate::unwind::{Interval, Key, Rule, Shape, Window, copied_row_at};
@@ -19,12 +19,13 @@ const GENERATED_WINDOW_BYTES: usize = 1024;
 
 /// An error says that the key is no frame at all.
 #[inline(never)]
-#[unsafe(link_section = ".text.sample")]
+#[unsafe(link_section = "sampler_rules")]
 pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
+    prefetch_section!("sampler_rules");
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
     L::on_new_code(key);
     let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
-    let in_place = || Some((in_mapped_module(segment.in_place(slot)?, key, frame, source), true));
+    let in_place = || Some((in_mapped_module(&segment, slot, key, frame, source)?, true));
     let (interval, is_final) = in_place().unwrap_or_else(|| {
         // Even a rule that is not cached stays in the thread's path, until `modules` says so.
         code_map::note_cached(slot, &segment, 1);
@@ -39,10 +40,17 @@ pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
 }
 
 #[inline(never)]
-#[unsafe(link_section = ".text.sample")]
-fn in_mapped_module(module: code_map::InPlace, key: Key, frame: u64, source: Source) -> Interval {
+#[unsafe(link_section = "sampler_rules")]
+fn in_mapped_module(
+    segment: &code_map::Entry,
+    slot: usize,
+    key: Key,
+    frame: u64,
+    source: Source,
+) -> Option<Interval> {
+    let module = segment.in_place(slot)?;
     let from_tables = || module.tables?.row_at(key.address());
-    build::in_module(key, frame, source, module.code.as_ref(), from_tables)
+    Some(build::in_module(key, frame, source, module.code.as_ref(), from_tables))
 }
 
 /// Also says whether every copy succeeded. If not, the next sample may well learn more.

@@ -78,7 +78,7 @@ impl Links for Python {
     }
 
     #[inline(never)]
-    #[unsafe(link_section = ".text.sample")]
+    #[unsafe(link_section = "sampler_interpreted")]
     fn interleave<'s>(
         walked: Walked<impl Iterator<Item = &'s Step> + Clone, impl Memory>,
         room: &mut [Interpreted],
@@ -189,7 +189,7 @@ impl Sampler for Python {
 }
 
 #[inline(never)]
-#[unsafe(link_section = ".text.sample")]
+#[unsafe(link_section = "sampler_interpreted")]
 fn blame(thread: &'static Thread, recorder: &mut Recorder, site: Site, ns: u64) {
     if let Some(waiters @ 1..) = STATE.of(thread).map(|state| state.waiters.get()) {
         recorder.add(site, &GIL_BLAME, ns.saturating_mul(waiters.into()));
