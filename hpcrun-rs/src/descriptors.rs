@@ -36,7 +36,7 @@ pub fn leaves(descriptor: &impl AsRawFd, count: usize) -> bool {
     descriptor.as_raw_fd() as usize + count < limit()
 }
 
-fn limit() -> usize {
+pub fn limit() -> usize {
     use nix::sys::resource::{Resource, getrlimit};
     getrlimit(Resource::RLIMIT_NOFILE).map_or(0, |(soft, _)| soft as usize)
 }

@@ -15,6 +15,7 @@ use std::time::Duration;
 const QUEUE_LENGTH: usize = 4096;
 /// Records take far more memory than their encoding, so only about 6 MiB of them may wait for that.
 const MOST_QUEUED_NODES: usize = 1 << 18;
+const UNANNOUNCED_ORDERS: usize = 32;
 /// Waiting processes are released at least once in so many bytes.
 const BATCH_BYTES: usize = 4 << 20;
 const STACK_BYTES: usize = 1 << 20;
@@ -167,12 +168,17 @@ impl Writer {
 
     fn order(&self, order: Order) -> Result<(), Order> {
         let nodes = order.nodes();
-        self.queue.nodes.fetch_add(nodes, Relaxed);
+        let queued = nodes + self.queue.nodes.fetch_add(nodes, Relaxed);
+        // Waking the writer costs as much as encoding a small record.
+        let can_wait = matches!(order, Order::AddToCheckpoint(_))
+            && queued < MOST_QUEUED_NODES / 2
+            && self.queue.orders.len() < UNANNOUNCED_ORDERS;
         self.queue
             .orders
             .push(order)
             .inspect_err(|_| _ = self.queue.nodes.fetch_sub(nodes, Relaxed))?;
         match &self.thread {
+            _ if can_wait => {}
             Some(thread) => thread.unpark(),
             None => self.queue.work(),
         }

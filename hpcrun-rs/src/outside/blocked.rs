@@ -55,8 +55,8 @@ impl Task {
 
     /// `None` if the thread is running or could run.
     pub fn blocked_at(&self) -> io::Result<Option<Blocked>> {
-        let line = self.read("syscall")?;
-        let words = Vec::from_iter(str::from_utf8(&line).unwrap_or_default().split_whitespace());
+        let line = procfs::line(self.pid, self.tid, "syscall")?;
+        let words = Vec::from_iter(line.split_whitespace());
         let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
         let [call, arguments @ .., sp, pc] = &words[..] else { return Ok(None) };
         let futex = arguments.first().filter(|_| call.parse() == Ok(libc::SYS_futex));

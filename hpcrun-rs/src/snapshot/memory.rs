@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 /// Longer than any path, command line or note that the agent stores.
 const LONGEST_TEXT: usize = 16 << 10;
+/// Faulting in so few pages again would cost more than they are worth.
+const MOST_KEPT_BYTES: usize = 256 << 10;
 
 pub struct Memory {
     start: NonNull<c_void>,
@@ -83,8 +85,10 @@ impl Memory {
 
     /// Takes the pages out of our resident size. They keep their contents.
     pub fn drop_pages(&self) {
-        // SAFETY: in a shared mapping, the next access finds the same page.
-        let _ = unsafe { madvise(self.start, self.len, MmapAdvise::MADV_DONTNEED) };
+        if self.used() > MOST_KEPT_BYTES {
+            // SAFETY: in a shared mapping, the next access finds the same page.
+            let _ = unsafe { madvise(self.start, self.len, MmapAdvise::MADV_DONTNEED) };
+        }
     }
 
     pub fn is_exiting(&self) -> bool {

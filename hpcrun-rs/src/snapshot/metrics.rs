@@ -4,6 +4,7 @@ use super::memory::{list, text};
 use libsampler::metric;
 use libsampler::profile::{Accuracy, Combine, Metric, Role, Unit};
 use libsampler::shared::{Kind, MetricRecord, Region};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// The places of the metrics that are squared with the kernel's own counts.
@@ -15,20 +16,20 @@ pub struct Metrics {
     /// As the record lists them.
     pub listed: Vec<Metric>,
     /// By the kind of its cells. One that no cell has needed yet has no place.
-    declared: Vec<Option<(Metric, Option<u16>)>>,
+    declared: BTreeMap<u8, (Metric, Option<u16>)>,
 }
 
 impl Metrics {
     pub fn read(region: Region) -> Self {
         let listed = [metric::CPU, metric::KERNEL, metric::FAULTS].map(Metric::from).into();
-        let mut metrics = Self { listed, declared: vec![None; usize::from(u8::MAX) + 1] };
+        let mut metrics = Self { listed, declared: BTreeMap::new() };
         for (_, record) in list::<MetricRecord>(region, &region.header().metrics) {
             let Some(metric) = describe(region, record) else { continue };
             let kind = Kind(record.kind.load(Relaxed) as u8);
             metrics.listed.iter_mut().filter(|it| it.name == metric.name).for_each(|it| {
                 it.clone_from(&metric);
             });
-            metrics.declared[usize::from(kind.0)] = Some((metric, None));
+            metrics.declared.insert(kind.0, (metric, None));
             if record.always_listed.load(Relaxed) != 0 {
                 metrics.of_cells(kind);
             }
@@ -38,7 +39,7 @@ impl Metrics {
 
     /// The place of the metric that cells of this kind hold, and how its values combine.
     pub fn of_cells(&mut self, kind: Kind) -> Option<(u16, Combine)> {
-        let (metric, known) = self.declared[usize::from(kind.0)].as_mut()?;
+        let (metric, known) = self.declared.get_mut(&kind.0)?;
         Some((*known.get_or_insert_with(|| place(&mut self.listed, metric)), metric.combine))
     }
 

@@ -7,7 +7,7 @@ use super::timeline::Timeline;
 use super::tree::Tree;
 use super::watch::Watched;
 use super::weights::{ClockAccount, Weights};
-use crate::procfs::{self, Schedule, Task};
+use crate::procfs::{self, Schedule, Task, Totals};
 use libsampler::profile::{Partial, Sampling, Track, Usage};
 use libsampler::shared::{self, RUNNING, Region, ThreadRecord};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -50,18 +50,16 @@ impl ThreadState {
     }
 
     /// A thread that has not run has the same counts. Only a `thorough` reading finds a name or an
-    /// affinity that another thread has given it meanwhile.
-    pub fn observe(&mut self, pid: u32, record: &ThreadRecord, thorough: bool) {
-        if record.state.load(Acquire) != RUNNING {
-            return;
-        }
-        let tid = record.tid.load(Relaxed);
+    /// affinity that another thread has given it meanwhile. Returns what it has read of the process.
+    pub fn observe(&mut self, pid: u32, record: &ThreadRecord, thorough: bool) -> Option<Totals> {
+        let tid = (record.state.load(Acquire) == RUNNING).then(|| record.tid.load(Relaxed))?;
         let schedule = Schedule::of(pid, tid);
-        if thorough || schedule.is_none() || schedule != self.task_schedule {
-            let Some(task) = Task::of(pid, tid) else { return };
-            (self.task, self.task_schedule) = (task, schedule);
+        let is_due = thorough || schedule.is_none() || schedule != self.task_schedule;
+        if is_due {
+            (self.task, self.task_schedule) = (Task::of(pid, tid)?, schedule);
         }
         self.task_is_fresh = true;
+        is_due.then_some(self.task.process)
     }
 
     /// All but the nodes and values, which the process may yet add to.

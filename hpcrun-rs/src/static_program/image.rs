@@ -119,7 +119,7 @@ impl Image {
                 thread.task = task;
             }
         }
-        let peak = (self.running > 0).then(|| procfs::peak_memory_bytes(pid));
+        let peak = (self.running > 0).then(|| procfs::size_bytes(pid, "VmHWM"));
         self.process.peak_memory_bytes = peak.flatten().unwrap_or(self.process.peak_memory_bytes);
     }
 }

@@ -18,8 +18,9 @@ use aliases::Alias;
 use elf::Strings;
 use object::elf::{SHT_DYNSYM, SHT_SYMTAB, STB_LOCAL, STB_WEAK, STT_FUNC, STT_GNU_IFUNC};
 use object::{LittleEndian as LE, elf::STT_NOTYPE, elf::Sym64};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 use std::{io, string::String, vec::Vec};
 
 /// Ends the name of a PLT stub. It is the whole name if the stub's target has none.
@@ -39,6 +40,8 @@ pub struct FunctionTable {
     /// The code that has an unwind entry, and no symbol with the same bounds. By start.
     unnamed: Vec<Range<u64>>,
     landmarks: Vec<&'static str>,
+    /// By their bounds, the functions that have been saved. Each process and checkpoint asks again.
+    known: Mutex<BTreeMap<(u64, u64), Vec<Symbol>>>,
     has_dwarf: bool,
     linker_may_fold: bool,
 }
@@ -163,19 +166,23 @@ impl FunctionTable {
 
     /// What a profile keeps of a binary: the functions at these addresses, and its landmarks.
     pub fn symbols_at(&self, addresses: &BTreeSet<u64>) -> Vec<Symbol> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
         let facts = self.landmarks().chain(self.has_dwarf.then_some(HAD_DEBUG_INFORMATION));
         let mut symbols = Vec::from_iter(facts.map(|name| symbol(0..0, name.into())));
-        let mut latest = None;
         for &address in addresses {
-            // Names may have to be read from the file, so those of a function are read once.
-            let bounds = self.named(address).map(|(group, end)| (group[0].start, end));
-            if bounds.is_none() || bounds != latest {
-                let found = self.function_at(address);
-                if !symbols.ends_with(&found) {
-                    symbols.extend(found);
+            let unnamed;
+            let found = match self.named(address) {
+                Some((group, end)) => {
+                    known.entry((group[0].start, end)).or_insert_with(|| self.function_at(address))
                 }
+                None => {
+                    unnamed = self.function_at(address);
+                    &unnamed
+                }
+            };
+            if !symbols.ends_with(found) {
+                symbols.extend_from_slice(found);
             }
-            latest = bounds;
         }
         symbols
     }

@@ -51,6 +51,8 @@ pub struct Image {
     /// An end that the agent noted, but that was only a failed `exec`.
     outlived_end_ns: u64,
     observed: bool,
+    /// As last observed.
+    totals: Option<procfs::Totals>,
     /// What the process was seen to run after `exec`, with no agent in it.
     silent_successor: Option<PathBuf>,
     children: Children,
@@ -124,6 +126,7 @@ impl Image {
             outlived_end_ns: 0,
             cpu_before_ns: 0,
             observed: false,
+            totals: None,
             silent_successor: None,
             threads: BTreeMap::new(),
             chunks: HashSet::new(),
@@ -267,14 +270,17 @@ impl Image {
             return;
         }
         let pid = self.facts.id.pid;
+        let mut totals = None;
         for (_, state, record) in in_use(&mut self.threads, self.memory.region()) {
-            state.observe(pid, record, is_exiting);
+            totals = state.observe(pid, record, is_exiting).or(totals);
         }
+        self.totals = totals.or_else(|| Some(procfs::Task::of(pid, pid)?.process));
+        let totals = self.totals.unwrap_or_default();
         self.cpu_seen_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
         self.facts.peak_memory_bytes =
-            procfs::peak_memory_bytes(pid).unwrap_or(self.facts.peak_memory_bytes);
+            totals.peak_memory_bytes.unwrap_or(self.facts.peak_memory_bytes);
         if self.header().children_cpu_at_end_ns.load(Relaxed) == 0 || !is_exiting {
-            self.children.observe(procfs::Stat::of(pid).map_or(0, |stat| stat.children_cpu_ns));
+            self.children.observe(totals.children_cpu_ns);
         }
         if self.placement.is_none()
             && let Some((rank, ranks)) = context.gasnet.place(pid, &self.variables)

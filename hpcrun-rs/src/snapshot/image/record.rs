@@ -47,7 +47,10 @@ impl Image {
         drafts.sort_by_key(|draft| draft.thread.index);
         drafts.dedup_by_key(|draft| draft.thread.index);
         let is_there = matches!(ending, Ending::Running | Ending::Exited);
-        let kernel_io = is_there.then(|| files::reconcile(region, self.facts.id.pid)).flatten();
+        let kernel_io = self
+            .totals
+            .filter(|_| is_there)
+            .and_then(|it| files::reconcile(region, self.facts.id.pid, it));
         files::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, &context.clocks);
         let end_cycles = context.clocks.cycles_at(span.end_ns);
         heap::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, end_cycles);

@@ -1,5 +1,8 @@
 //! What the kernel tells of a live process and its threads. Everything is `None` once it is gone.
 
+mod kept;
+
+pub use kept::line;
 use libsampler::profile::Usage;
 use libsampler::shared::parse_kernel_counts;
 use std::fmt::Display;
@@ -31,8 +34,7 @@ pub struct Stat {
     pub start_ticks: u64,
     /// A main thread that left early is a zombie too, so this needs the others to be gone.
     pub ended: bool,
-    /// That of the children that it has waited for.
-    pub children_cpu_ns: u64,
+    children_cpu_ns: u64,
     /// Whether it has waited for any. The briefest child takes some page faults.
     had_children: bool,
     name: String,
@@ -76,7 +78,7 @@ pub struct Schedule {
 impl Schedule {
     /// Kernels built without scheduler statistics have no such file, or zeros in it.
     pub fn of(pid: u32, tid: u32) -> Option<Self> {
-        let text = read(format_args!("{pid}/task/{tid}"), "schedstat")?;
+        let text = line(pid, tid, "schedstat").ok()?;
         let mut words = text.split_whitespace();
         let mut number = || words.next()?.parse().ok();
         Some(Self { cpu_ns: number()?, descheduled_ns: number()?, turns: number()? })
@@ -99,6 +101,16 @@ pub struct Task {
     pub name: String,
     pub usage: Usage,
     pub affinity: Vec<(u32, u32)>,
+    pub process: Totals,
+}
+
+/// What the files of any of its threads tell of a process.
+#[derive(Clone, Copy, Default)]
+pub struct Totals {
+    pub peak_memory_bytes: Option<u64>,
+    /// That of the children that it has waited for.
+    pub children_cpu_ns: u64,
+    had_children: bool,
 }
 
 impl Task {
@@ -116,6 +128,11 @@ impl Task {
             descheduled_ns: schedule.map(|it| it.descheduled_ns),
         };
         Some(Self {
+            process: Totals {
+                peak_memory_bytes: size_in(&status, "VmHWM"),
+                children_cpu_ns: stat.children_cpu_ns,
+                had_children: stat.had_children,
+            },
             name: stat.name,
             usage,
             affinity: ranges(field(&status, "Cpus_allowed_list")?),
@@ -125,10 +142,10 @@ impl Task {
 
 /// The bytes that a process has read and written. Its own totals take in the children that it has
 /// waited for. If there were any, only its living threads' can be told apart.
-pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
+pub fn io_bytes(pid: u32, totals: Totals) -> Option<[u64; 2]> {
     let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
     let whole = of(&pid)?;
-    if !Stat::of(pid)?.had_children {
+    if !totals.had_children {
         return Some(whole);
     }
     let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
@@ -136,12 +153,8 @@ pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
     each.reduce(|sum, more| [sum[0] + more[0], sum[1] + more[1]])
 }
 
-pub fn peak_memory_bytes(pid: u32) -> Option<u64> {
-    size_bytes(pid, "VmHWM")
-}
-
 pub fn resident_kibibytes(pid: u32) -> Option<u64> {
-    let pages: u64 = read(pid, "statm")?.split(' ').nth(1)?.parse().ok()?;
+    let pages: u64 = line(pid, pid, "statm").ok()?.split(' ').nth(1)?.parse().ok()?;
     let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok()??;
     Some(pages * page as u64 / 1024).filter(|&size| size != 0)
 }
@@ -160,7 +173,11 @@ pub fn cpu_model() -> String {
 
 /// One of the sizes in a process's `status`.
 pub fn size_bytes(process: impl Display, name: &str) -> Option<u64> {
-    Some(field(&read(process, "status")?, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
+    size_in(&read(process, "status")?, name)
+}
+
+fn size_in(status: &str, name: &str) -> Option<u64> {
+    Some(field(status, name)?.strip_suffix(" kB")?.parse::<u64>().ok()? * 1024)
 }
 
 pub fn cpu_ns(pid: u32) -> Option<u64> {
