@@ -30,6 +30,7 @@ pub(super) struct State {
     pub period_ns: Cell<u64>,
     /// The thread's page faults when they were last charged.
     pub faults: Cell<u64>,
+    faults_at_overflow: Cell<u64>,
     /// Whether the timer's last signal found a perf clock.
     pub had_clock: Cell<bool>,
     pace: Pace<10>,
@@ -92,7 +93,9 @@ impl Sampler for Clock {
         let weight = match is_tick {
             true => Some(state.weigh_timer(details(info).overrun as u64, context, recorder)),
             // SAFETY: any bytes will do.
-            false => weigh_overflow(unsafe { details(info).origin.descriptor }, recorder),
+            false => {
+                state.weigh_overflow(unsafe { details(info).origin.descriptor }, context, recorder)
+            }
         };
         let Some(Weight { ns, is_cpu_sample, kernel_faults }) = weight else { return };
         if !is_cpu_sample && !All::wants_tick(thread, recorder) {
@@ -154,19 +157,49 @@ fn note_address(latest: &LatestFaults, counter: Counter, context: &ucontext_t) -
     Some(())
 }
 
-/// `None` for an event of `-e`, and for a clock that has been closed since.
-#[inline(always)]
-fn weigh_overflow(descriptor: u32, recorder: &Recorder) -> Option<Weight> {
-    let pacing = &recorder.record().pacing;
-    let ns = pacing.clock_period_ns.load(Relaxed);
-    (ns != 0 && descriptor == pacing.clock_descriptor.load(Relaxed)).then(|| {
-        pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
-        count(&pacing.user_ns, ns);
-        Weight { ns, is_cpu_sample: true, kernel_faults: None }
-    })
+/// Only a sample that landed in a fault reads the count: the faults since the last sample of any kind
+/// would go to whatever code ran next.
+#[inline(never)]
+fn new_faults(seen: &Cell<u64>) -> Option<u64> {
+    let total = usage(libc::RUSAGE_THREAD).map_or(0, |it| (it.ru_minflt + it.ru_majflt) as u64);
+    // Some processors also set the fault flag inside a `rep` instruction.
+    total.checked_sub(seen.replace(total)).filter(|&new| new > 0)
 }
 
 impl State {
+    /// `None` for an event of `-e`, for a clock that has been closed since, and for kernel time.
+    #[inline(always)]
+    fn weigh_overflow(
+        &self,
+        descriptor: u32,
+        context: &ucontext_t,
+        recorder: &Recorder,
+    ) -> Option<Weight> {
+        let pacing = &recorder.record().pacing;
+        let ns = pacing.clock_period_ns.load(Relaxed);
+        (ns != 0 && descriptor == pacing.clock_descriptor.load(Relaxed)).then_some(())?;
+        pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
+        // The kernel holds interrupts back on its way out, and the timer counts that time as the kernel's.
+        let is_timers = match self.activity(context) {
+            Activity::User => false,
+            Activity::SystemCall => true,
+            Activity::PageFault => self.has_just_faulted(context),
+        };
+        (!is_timers).then(|| {
+            count(&pacing.user_ns, ns);
+            Weight { ns, is_cpu_sample: true, kernel_faults: None }
+        })
+    }
+
+    #[inline(never)]
+    fn has_just_faulted(&self, context: &ucontext_t) -> bool {
+        const REPEAT_PREFIXES: [u8; 2] = [0xf2, 0xf3];
+        let mut code = [0; 2];
+        copy_from(arch::context_registers(context).pc, &mut code);
+        !code.iter().any(|byte| REPEAT_PREFIXES.contains(byte))
+            && new_faults(&self.faults_at_overflow).is_some()
+    }
+
     /// `missed` periods passed within one tick.
     #[inline(always)]
     fn weigh_timer(&self, missed: u64, context: &ucontext_t, recorder: &Recorder) -> Weight {
@@ -194,25 +227,19 @@ impl State {
     /// If the tick found the thread in the kernel, the page faults to charge there.
     #[inline(always)]
     fn in_kernel(&self, context: &ucontext_t) -> Option<u64> {
-        if self.user_time_only.get() {
-            return None;
-        }
-        match machine::interrupted_activity(context, |pc| code_map::find(pc).is_some()) {
+        match self.activity(context) {
             Activity::User => None,
             Activity::SystemCall => Some(0),
-            Activity::PageFault => self.new_faults(),
+            Activity::PageFault => new_faults(&self.faults),
         }
     }
 
-    /// Only a sample that landed in a fault reads the count: the faults since the last sample of any
-    /// kind would go to whatever code ran next.
-    #[inline(never)]
-    fn new_faults(&self) -> Option<u64> {
-        let total = usage(libc::RUSAGE_THREAD).map_or(0, |it| (it.ru_minflt + it.ru_majflt) as u64);
-        // Some processors also set the fault flag inside a `rep` instruction.
-        let new = total.checked_sub(self.faults.get()).filter(|&new| new > 0)?;
-        self.faults.set(total);
-        Some(new)
+    #[inline(always)]
+    fn activity(&self, context: &ucontext_t) -> Activity {
+        match self.user_time_only.get() {
+            true => Activity::User,
+            false => machine::interrupted_activity(context, |pc| code_map::find(pc).is_some()),
+        }
     }
 
     /// Only the process itself can do this. The collector asks for it a few times in a thread's life.
