@@ -4,13 +4,12 @@ use crate::agent::system::machine::cycles_per_microsecond;
 use crate::cycles;
 use core::cell::Cell;
 
-/// A thread may be this far ahead.
-const LEAD_US: u64 = 1000;
 /// A capture that takes longer has built rules, which is done once, or has lost its CPU.
 const LONGEST_CAPTURE_US: u64 = 40;
 
-/// When all will be paid off, in cycles. A capture is, after `TIME_DIVISOR` times its length.
-pub struct Allowance<const TIME_DIVISOR: u64>(Cell<u64>);
+/// When all will be paid off, in cycles. A capture is, after `TIME_DIVISOR` times its length. A thread
+/// may be `LEAD_US` of captures ahead.
+pub struct Allowance<const TIME_DIVISOR: u64, const LEAD_US: u64 = 1000>(Cell<u64>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Funds {
@@ -21,7 +20,7 @@ pub enum Funds {
     Spent,
 }
 
-impl<const TIME_DIVISOR: u64> Allowance<TIME_DIVISOR> {
+impl<const TIME_DIVISOR: u64, const LEAD_US: u64> Allowance<TIME_DIVISOR, LEAD_US> {
     fn lead() -> u64 {
         LEAD_US * TIME_DIVISOR * cycles_per_microsecond()
     }

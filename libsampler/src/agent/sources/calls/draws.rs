@@ -5,10 +5,10 @@
 //! logarithm.
 
 use super::sites::key_of;
-use super::{Operation, Site};
+use super::{Operation, STATE, Site};
 use crate::agent::loader::redirect::Call;
 use crate::agent::record::handler::table::mix;
-use crate::agent::record::{self, Counter};
+use crate::agent::record::{self, Counter, Funds, Recorder};
 use crate::agent::sources::capture;
 use crate::agent::system::machine::cycles_per_microsecond;
 use crate::cycles;
@@ -25,6 +25,8 @@ const FADING_DIVISOR: u32 = 12;
 /// for each stretch of its life, so that a fast loop spends under a thousandth of its time on them.
 const FREELY_DRAWN_CALLS: u64 = 1 << 14;
 const STRETCH_US: u64 = 8000;
+/// For a thread with so many sites that their draws have used up its allowance.
+const BLOCKS_IF_SPENT: u64 = 2;
 const LARGEST_BLOCK: u64 = 1 << 30;
 
 #[repr(C)]
@@ -57,7 +59,7 @@ impl Draws {
     }
 
     /// Returns the length of the block that ends.
-    fn next_block(&self, path: u32) -> u32 {
+    fn next_block(&self, path: u32, is_affordable: bool) -> u32 {
         let ended = self.block.load(Relaxed).max(1);
         let calls = self.calls.load(Relaxed).wrapping_add(ended.into());
         let more = match (self.last_path.swap(path, Relaxed), self.more_blocks.load(Relaxed)) {
@@ -70,7 +72,10 @@ impl Draws {
             ..FREELY_DRAWN_CALLS => u64::MAX,
             _ => age / (STRETCH_US * cycles_per_microsecond()).max(1),
         };
-        let blocks = u64::from(FEWEST_BLOCKS) + affordable.min(more.into());
+        let blocks = match is_affordable {
+            true => u64::from(FEWEST_BLOCKS) + affordable.min(more.into()),
+            false => BLOCKS_IF_SPENT,
+        };
         let block = (calls / blocks).clamp(1, LARGEST_BLOCK);
         let place = (mix([now, calls]) % block) as u32;
         self.before.store(self.after.load(Relaxed).wrapping_add(place), Relaxed);
@@ -86,7 +91,15 @@ impl Site {
     /// Call it once for each call.
     #[inline(always)]
     pub fn draw<T: Operation>(&self, call: &Call) -> Option<Drawn> {
-        if self.passes_undrawn() { None } else { self.draw_now::<T>(call) }
+        if self.passes_undrawn() { None } else { self.draw_now::<T>(call, None) }
+    }
+
+    /// The same for a call whose size is known, which it also weighs.
+    #[inline(always)]
+    pub fn draw_and_weigh<T: Operation>(&self, call: &Call, bytes: u64) {
+        if !self.passes_undrawn() {
+            self.draw_now::<T>(call, Some(bytes));
+        }
     }
 
     /// If so, that stands for [`Self::draw`].
@@ -98,16 +111,26 @@ impl Site {
 
     #[cold]
     #[inline(never)]
-    fn draw_now<T: Operation>(&self, call: &Call) -> Option<Drawn> {
-        let path = record::with_recorder(|recorder| {
-            let mut caller = capture(recorder, &call.registers());
-            caller.frame = self.caller.load(Relaxed);
-            let operation = recorder.below(caller, Label::Name(self.name.load(Relaxed)))?;
-            let class = recorder.below(operation, key_of(0))?;
-            recorder.counter(class, &T::METRICS.calls)
+    fn draw_now<T: Operation>(&self, call: &Call, bytes: Option<u64>) -> Option<Drawn> {
+        let (allowance, start) = (&STATE.current()?.allowance, cycles::now());
+        let is_affordable = allowance.funds(start) < Funds::Spent;
+        let drawn = record::with_recorder(|recorder| {
+            let path = self.path::<T>(recorder, call);
+            let calls = self.draws.next_block(path.map_or(0, Counter::offset), is_affordable);
+            let drawn = Drawn { path: path?, calls };
+            bytes.and_then(|bytes| drawn.add::<T>(recorder, 1, bytes));
+            Some(drawn)
         });
-        let calls = self.draws.next_block(path.map_or(0, Counter::offset));
-        Some(Drawn { path: path?, calls })
+        allowance.charge(start);
+        drawn
+    }
+
+    fn path<T: Operation>(&self, recorder: &mut Recorder, call: &Call) -> Option<Counter> {
+        let mut caller = capture(recorder, &call.registers());
+        caller.frame = self.caller.load(Relaxed);
+        let operation = recorder.below(caller, Label::Name(self.name.load(Relaxed)))?;
+        let class = recorder.below(operation, key_of(0))?;
+        recorder.counter(class, &T::METRICS.calls)
     }
 }
 
@@ -116,10 +139,12 @@ impl Drawn {
     #[cold]
     #[inline(never)]
     pub fn weigh<T: Operation>(self, calls: u64, bytes: u64) {
-        record::with_recorder(|recorder| {
-            let class = recorder.beside(self.path, key_of(bytes))?;
-            recorder.add(class, &T::METRICS.calls, calls * u64::from(self.calls))?;
-            recorder.add(class, &T::METRICS.bytes, bytes.saturating_mul(self.calls.into()))
-        });
+        record::with_recorder(|recorder| self.add::<T>(recorder, calls, bytes));
+    }
+
+    fn add<T: Operation>(self, recorder: &mut Recorder, calls: u64, bytes: u64) -> Option<Counter> {
+        let class = recorder.beside(self.path, key_of(bytes))?;
+        recorder.add(class, &T::METRICS.calls, calls * u64::from(self.calls))?;
+        recorder.add(class, &T::METRICS.bytes, bytes.saturating_mul(self.calls.into()))
     }
 }

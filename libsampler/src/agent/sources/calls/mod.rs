@@ -15,7 +15,7 @@ use super::handler::{Links, Sampler};
 use super::{Change, Source};
 use crate::agent::loader::redirect::{Call, Hook};
 use crate::agent::record::handler::table::Table;
-use crate::agent::record::{Metric, PerThread, Thread};
+use crate::agent::record::{Allowance, Metric, PerThread, Thread};
 use thinning::Thinning;
 
 /// The data of a hook whose calls are counted.
@@ -42,6 +42,8 @@ struct State {
     /// By rank.
     traffic: Table<Traffic, 32>,
     thinning: Thinning,
+    /// For draws: half a percent, once they have taken a few milliseconds.
+    allowance: Allowance<200, 3000>,
 }
 
 // SAFETY: zeros are no sites, and only the thread itself uses them.

@@ -110,9 +110,7 @@ impl Site {
     /// Counts a call whose size is known.
     #[inline(always)]
     pub fn count<T: Operation>(&self, call: &Call, bytes: u64) -> Option<Tally> {
-        if let Some(drawn) = self.draw::<T>(call) {
-            drawn.weigh::<T>(1, bytes);
-        }
+        self.draw_and_weigh::<T>(call, bytes);
         self.tally::<T>(bytes).inspect(|tally| tally.add(1))
     }
 
