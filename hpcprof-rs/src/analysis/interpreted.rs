@@ -38,6 +38,24 @@ pub fn outermost_imports(profile: &Profile) -> Table<ContextId, Option<ContextId
     outermost
 }
 
+/// Gives the name of an interpreted function's file, unless that is the script, which a user may rename.
+pub fn modules(analysis: &Analysis) -> impl Fn(CallId) -> Option<String> {
+    let (profile, tree) = (analysis.profile, &analysis.tree);
+    let file = move |call: CallId| {
+        let function = tree.names[tree.calls[call].name].function;
+        Some(
+            profile.functions[function.filter(|&it| is_interpreted(profile, it))?].definition?.file,
+        )
+    };
+    let is_outermost = |&call: &CallId| {
+        tree.name(call) == "<module>" && tree.ancestry(call).skip(1).all(|it| file(it).is_none())
+    };
+    let calls = tree.calls.entries().map(|it| it.0);
+    let scripts =
+        std::collections::BTreeSet::from_iter(calls.filter(is_outermost).filter_map(file));
+    move |call| Some(profile.files[file(call).filter(|it| !scripts.contains(it))?].name().into())
+}
+
 /// The innermost interpreted function at or above a context.
 pub fn interpreted_caller(analysis: &Analysis, context: ContextId) -> Option<CallId> {
     let tree = &analysis.tree;

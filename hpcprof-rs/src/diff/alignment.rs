@@ -98,7 +98,7 @@ impl<'a> Aligner<'a> {
             };
             groups
                 .iter()
-                .filter(move |(step, members)| matches!(step, Step::Call(_)) && alone(members))
+                .filter(move |(step, members)| matches!(step, Step::Call(..)) && alone(members))
         };
         let mut opened = Groups::new();
         let mut level: Vec<_> = only(other).flat_map(|(_, members)| members).copied().collect();
@@ -128,7 +128,7 @@ impl<'a> Aligner<'a> {
                     match &self.paths.all[child].step {
                         Step::Own(_) => own += self.weights[child][side],
                         step if present.contains(step) => callees += self.weights[child][side],
-                        Step::Call(_) => pending.push(child),
+                        Step::Call(..) => pending.push(child),
                     }
                 }
             }

@@ -106,7 +106,7 @@ fn main_part(timings: &Timings, claim: &Claim, delta: f64) -> Option<String> {
         *parts.entry(&paths.all[call].step).or_default() += timings.sum([leaf]).delta() / delta;
     }
     let (step, share) = parts.into_iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
-    let Step::Call(name) = step else { return None };
+    let Step::Call(name, _) = step else { return None };
     (share > MOST && *step != paths.all[claim.path].step).then(|| name.clone())
 }
 

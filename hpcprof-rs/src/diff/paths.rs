@@ -1,9 +1,9 @@
 //! One tree for all runs. Calls are matched by the names on their paths, so that addresses, lines
 //! and rebuilds do not matter.
 
-use crate::analysis::Analysis;
 use crate::analysis::calls::CallId;
 use crate::analysis::folding::Activity;
+use crate::analysis::{Analysis, interpreted};
 use crate::model::{Table, ids};
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,8 @@ pub enum Part {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Step {
-    Call(String),
+    /// A name, and for a function of a Python module its file, since many modules use one name.
+    Call(String, Option<String>),
     Own(Part),
 }
 
@@ -46,7 +47,7 @@ impl PathId {
 
 impl Default for Paths {
     fn default() -> Self {
-        let step = Step::Call(String::new());
+        let step = Step::Call(String::new(), None);
         let root = Path { parent: None, step, activity: Activity::Compute, place: None };
         Self { all: vec![root].into(), ids: FxHashMap::default() }
     }
@@ -61,7 +62,7 @@ impl Paths {
         place: impl Fn(CallId) -> Option<String>,
     ) -> Table<CallId, PathId> {
         let mut path_of = Table::<CallId, PathId>::default();
-        let tree = &analysis.tree;
+        let (tree, module_of) = (&analysis.tree, interpreted::modules(analysis));
         for (id, call) in tree.calls.entries() {
             if let Some(parent) =
                 call.parent.filter(|&it| analysis.is_system(it) && analysis.is_system(id))
@@ -70,7 +71,7 @@ impl Paths {
                 continue;
             }
             let path = call.parent.map_or(PathId::ROOT, |parent| {
-                let step = Step::Call(tree.name(id).into());
+                let step = Step::Call(tree.name(id).into(), module_of(id));
                 let again =
                     self.ancestry(path_of[parent]).find(|&above| self.all[above].step == step);
                 again.unwrap_or_else(|| self.child(path_of[parent], step, call.activity))
@@ -108,14 +109,14 @@ impl Paths {
     pub fn part(&self, path: PathId) -> Option<Part> {
         match self.all[path].step {
             Step::Own(part) => Some(part),
-            Step::Call(_) => None,
+            Step::Call(..) => None,
         }
     }
 
     /// From the root.
     pub fn names(&self, path: PathId) -> Vec<String> {
         let name = |id| match &self.all[id].step {
-            Step::Call(name) => Some(name.clone()),
+            Step::Call(name, _) => Some(name.clone()),
             Step::Own(_) => None,
         };
         let mut names: Vec<_> = self.ancestry(path).filter_map(name).collect();

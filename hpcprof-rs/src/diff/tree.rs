@@ -26,7 +26,7 @@ pub fn calls(timings: &Timings) -> (Vec<Call>, Table<PathId, usize>) {
     while let Some((id, parent)) = pending.pop() {
         let node = &timings.nodes[id];
         let path = &paths.all[node.members[0]];
-        let Step::Call(name) = &path.step else { continue };
+        let Step::Call(name, _) = &path.step else { continue };
         // Blame is the idle time of other calls over again.
         let own = node.children.iter().copied().filter(|&it| timings.part(it) != Some(Part::Blame));
         let (base_seconds, new_seconds) = timings.sum(own).means();

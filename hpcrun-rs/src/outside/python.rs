@@ -57,14 +57,17 @@ pub(super) fn path(
     let mut found = Found { ending, ..Found::default() };
     if let Some((interpreter, thread)) = python
         && let Some(innermost) = steps.iter().position(|step| interpreter.runs(step))
-        && let Some(keyed) = interpreter.thread_state(memory, thread)
     {
-        let gil = interpreter.gil(memory, keyed.state);
-        if gil.zip(futex).is_some_and(|(gil, futex)| gil.has_futex(futex)) && innermost > 0 {
+        // A native thread that is about to call Python has a state, but no frame.
+        let mut gils = (interpreter.thread_states(memory, thread))
+            .filter_map(|keyed| interpreter.gil(memory, keyed.state));
+        if futex.is_some_and(|futex| gils.any(|gil| gil.has_futex(futex))) && innermost > 0 {
             steps.drain(1..innermost);
             steps[0].frame = Frame::Marker(Marker::GilWait).pack();
         }
-        if found.read(&interpreter, keyed.state, &steps, memory).is_none() {
+        if let Some(keyed) = interpreter.thread_state(memory, thread)
+            && found.read(&interpreter, keyed.state, &steps, memory).is_none()
+        {
             found = Found { ending: ending.and(Err(Partial::TornFrames)), ..Found::default() };
         }
     }

@@ -110,7 +110,6 @@ pub struct Totals {
     pub peak_memory_bytes: Option<u64>,
     /// That of the children that it has waited for.
     pub children_cpu_ns: u64,
-    had_children: bool,
 }
 
 impl Task {
@@ -131,7 +130,6 @@ impl Task {
             process: Totals {
                 peak_memory_bytes: size_in(&status, "VmHWM"),
                 children_cpu_ns: stat.children_cpu_ns,
-                had_children: stat.had_children,
             },
             name: stat.name,
             usage,
@@ -142,10 +140,10 @@ impl Task {
 
 /// The bytes that a process has read and written. Its own totals take in the children that it has
 /// waited for. If there were any, only its living threads' can be told apart.
-pub fn io_bytes(pid: u32, totals: Totals) -> Option<[u64; 2]> {
+pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
     let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
     let whole = of(&pid)?;
-    if !totals.had_children {
+    if !Stat::of(pid)?.had_children {
         return Some(whole);
     }
     let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();

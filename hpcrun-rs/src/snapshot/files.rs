@@ -136,10 +136,9 @@ fn counts(tally: &FileTally, operation: FileOperation) -> Amounts {
 }
 
 /// Call it before the tallies are read, so that a running process's latest bytes are not taken for missing.
-pub fn reconcile(region: Region, pid: u32, totals: procfs::Totals) -> Option<KernelIo> {
+pub fn reconcile(region: Region, pid: u32) -> Option<KernelIo> {
     let account = &region.header().files;
-    let now =
-        (account.can_reconcile.load(Relaxed) != 0).then(|| procfs::io_bytes(pid, totals))??;
+    let now = (account.can_reconcile.load(Relaxed) != 0).then(|| procfs::io_bytes(pid))??;
     let [read, written] =
         [0, 1].map(|nth| now[nth].saturating_sub(account.kernel_at_start[nth].load(Relaxed)));
     let mut others = list::<FileTally>(region, &account.tallies);

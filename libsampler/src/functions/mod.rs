@@ -184,6 +184,8 @@ impl FunctionTable {
                 symbols.extend_from_slice(found);
             }
         }
+        // A name that could not be read may be there the next time.
+        known.retain(|_, found| found.iter().all(|it| !it.name.is_empty()));
         symbols
     }
 

@@ -1,5 +1,7 @@
-"""Spends three seconds in a function that Numba has compiled."""
+"""Spends three seconds in a function that Numba has compiled. With `signal`, it dies of one."""
 
+import signal
+import sys
 import time
 
 import numba
@@ -19,3 +21,5 @@ def simulate() -> None:
 
 
 simulate()
+if "signal" in sys.argv:
+    signal.raise_signal(signal.SIGTERM)

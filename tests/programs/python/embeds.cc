@@ -16,7 +16,7 @@ __attribute__((noipa)) static int drive(const char *script) {
   static PyMethodDef method = {"native", from_python, METH_NOARGS, nullptr};
   Py_Initialize();
   PyModule_AddObject(PyImport_AddModule("__main__"), "native", PyCFunction_New(&method, nullptr));
-  int failed = PyRun_SimpleString(script);
+  int failed = PyRun_SimpleString("for _ in range(3000000): pass") | PyRun_SimpleString(script);
   return failed | Py_FinalizeEx();
 }
 

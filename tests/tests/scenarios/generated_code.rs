@@ -60,6 +60,11 @@ fn a_damaged_map_gives_the_names_that_it_has() {
     scratch.folded(&profile, &[]).assert_share("main;enter;kernel", 0.7);
     assert!(!first_screen(&scratch, &profile).contains('\x1b'));
 
+    let dump = r#"python3 -c 'import struct, sys; sys.stdout.buffer.write(b"DTiJ" + struct.pack("=II28xII8xII24xQQ8x",
+        1, 40, 0, 16, 0, 56 + 15, int(sys.argv[1], 16), 64) + b"julia_step!_71\0")' $CODE >jit-$PPID.dump"#;
+    let stacks = scratch.folded(&endless(&scratch, "framed", dump), &[]);
+    assert!(stacks.0.iter().any(|(frames, _)| frames.contains(&"julia_step!".into())), "{stacks}");
+
     let reused =
         endless(&scratch, "framed", r"printf '%s 40 %s\n' $CODE old $CODE new $CODE old >$MAP");
     assert!(first_screen(&scratch, &reused).contains("old or new (same address)"));
@@ -110,10 +115,12 @@ fn java_is_named_from_the_map_that_it_writes_at_its_exit() {
 #[ignore = "needs Numba; tests/interpreters runs it"]
 fn numba_is_named_under_its_python_caller() {
     let scratch = Scratch::default();
-    let profile = profile(&scratch, |run| {
-        let python = run.arg(installed("torch", "python"));
-        python.arg(source("generated/compiled.py"))
-    });
-    let stacks = scratch.folded(&profile, &[]);
-    assert!(stacks.through("simulate;*;crunch") > 2_000_000, "{stacks}");
+    for ending in ["exit", "signal"] {
+        let profile = scratch.new_path("profile");
+        let python = scratch.hpcrun().arg("-o").arg(&profile).arg(installed("torch", "python"));
+        python.arg(source("generated/compiled.py")).arg(ending).finish();
+        let stacks = scratch.folded(&profile, &[]);
+        assert!(stacks.through("simulate;*;crunch") > 2_800_000, "{stacks}");
+        assert!(stacks.share("[partial") < 0.01, "{stacks}");
+    }
 }

@@ -138,6 +138,7 @@ fn the_interpreter_is_folded_away_and_lines_are_known() {
     };
     export("pprof").arg("pprof").succeed();
     export("firefox").arg("firefox").succeed();
+    export("perfetto").arg("perfetto").succeed();
     export("csv").arg("csv").succeed();
     export("hpctoolkit").arg("hpctoolkit/meta.db").succeed();
 }
@@ -261,13 +262,74 @@ fn diff_follows_functions_across_an_edit() {
 }
 
 #[test]
-fn an_embedded_interpreter_can_end_and_start_again() {
+fn diff_tells_functions_of_one_name_apart_by_their_modules() {
     let scratch = Scratch::default();
+    let version = |script: &str, seconds: [f64; 2]| {
+        for (name, seconds) in ["first.py", "last.py"].into_iter().zip(seconds) {
+            let text = format!(
+                "import time\ndef run():\n    end = time.thread_time() + {seconds}\n    \
+                 while time.thread_time() < end: sum(range(20000))\n"
+            );
+            fs::write(scratch.path().join(name), text).unwrap();
+        }
+        fs::write(scratch.path().join(script), "import first, last\nfirst.run()\nlast.run()\n")
+            .unwrap();
+        [(); 2].map(|()| scratch.profile([DEBIAN, "-B", script]))
+    };
+    let base = version("old.py", [0.2, 0.2]);
+    for (seconds, file) in [([0.7, 0.2], "run (first.py:"), ([0.2, 0.7], "run (last.py:")] {
+        let diff = scratch.hpcprof().args(["diff", "--base"]).args(&base).arg("--new");
+        let printed = diff.args(version("new.py", seconds)).succeed().stdout;
+        assert!(
+            printed.lines().any(|it| it.starts_with("Cause") && it.contains(file)),
+            "{printed}"
+        );
+    }
+}
+
+fn embedding(scratch: &Scratch, name: &str) -> PathBuf {
     let config = ["--includes", "--ldflags", "--embed"];
     let flags = scratch.command("/usr/bin/python3-config").args(config).succeed().stdout;
+    scratch.compile("c++", name, &Vec::from_iter(flags.split_whitespace()))
+}
+
+#[test]
+fn threads_with_no_python_frame_hold_the_gil_and_wait_for_it() {
+    let scratch = Scratch::default();
+    let profile = scratch.profile([embedding(&scratch, "python/frameless.cc")]);
+    let blocked = scratch.folded(&profile, &["--metric", "blocked", "--idle-threads"]);
+    assert!(blocked.through("call_back;*;[waiting for the GIL") > 500_000, "{blocked}");
+    let blame = scratch.folded(&profile, &["--metric", "gil-blame"]);
+    assert!(blame.through("main;crunch") > 500_000, "{blame}");
+}
+
+#[test]
+fn an_interpreter_that_exports_nothing_gets_one_line() {
+    let scratch = Scratch::default();
+    let config = |flag| scratch.command("/usr/bin/python3-config").arg(flag).succeed().stdout;
+    let archive = fs::read_dir(config("--configdir").trim()).unwrap().map(|it| it.unwrap().path());
+    let archive =
+        archive.map(|it| it.display().to_string()).find(|it| it.ends_with("-pic.a")).unwrap();
+    let flags = format!("{} {archive} -lm -lz -lexpat", config("--includes"));
     let program =
         scratch.compile("c++", "python/embeds.cc", &Vec::from_iter(flags.split_whitespace()));
-    let stacks = scratch.folded(&scratch.profile([program]), &[]);
+    let printed = scratch.hpcprof().arg(scratch.profile([program])).succeed().stdout;
+    assert_eq!(printed.matches("-rdynamic").count(), 1, "{printed}");
+}
+
+#[test]
+fn a_freed_thread_state_is_not_followed() {
+    let scratch = Scratch::default();
+    let library = scratch.compile("cc", "python/reuses_state.c", &["-shared", "-fPIC"]);
+    let script = format!("import ctypes; ctypes.PyDLL({library:?}).arm()");
+    let run = scratch.hpcrun().args(OFTEN).arg(installed("3.9", "python")).args(["-c", &script]);
+    assert_eq!(run.succeed().stdout, "reused\n");
+}
+
+#[test]
+fn an_embedded_interpreter_can_end_and_start_again() {
+    let scratch = Scratch::default();
+    let stacks = scratch.folded(&scratch.profile([embedding(&scratch, "python/embeds.cc")]), &[]);
     for path in ["first", "second"].map(|it| format!("main;drive;*;{it};*;from_python;crunch")) {
         assert!(stacks.share(&path) > 0.2, "{path} in\n{stacks}");
     }

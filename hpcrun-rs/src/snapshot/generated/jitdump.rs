@@ -20,7 +20,7 @@ pub fn read(mut file: impl BufRead, mut name: impl FnMut(Range<u64>, &[u8])) -> 
         let [kind, bytes] = halves(&mut file)?;
         let Some(rest) = bytes.checked_sub(8) else { return Ok(()) };
         let mut record = file.by_ref().take(rest.into());
-        if kind == CODE_LOAD {
+        if kind == CODE_LOAD && rest as usize > BEFORE_ADDRESS + 3 * size_of::<u64>() {
             array::<BEFORE_ADDRESS>(&mut record)?;
             let mut word = || array(&mut record).map(u64::from_ne_bytes);
             let (start, size, _index) = (word()?, word()?, word()?);

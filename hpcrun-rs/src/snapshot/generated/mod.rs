@@ -27,6 +27,8 @@ const MOST_VISITS: u32 = 1 << 23;
 #[derive(Default)]
 pub struct GeneratedCode {
     names: BTreeMap<u64, Option<Frame>>,
+    /// Numba's functions by their starts, with their ends. A process that is killed takes its own list along.
+    compiled: BTreeMap<u64, (u64, Vec<u8>)>,
     /// The files that were ever found, since a runtime unmaps its own when it ends.
     paths: BTreeSet<(Format, PathBuf)>,
     /// How many addresses there were when the files were last read, and how many bytes of those.
@@ -59,7 +61,10 @@ impl GeneratedCode {
         if std::mem::replace(&mut self.read, read) == read {
             return;
         }
-        self.take_names(|name| _ = numba.read(process.pid, name));
+        let mut compiled = std::mem::take(&mut self.compiled);
+        numba.read(process.pid, |at, name| _ = compiled.insert(at.start, (at.end, name.into())));
+        self.take_names(|name| compiled.iter().for_each(|(&at, it)| name(at..it.0, &it.1)));
+        self.compiled = compiled;
         for (format, file) in opened {
             // A file that is still being written ends in the middle of an entry.
             self.take_names(|name| {
@@ -79,7 +84,8 @@ impl GeneratedCode {
             if addresses.is_empty() || name.is_empty() || visits > MOST_VISITS {
                 return;
             }
-            let name = LazyCell::new(|| Rc::<str>::from(String::from_utf8_lossy(name)));
+            let name =
+                LazyCell::new(|| Rc::<str>::from(unnumbered(&String::from_utf8_lossy(name))));
             for (&address, _) in self.names.range(addresses) {
                 let names = found.entry(address).or_default();
                 if names.len() < 3 && !names.contains(&name) {
@@ -108,5 +114,14 @@ impl GeneratedCode {
             }
         }
         nodes
+    }
+}
+
+/// Julia numbers its functions as it compiles them, which differs between ranks and runs.
+fn unnumbered(name: &str) -> &str {
+    let is_julias = ["julia_", "jfptr_", "japi1_", "japi3_"].iter().any(|it| name.starts_with(it));
+    match name.rsplit_once('_') {
+        Some((stem, number)) if is_julias && number.parse::<u32>().is_ok() => stem,
+        _ => name,
     }
 }

@@ -51,8 +51,6 @@ pub struct Image {
     /// An end that the agent noted, but that was only a failed `exec`.
     outlived_end_ns: u64,
     observed: bool,
-    /// As last observed.
-    totals: Option<procfs::Totals>,
     /// What the process was seen to run after `exec`, with no agent in it.
     silent_successor: Option<PathBuf>,
     children: Children,
@@ -126,7 +124,6 @@ impl Image {
             outlived_end_ns: 0,
             cpu_before_ns: 0,
             observed: false,
-            totals: None,
             silent_successor: None,
             threads: BTreeMap::new(),
             chunks: HashSet::new(),
@@ -241,6 +238,8 @@ impl Image {
         self.reading(context, |image, context| {
             ending.into_iter().for_each(|ending| image.observe(ending, context));
             image.threads.values_mut().for_each(ThreadState::let_age);
+            let trees = image.threads.values().map(|state| &state.tree);
+            image.generated.learn(&image.facts.id, &mut context.numba, trees);
         });
     }
 
@@ -274,8 +273,8 @@ impl Image {
         for (_, state, record) in in_use(&mut self.threads, self.memory.region()) {
             totals = state.observe(pid, record, is_exiting).or(totals);
         }
-        self.totals = totals.or_else(|| Some(procfs::Task::of(pid, pid)?.process));
-        let totals = self.totals.unwrap_or_default();
+        let totals =
+            totals.or_else(|| Some(procfs::Task::of(pid, pid)?.process)).unwrap_or_default();
         self.cpu_seen_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
         self.facts.peak_memory_bytes =
             totals.peak_memory_bytes.unwrap_or(self.facts.peak_memory_bytes);

@@ -47,10 +47,7 @@ impl Image {
         drafts.sort_by_key(|draft| draft.thread.index);
         drafts.dedup_by_key(|draft| draft.thread.index);
         let is_there = matches!(ending, Ending::Running | Ending::Exited);
-        let kernel_io = self
-            .totals
-            .filter(|_| is_there)
-            .and_then(|it| files::reconcile(region, self.facts.id.pid, it));
+        let kernel_io = is_there.then(|| files::reconcile(region, self.facts.id.pid)).flatten();
         files::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, &context.clocks);
         let end_cycles = context.clocks.cycles_at(span.end_ns);
         heap::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, end_cycles);
@@ -133,6 +130,7 @@ impl Image {
             positions,
             ..self.facts.clone()
         };
+        process.notes.extend(python::note_if_unseen(region, &process));
         stopped::leave_out(&mut process, header, span.end_ns, context.plan.delay);
         process
     }

@@ -25,6 +25,13 @@ impl<const TIME_DIVISOR: u64, const LEAD_US: u64> Allowance<TIME_DIVISOR, LEAD_U
         LEAD_US * TIME_DIVISOR * cycles_per_microsecond()
     }
 
+    /// For a new thread. Unless there was a capture, it writes to no page.
+    pub fn reset(&self) {
+        if self.0.get() != 0 {
+            self.0.set(0);
+        }
+    }
+
     pub fn funds(&self, now: u64) -> Funds {
         let lead = Self::lead();
         match self.0.get().saturating_sub(now) {

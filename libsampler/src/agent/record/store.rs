@@ -4,7 +4,7 @@ use super::handler::memory::{ALIGNMENT, EXTENT, MAPPED, START, TOUCHED, allocate
 pub use super::handler::memory::{allocate, header, reached, region};
 use crate::agent::system::{self, Descriptor, syscall};
 use crate::shared::{Header, Linked, MAGIC, NoteRecord, Region, Span};
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 /// Address space only: a page costs memory once it is used.
@@ -82,15 +82,19 @@ pub unsafe fn discard(region: Region) {
 /// Gives back address space, keeping `allowance` bytes or what is already in use.
 pub fn shrink(allowance: u64) {
     let smaller = |extent: u64| allowance.max((extent as u32 as u64).next_multiple_of(LEAST_BYTES));
-    let shrunk = EXTENT.fetch_update(AcqRel, Acquire, |extent| {
+    let shrunk = EXTENT.fetch_update(SeqCst, Acquire, |extent| {
         (smaller(extent) < extent >> 32).then(|| smaller(extent) << 32 | extent as u32 as u64)
     });
     if let Ok(old) = shrunk {
         let kept = smaller(old) as usize;
         MAPPED.store(kept, Relaxed);
         header().capacity.store(kept as u32, Relaxed);
-        // SAFETY: nothing there has been handed out, and now nothing will be.
-        unsafe { system::unmap(START.load(Relaxed) + kept, (old >> 32) as usize - kept) };
+        // Another thread may still be touching pages up to there.
+        let first = kept.max((TOUCHED.load(SeqCst) as usize).next_multiple_of(system::page_size()));
+        if let Some(len @ 1..) = ((old >> 32) as usize).checked_sub(first) {
+            // SAFETY: nothing there has been handed out, and now nothing will be.
+            unsafe { system::unmap(START.load(Relaxed) + first, len) };
+        }
     }
 }
 
@@ -108,7 +112,9 @@ pub fn touch_ahead(len: usize) {
     let end = (extent as u32 as usize + len)
         .next_multiple_of(system::page_size())
         .min((extent >> 32) as usize);
-    let start = TOUCHED.fetch_max(end as u32, Relaxed) as usize;
+    let start = TOUCHED.fetch_max(end as u32, SeqCst) as usize;
+    // Either this sees what `shrink` has taken, or that sees what is about to be touched.
+    let end = end.min((EXTENT.load(SeqCst) >> 32) as usize);
     if start < end {
         // SAFETY: it lies within the capacity.
         unsafe { system::touch_pages(START.load(Relaxed) + start, end - start) };

@@ -65,14 +65,11 @@ impl<'a> Chain<'a> {
         let layout = self.interpreter.layout();
         let has_begun = pc.wrapping_sub(self.interpreter.evaluator[0]) >= PROLOGUE_BYTES;
         (matches!(layout.minor, 11 | 12) && !has_begun).then_some(())?;
-        let cframe =
-            field(memory, field(memory, state, layout.thread_cframe)?, layout.cframe_caller)?;
-        self.follow_from(
-            memories,
-            state,
-            (field(memory, cframe, layout.cframe_frame)?, cframe),
-            None,
-        )
+        // Its link may not be written yet either.
+        let inner = field(memory, state, layout.thread_cframe)?;
+        let outer = field(memory, inner, layout.cframe_caller).filter(|&outer| outer > inner)?;
+        let frame = field(memory, outer, layout.cframe_frame).filter(|&frame| frame != 0)?;
+        self.follow_from(memories, state, (frame, outer), None)
     }
 
     #[inline(always)]
@@ -94,7 +91,8 @@ impl<'a> Chain<'a> {
             } else if steps.is_power_of_two() {
                 passed = frame;
             }
-            let is_entry = layout.least_entry != 0 && self.interpreter.is_entry(memory, frame)?;
+            let is_entry = layout.least_entry != 0
+                && u16::from(field(memory, frame, layout.frame_entry)? as u8) >= layout.least_entry;
             if !is_entry || layout.minor == 11 {
                 let Some(slot) = self.room.get_mut(self.len) else { break };
                 *slot = Interpreted {
@@ -220,15 +218,6 @@ impl<'a> Chain<'a> {
             }
         }
         &mut frames[..kept]
-    }
-}
-
-impl Interpreter {
-    /// Whether native code called the evaluator there.
-    #[inline(always)]
-    pub(super) fn is_entry(&self, memory: &impl Memory, frame: u64) -> Option<bool> {
-        let layout = self.layout();
-        Some(u16::from(field(memory, frame, layout.frame_entry)? as u8) >= layout.least_entry)
     }
 }
 

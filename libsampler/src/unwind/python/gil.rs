@@ -25,11 +25,12 @@ impl Interpreter {
 }
 
 impl Gil<'_> {
+    /// Its thread state.
     #[inline(always)]
-    pub fn is_held_by(self, memory: &impl Memory, state: u64) -> bool {
+    pub fn holder(self, memory: &impl Memory) -> Option<u64> {
         let layout = self.interpreter.layout();
-        field(memory, self.address, layout.gil_locked).is_some_and(|locked| locked as u32 == 1)
-            && field(memory, self.address, layout.gil_holder) == Some(state)
+        field(memory, self.address, layout.gil_locked).filter(|&locked| locked as u32 == 1)?;
+        field(memory, self.address, layout.gil_holder)
     }
 
     #[inline(always)]

@@ -18,23 +18,48 @@ pub struct Keyed {
 }
 
 impl Interpreter {
-    /// That of the thread whose `pthread_t` this is, if it is running Python code. A deleted key
-    /// keeps its value, but the state that such a value leads to has no frames.
+    /// That of the thread whose `pthread_t` this is, if it is running Python code.
     #[inline(never)]
     pub fn thread_state(&self, memory: &impl Memory, thread: u64) -> Option<Keyed> {
+        self.thread_states(memory, thread)
+            .find(|it| self.is_running(memory, it.state) == Some(true))
+    }
+
+    /// A deleted key keeps its value, and the freed state to which that leads may hold anything.
+    fn is_running(&self, memory: &impl Memory, state: u64) -> Option<bool> {
+        let (layout, frame) = (self.layout(), self.innermost_frame(memory, state)?);
+        // Later versions may have linked a frame that is not filled in. Their main state is never freed.
+        Some(
+            frame != 0
+                && (layout.minor > 10 || {
+                    let code = field(memory, frame, layout.frame_code)?;
+                    field(memory, code, layout.object_type)? == self.code_type
+                }),
+        )
+    }
+
+    /// Its `pthread_t`.
+    pub fn thread_of(&self, memory: &impl Memory, state: u64) -> Option<u64> {
+        field(memory, state, self.layout().thread_id)
+    }
+
+    /// All that the thread has or had.
+    pub fn thread_states(&self, memory: &impl Memory, thread: u64) -> impl Iterator<Item = Keyed> {
         let blocks = thread.wrapping_add(self.keys_offset.into());
         let first_block = blocks.wrapping_sub(KEYS_IN_A_BLOCK * KEY_BYTES);
         let blocks = (0..KEYS_IN_A_BLOCK)
-            .filter_map(|nth| memory.word(blocks.wrapping_add(8 * nth)).filter(|&it| it != 0));
+            .filter_map(move |nth| memory.word(blocks.wrapping_add(8 * nth)).filter(|&it| it != 0));
         let slots = |block: u64| {
             (0..KEYS_IN_A_BLOCK).map(move |key| block.wrapping_add(key * KEY_BYTES + 8))
         };
-        blocks.flat_map(slots).find_map(|slot| {
+        blocks.flat_map(slots).filter_map(move |slot| {
             let state = memory.word(slot).filter(|&state| state != 0)?;
             let is_in_descriptor = slot.wrapping_sub(first_block) < KEYS_IN_A_BLOCK * KEY_BYTES;
-            (field(memory, state, self.layout().thread_id)? == thread
-                && self.innermost_frame(memory, state)? != 0)
-                .then_some(Keyed { state, slot, is_in_descriptor })
+            (self.thread_of(memory, state)? == thread).then_some(Keyed {
+                state,
+                slot,
+                is_in_descriptor,
+            })
         })
     }
 

@@ -49,6 +49,10 @@ impl Entry {
         Frame::Code { module: self.module as u16, address: address.wrapping_sub(self.bias) }
     }
 
+    pub fn is_lasting(&self) -> bool {
+        self.module & Self::UNLOADABLE == 0
+    }
+
     pub fn has_readable_code(&self) -> bool {
         self.module & Self::EXECUTE_ONLY == 0
     }

@@ -25,8 +25,9 @@ const FADING_DIVISOR: u32 = 12;
 /// for each stretch of its life, so that a fast loop spends under a thousandth of its time on them.
 const FREELY_DRAWN_CALLS: u64 = 1 << 14;
 const STRETCH_US: u64 = 8000;
-/// For a thread with so many sites that their draws have used up its allowance.
-const BLOCKS_IF_SPENT: u64 = 2;
+/// For a thread with so many sites that their draws have used up its allowance: at a site with one path,
+/// and at one with several.
+const BLOCKS_IF_SPENT: [u64; 2] = [4, 8];
 const LARGEST_BLOCK: u64 = 1 << 30;
 
 #[repr(C)]
@@ -74,7 +75,7 @@ impl Draws {
         };
         let blocks = match is_affordable {
             true => u64::from(FEWEST_BLOCKS) + affordable.min(more.into()),
-            false => BLOCKS_IF_SPENT,
+            false => BLOCKS_IF_SPENT[usize::from(more != 0)],
         };
         let block = (calls / blocks).clamp(1, LARGEST_BLOCK);
         let place = (mix([now, calls]) % block) as u32;

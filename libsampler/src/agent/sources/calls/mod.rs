@@ -66,6 +66,7 @@ impl Source for Calls {
                 state.sites.clear();
                 state.traffic.clear();
                 state.thinning.reset();
+                state.allowance.reset();
             }
             (_, Change::Ending) => settle(),
             _ => {}

@@ -179,12 +179,9 @@ impl State {
         let ns = pacing.clock_period_ns.load(Relaxed);
         (ns != 0 && descriptor == pacing.clock_descriptor.load(Relaxed)).then_some(())?;
         pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
-        // The kernel holds interrupts back on its way out, and the timer counts that time as the kernel's.
-        let is_timers = match self.activity(context) {
-            Activity::User => false,
-            Activity::SystemCall => true,
-            Activity::PageFault => self.has_just_faulted(context),
-        };
+        // The kernel holds interrupts back on its way out of a fault, and the timer counts that time.
+        let is_timers =
+            self.activity(context) == Activity::PageFault && self.has_just_faulted(context);
         (!is_timers).then(|| {
             count(&pacing.user_ns, ns);
             Weight { ns, is_cpu_sample: true, kernel_faults: None }
@@ -193,11 +190,14 @@ impl State {
 
     #[inline(never)]
     fn has_just_faulted(&self, context: &ucontext_t) -> bool {
-        const REPEAT_PREFIXES: [u8; 2] = [0xf2, 0xf3];
-        let mut code = [0; 2];
-        copy_from(arch::context_registers(context).pc, &mut code);
-        !code.iter().any(|byte| REPEAT_PREFIXES.contains(byte))
-            && new_faults(&self.faults_at_overflow).is_some()
+        let mut code = [0; 3];
+        let len = copy_from(arch::context_registers(context).pc, &mut code);
+        let repeats = match code {
+            // There the prefix chooses a vector instruction.
+            [_, 0x0f, _] | [_, 0x40..=0x4f, 0x0f] => false,
+            _ => matches!(code, [0xf2 | 0xf3, ..] | [0x66 | 0x67, 0xf2 | 0xf3, _]),
+        };
+        len == code.len() && !repeats && new_faults(&self.faults_at_overflow).is_some()
     }
 
     /// `missed` periods passed within one tick.

@@ -3,6 +3,7 @@
 pub mod codes;
 mod reader;
 
+use crate::agent::loader::handler::code_map;
 use crate::agent::record::handler::{Metric, PerThread, Recorder, Site, Thread, memory};
 use crate::agent::sources::handler::{Links, Sampler};
 use crate::agent::system::handler::seqlock::{SeqLock, Words};
@@ -42,6 +43,9 @@ static INTERPRETER: SeqLock<Interpreter, { Interpreter::WORDS }> = SeqLock::new(
 /// The main interpreter's, which is static data. 0 until a sample has found it.
 #[unsafe(link_section = ".bss.sample")]
 static GIL: AtomicU64 = AtomicU64::new(0);
+/// Whether the interpreter can never be unloaded.
+#[unsafe(link_section = ".bss.sample")]
+static IS_LASTING: AtomicBool = AtomicBool::new(false);
 pub static GIL_BLAME: Metric = Metric::new();
 
 impl Words<{ Interpreter::WORDS }> for Interpreter {
@@ -57,6 +61,7 @@ impl Words<{ Interpreter::WORDS }> for Interpreter {
 
 pub fn begin(interpreter: Interpreter) {
     GIL.store(0, Relaxed);
+    IS_LASTING.store(false, Relaxed);
     INTERPRETER.try_write(interpreter);
 }
 
@@ -109,6 +114,7 @@ impl State {
         self.waiters.set(0);
         let innermost = steps.clone().find(|step| interpreter.runs(step));
         if innermost.is_none() && is_whole {
+            self.note_gil_without_frames(interpreter, memory);
             return Some((0, Ok(())));
         }
         let is_own = |step: &Step| {
@@ -128,6 +134,8 @@ impl State {
                 false => Reader::copying(memory),
             };
             chain.follow((&reader, memory), own, Some(top))?;
+        } else {
+            self.note_gil_without_frames(interpreter, memory);
         }
         if let Some(theirs) = linked.and_then(|it| self.openers_state(interpreter, memory, it)) {
             chain.follow((&Reader::copying(memory), memory), theirs, None)?;
@@ -151,6 +159,8 @@ impl State {
         let gil = interpreter.gil(memory, state).map(|gil| gil.address);
         if let Some(address) = gil.filter(|it| interpreter.addresses().contains(it)) {
             GIL.store(address, Relaxed);
+            let code = code_map::find(interpreter.evaluator[0]);
+            IS_LASTING.store(code.is_some_and(|it| it.1.is_lasting()), Relaxed);
         }
         Some(state)
     }
@@ -161,9 +171,25 @@ impl State {
         let gil = Gil { interpreter, address: GIL.load(Relaxed) };
         // SAFETY: it is static data of an interpreter that this thread is running.
         let memory = unsafe { &reader::Unchecked::new() };
-        let holds = gil.address != 0 && gil.is_held_by(memory, state);
+        let holds = gil.address != 0 && gil.holder(memory) == Some(state);
         self.waiters.set(if holds { gil.waiters(memory) } else { 0 });
         holds
+    }
+
+    /// A program that embeds Python may hold the GIL while it runs only its own code.
+    #[inline(always)]
+    fn note_gil_without_frames(&self, interpreter: &Interpreter, memory: &impl Memory) {
+        let gil = Gil { interpreter, address: GIL.load(Relaxed) };
+        // SAFETY: it is only used for static data that stays.
+        let lasting = unsafe { &reader::Unchecked::new() };
+        if IS_LASTING.load(Relaxed)
+            && gil.address != 0
+            && let waiters @ 1.. = gil.waiters(lasting)
+            && let Some(holder) = gil.holder(lasting)
+            && interpreter.thread_of(memory, holder) == Some(self.descriptor.get())
+        {
+            self.waiters.set(waiters);
+        }
     }
 
     /// The thread state of the thread that has this stack.
