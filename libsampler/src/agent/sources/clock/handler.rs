@@ -92,8 +92,8 @@ impl Sampler for Clock {
         let is_tick = info.si_code == libc::SI_TIMER;
         let weight = match is_tick {
             true => Some(state.weigh_timer(details(info).overrun as u64, context, recorder)),
-            // SAFETY: any bytes will do.
             false => {
+                // SAFETY: any bytes will do.
                 state.weigh_overflow(unsafe { details(info).origin.descriptor }, context, recorder)
             }
         };
