@@ -181,7 +181,7 @@ impl State {
         pacing.clock_signals.store(pacing.clock_signals.load(Relaxed).wrapping_add(1), Relaxed);
         // The kernel holds interrupts back on its way out of a fault, and the timer counts that time.
         let is_timers =
-            self.activity(context) == Activity::PageFault && self.has_just_faulted(context);
+            matches!(self.activity(context), Activity::PageFault) && self.has_just_faulted(context);
         (!is_timers).then(|| {
             count(&pacing.user_ns, ns);
             Weight { ns, is_cpu_sample: true, kernel_faults: None }
