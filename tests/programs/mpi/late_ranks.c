@@ -14,6 +14,8 @@ static double waited;
 KEEP static void shared_work(long rounds) { hot_leaf(rounds); }
 KEEP static void extra_work(long rounds) { hot_leaf(rounds); }
 KEEP static void nap(void) { usleep(40000); }
+KEEP static void doze(void) { usleep(200); }
+KEEP static void other_work(void) { hot_leaf(1); }
 KEEP static void gather(void) { TIMED(MPI_Allreduce(MPI_IN_PLACE, &token, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD)); }
 
 KEEP static void pass(int from, int to)
@@ -22,13 +24,14 @@ KEEP static void pass(int from, int to)
     if (rank == to) TIMED(MPI_Recv(&token, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
 }
 
-KEEP static void poll_token(void)
+KEEP static void poll_token(void (*between)(void))
 {
     MPI_Request request;
     if (rank == 0) MPI_Issend(&token, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
     else MPI_Irecv(&token, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request);
     waited -= MPI_Wtime();
-    for (int is_done = 0; !is_done;) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+    for (int is_done = 0; MPI_Test(&request, &is_done, MPI_STATUS_IGNORE), !is_done;)
+        if (between) between();
     waited += MPI_Wtime();
 }
 
@@ -132,6 +135,12 @@ int main(int argc, char **argv)
             swap_edges();
             if (rank == 0) extra_work(1);
             gather();
+        } else if (IS("brief-polls") || IS("dozing-polls") || IS("working-polls")) {
+            for (int round = 0; round < 20; round++) {
+                shared_work(8);
+                if (rank == 0) extra_work(12);
+                poll_token(IS("brief-polls") || rank == 0 ? NULL : IS("dozing-polls") ? doze : other_work);
+            }
         } else if (IS("brief")) {
             shared_work(1);
             if (rank == late) extra_work(2);
@@ -140,7 +149,7 @@ int main(int argc, char **argv)
             shared_work(60);
             if (IS("asleep") && rank == 0) nap();
             else if (!IS("asleep") && rank == (IS("polling") ? 0 : late)) extra_work(150);
-            IS("message") ? pass(late, !late) : IS("polling") ? poll_token() : gather();
+            IS("message") ? pass(late, !late) : IS("polling") ? poll_token(NULL) : gather();
         }
     }
     printf("%f\n", IS("end") ? rank * STEPS * 0.04 : waited);

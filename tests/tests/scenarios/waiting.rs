@@ -50,6 +50,20 @@ fn the_late_code_is_found_however_the_others_wait() {
 }
 
 #[test]
+fn polls_are_waiting_however_brief_and_work_between_them_is_not() {
+    let scratch = Scratch::default();
+    for (mode, wanted) in
+        [("brief-polls", 0.8..1.1), ("dozing-polls", 0.6..1.1), ("working-polls", 0.0..0.25)]
+    {
+        let (profile, printed) = run(&scratch, Mpi::Open, (&[], 2), mode);
+        let timed: f64 = printed.lines().map(|line| line.parse::<f64>().unwrap()).sum();
+        let waiting = scratch.folded(&profile, &["--metric", "mpi-wait"]);
+        let share = waiting.total() as f64 / 1e6 / timed;
+        assert!(wanted.contains(&share), "{mode}: {timed} s were timed:\n{waiting}");
+    }
+}
+
+#[test]
 fn an_old_wait_or_an_odd_message_does_not_move_the_waiting_of_short_steps() {
     for mpi in BOTH {
         let scratch = Scratch::default();

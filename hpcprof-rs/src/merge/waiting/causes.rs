@@ -3,6 +3,7 @@
 //! happened to fall within the meetings' own periods tell instead.
 
 use super::Stop;
+use super::polling::{Idle, Polling, is_poll};
 use super::waits::Wait;
 use crate::model::*;
 use anyhow::Result;
@@ -56,8 +57,7 @@ struct Doings {
 pub struct Causes {
     /// For each late thread and waiters' site.
     causes: BTreeMap<Stop, Cause>,
-    /// For each waiter and site that ended its polling: its time meanwhile at each site.
-    polls: BTreeMap<Stop, BTreeMap<ContextId, f64>>,
+    polling: BTreeMap<ThreadId, Polling>,
 }
 
 struct Cause {
@@ -70,10 +70,7 @@ struct Cause {
 struct Reading {
     times: FxHashMap<(ContextId, ContextId), Times>,
     doings: FxHashMap<ContextId, FxHashMap<ContextId, f64>>,
-    /// For each site at which it polled: the time in MPI or asleep, and all time.
-    polling: FxHashMap<ContextId, [f64; 2]>,
-    /// The part of the former at each site.
-    polls: FxHashMap<ContextId, BTreeMap<ContextId, f64>>,
+    polling: Polling,
 }
 
 impl Wait {
@@ -114,16 +111,16 @@ impl Causes {
                 add(wait.waiter, None, wait.entered + wait.length, wait.length);
             }
         }
-        let readings = windows
-            .into_par_iter()
-            .map(|(thread, windows)| Ok((thread, read(profile, thread, &windows, waits, &meets)?)));
+        let readings = windows.into_par_iter().map(|(thread, windows)| {
+            let mut reading = read(profile, thread, &windows, waits, &meets)?;
+            reading.polling.conclude(profile, thread, durations)?;
+            Ok((thread, reading))
+        });
         let readings: BTreeMap<ThreadId, Reading> = readings.collect::<Result<_>>()?;
 
         let (mut sites, mut doings) =
             (BTreeMap::<_, Evidence>::new(), BTreeMap::<Stop, Doings>::new());
         for wait in waits.iter_mut() {
-            let polled = readings[&wait.waiter].polling.get(&wait.site).filter(|_| wait.is_polled);
-            let idle = polled.filter(|it| it[1] > 0.0).map_or(1.0, |[idle, all]| idle / all);
             let (evidence, say) = (sites.entry(wait.site).or_default(), wait.say());
             evidence.expected += say * wait.direct();
             doings.entry((wait.late, wait.site)).or_default().expected += say * wait.direct();
@@ -134,11 +131,13 @@ impl Causes {
                     times.variance += say * say;
                 }
             }
-            wait.weight *= idle;
+            if wait.is_polled {
+                wait.weight *= readings[&wait.waiter].polling.idle_share(wait.site);
+            }
         }
-        let mut polls = BTreeMap::new();
+        let mut polling = BTreeMap::new();
         for (thread, reading) in readings {
-            polls.extend(reading.polls.into_iter().map(|(site, times)| ((thread, site), times)));
+            polling.insert(thread, reading.polling);
             for ((site, frame), more) in reading.times {
                 let times = sites.entry(site).or_default().by_timelines.entry(frame).or_default();
                 times.sides = [0, 1].map(|side| times.sides[side] + more.sides[side]);
@@ -150,7 +149,7 @@ impl Causes {
         }
         let cause =
             |(stop, doings): (Stop, Doings)| (stop, sites[&stop.1].cause(&profile.tree, doings));
-        Ok(Self { causes: doings.into_iter().map(cause).collect(), polls })
+        Ok(Self { causes: doings.into_iter().map(cause).collect(), polling })
     }
 
     /// The nanoseconds of a wait that the late thread's own code caused.
@@ -164,11 +163,11 @@ impl Causes {
 
     /// The sites at which a wait was spent, with their shares. A probe's ends with the receive after it.
     pub fn places(&self, wait: &Wait) -> Vec<(ContextId, f64)> {
-        let times = self.polls.get(&(wait.waiter, wait.site)).filter(|_| wait.is_polled);
-        let shares =
-            times.and_then(|it| Some((it.keys(), normalised(it.values().copied().collect())?)));
-        shares
-            .map_or_else(|| vec![(wait.site, 1.0)], |(sites, it)| sites.copied().zip(it).collect())
+        let calls = self.polling[&wait.waiter].calls(wait.site).filter(|_| wait.is_polled);
+        match normalised(calls.clone().map(|it| it.1).collect()) {
+            Some(shares) => calls.map(|it| it.0).zip(shares).collect(),
+            None => vec![(wait.site, 1.0)],
+        }
     }
 }
 
@@ -212,9 +211,7 @@ type Meets = Table<ContextId, Option<ContextId>>;
 fn meeting_places(profile: &Profile, durations: &BTreeMap<Stop, f64>) -> Meets {
     let mut meets = Table::from(vec![None; profile.tree.len()]);
     let timed = std::collections::BTreeSet::from_iter(durations.keys().map(|stop| stop.1));
-    let polls =
-        |site: &CallSite| site.function.starts_with("MPI_Test") || site.function.ends_with("robe");
-    let sites = profile.call_sites.iter().filter(|it| timed.contains(&it.counted) || polls(it));
+    let sites = profile.call_sites.iter().filter(|it| timed.contains(&it.counted) || is_poll(it));
     sites.for_each(|site| site.sampled.iter().for_each(|&it| meets[it] = Some(site.counted)));
     for (id, context) in profile.tree.entries() {
         meets[id] = context.parent.and_then(|parent| meets[parent]).or(meets[id]);
@@ -247,14 +244,9 @@ fn read(
                 Some(_) if meets[context].is_some() => {}
                 Some(side) => *uses.entry((wait.site, side, nth)).or_default() += wait.say() * ns,
                 None => {
-                    let [idle, all] = reading.polling.entry(wait.site).or_default();
-                    let (ns, place) = (wait.weight * ns, meets[context]);
-                    *idle += if place.is_some() || is_asleep(context) { ns } else { 0.0 };
-                    *all += ns;
-                    if let Some(place) = place {
-                        *reading.polls.entry(wait.site).or_default().entry(place).or_default() +=
-                            ns;
-                    }
+                    let asleep = || is_asleep(context).then_some(Idle::Asleep(context));
+                    let idle = meets[context].map(Idle::Call).or_else(asleep);
+                    reading.polling.add(wait.site, idle, wait.weight * ns);
                 }
             }
         }

@@ -8,6 +8,7 @@ mod calibration;
 mod causes;
 mod chains;
 mod clocks;
+mod polling;
 mod waits;
 
 use crate::database::{self, DerivedValues};
