@@ -7,7 +7,7 @@ use gimli::{BaseAddresses, EhFrameOffset, NativeEndian, UnwindSection};
 
 /// The start of `.eh_frame_hdr` as every linker writes it: version 1, with 32-bit fields.
 pub(super) const INDEX_FORMAT: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
-const INDEX_START: u64 = 12;
+pub(super) const INDEX_START: usize = 12;
 /// Few entries need the larger buffer, which reaches into cold pages of the signal stack.
 const USUAL_BYTES: usize = 512;
 const MOST_BYTES: usize = 8192;
@@ -32,9 +32,13 @@ pub fn search(memory: &impl Memory, index: u64, address: u64) -> Option<u64> {
     let (mut low, mut high) = (0, u64::try_from(field(8)?).ok().filter(|&count| count > 0)?);
     while high - low > 1 {
         let middle = low.midpoint(high);
-        if pointer(INDEX_START + 8 * middle)? <= address { low = middle } else { high = middle }
+        if pointer(INDEX_START as u64 + 8 * middle)? <= address {
+            low = middle
+        } else {
+            high = middle
+        }
     }
-    pointer(INDEX_START + 8 * low + 4)
+    pointer(INDEX_START as u64 + 8 * low + 4)
 }
 
 /// A function's entry (FDE), or the part that it has in common with others (CIE).

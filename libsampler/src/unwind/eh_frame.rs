@@ -1,9 +1,10 @@
 //! Turns the row of `.eh_frame` that covers an address into a rule, in fixed storage.
 
-use super::copied_entry::INDEX_FORMAT;
+use super::copied_entry::{INDEX_FORMAT, INDEX_START};
 use super::expression::{Sum, evaluate};
 use super::plain_entry::plain_row_at;
 use super::{Cfa, Mapped, Place, Row, Rule, Shape};
+use crate::cycles::prefetch;
 use crate::unwind::arch::{self, CALLEE_SAVED, REGISTERS, SP};
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, NativeEndian, Register, RegisterRule,
@@ -14,6 +15,9 @@ pub(super) type Section<'a> = EhFrame<EndianSlice<'a, NativeEndian>>;
 
 /// Room for a signal trampoline's rules, or for a function that saves its vector registers too.
 const RULES_PER_ROW: usize = if REGISTERS > 16 { 48 } else { 32 };
+
+/// Into how many parts each step of a search divides the index.
+const WAYS: usize = 8;
 
 struct Storage;
 
@@ -37,9 +41,20 @@ impl Tables<'_> {
         let header = EhFrameHdr::new(eh_frame_hdr.bytes, NativeEndian).parse(&bases, 8).ok()?;
         let start = header.eh_frame_ptr().direct().ok()?;
         // Every linker writes pairs of 32-bit offsets after 12 bytes. The result is only a hint.
-        let (pairs, _) = eh_frame_hdr.bytes.get(12..)?.as_chunks::<8>();
+        let (pairs, _) = eh_frame_hdr.bytes.get(INDEX_START..)?.as_chunks::<8>();
         let last = pairs.iter().map(|&[_, _, _, _, entry @ ..]| i32::from_ne_bytes(entry)).max()?;
         Some((start, eh_frame_hdr.address.wrapping_add_signed(last.into())))
+    }
+
+    /// Starts to fetch what any search needs: the index's header and first level, and the parts that
+    /// entries have in common, which come early.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        let index = self.eh_frame_hdr.bytes;
+        let step = (index.len().saturating_sub(INDEX_START) / 8).div_ceil(WAYS) * 8;
+        let first = index.as_ptr().wrapping_add(INDEX_START);
+        (0..WAYS).for_each(|way| prefetch(first.wrapping_add(way * step)));
+        (0..4).for_each(|line| prefetch(self.eh_frame.bytes.as_ptr().wrapping_add(64 * line)));
     }
 
     /// `None` if no entry covers the address.
@@ -85,7 +100,6 @@ impl Tables<'_> {
 /// misses overlap.
 #[inline(always)]
 fn last_of<T>(mut items: &[T], is_early: impl Fn(&T) -> bool) -> Option<&T> {
-    const WAYS: usize = 8;
     while items.len() > 1 {
         let step = items.len().div_ceil(WAYS);
         let passed = items.iter().step_by(step).skip(1).filter(|it| is_early(it)).count();

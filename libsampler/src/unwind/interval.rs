@@ -101,11 +101,11 @@ impl Interval {
     pub fn split(self) -> (u32, [u64; Self::WORDS]) {
         let rule = self.rule.to_words();
         let half = |index: usize| u64::from(rule.get(index).copied().unwrap_or(0));
-        let words = core::array::from_fn(|word| match word {
-            0 => self.keys,
-            1 => self.frame,
-            _ => half(2 * word - 3) | half(2 * word - 2) << 32,
-        });
+        let mut words = [self.keys; Self::WORDS];
+        words[1] = self.frame;
+        for (nth, word) in words.iter_mut().enumerate().skip(2) {
+            *word = half(2 * nth - 3) | half(2 * nth - 2) << 32;
+        }
         (rule[0], words)
     }
 

@@ -6,6 +6,7 @@
 
 use crate::agent::system::handler::copying_is_denied;
 use crate::agent::system::handler::seqlock::{SeqLock, Words};
+use crate::cycles;
 use crate::frame::Frame;
 use crate::unwind::{Mapped, Tables};
 use core::ops::Range;
@@ -64,7 +65,7 @@ impl Entry {
     /// `None` unless its memory is sure to stay.
     #[inline(always)]
     pub fn in_place(&self, slot: usize) -> Option<InPlace<'_>> {
-        let is_unloadable = self.module & Self::UNLOADABLE != 0;
+        let is_unloadable = !self.is_lasting();
         if is_unloadable && !copying_is_denied() {
             return None;
         }
@@ -143,6 +144,14 @@ pub fn len() -> usize {
     LEN.load(Acquire).min(SLOTS)
 }
 
+/// Starts to fetch what [`find`] reads for the first few modules, which most programs spend their time in.
+#[inline(always)]
+pub fn prefetch() {
+    cycles::prefetch(&HULLS);
+    cycles::prefetch(&RANGES);
+    SEGMENTS[..4].iter().for_each(|segment| cycles::prefetch(segment));
+}
+
 /// The slot and segment of an address.
 #[inline(never)]
 #[unsafe(link_section = "sampler_rules")]
@@ -192,7 +201,7 @@ pub fn remove(slot: usize) -> Option<Removed> {
 /// Notes that a part of the rule cache has a rule of the segment. False if that has been removed.
 #[inline(always)]
 pub fn note_cached(slot: usize, segment: &Entry, part: u64) -> bool {
-    segment.module & Entry::UNLOADABLE == 0 || {
+    segment.is_lasting() || {
         CACHE_PARTS[slot].fetch_or(part, SeqCst);
         RANGES[slot][1].load(SeqCst) != 0 && SEGMENTS[slot].read() == Some(*segment)
     }
@@ -202,9 +211,8 @@ pub fn note_cached(slot: usize, segment: &Entry, part: u64) -> bool {
 pub fn is_read_in_place(hidden: Range<u64>) -> bool {
     let overlaps = |[start, len]: [u64; 2]| start < hidden.end && hidden.start < start + len;
     // The modules from start-up come first.
-    let mut lasting = SEGMENTS[..len()]
-        .iter()
-        .map_while(|segment| segment.read().filter(|it| it.module & Entry::UNLOADABLE == 0));
+    let mut lasting =
+        SEGMENTS[..len()].iter().map_while(|segment| segment.read().filter(Entry::is_lasting));
     !COPY_ALL.load(Relaxed)
         && lasting.any(|it| [it.code, it.eh_frame_hdr, it.eh_frame].into_iter().any(overlaps))
 }

@@ -15,7 +15,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use libc::ucontext_t;
 
-/// Whether the program has stopped sampling. The section keeps what every sample reads in one line.
+/// Whether the program has stopped sampling. The section keeps what samples read in one page.
 #[unsafe(link_section = ".bss.sample")]
 pub static STOPPED: AtomicBool = AtomicBool::new(false);
 

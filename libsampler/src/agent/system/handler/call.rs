@@ -155,6 +155,7 @@ pub fn copy_from(address: u64, buffer: &mut [u8]) -> usize {
     copied.unwrap_or(0)
 }
 
+#[unsafe(link_section = ".bss.sample")]
 static COPYING_IS_DENIED: AtomicBool = AtomicBool::new(false);
 
 /// Whether [`copy_from`] has turned out to be forbidden, as it is in some containers.

@@ -47,6 +47,7 @@ fn ways(name: u64) -> impl Iterator<Item = &'static Way> + Clone {
     (0..WAYS).map(move |way| &TABLE[first ^ way].0)
 }
 
+/// A plain loop over [`ways`], whose iterator the compiler would not inline.
 #[inline(always)]
 fn search(name: u64, key: Key) -> Option<Interval> {
     let first = first_way(name);

@@ -3,9 +3,10 @@
 use super::{Links, rule_cache};
 use crate::agent::loader::handler::code_map;
 use crate::agent::system::handler::{copy_from, local, prefetch_section};
+use crate::cycles;
 use crate::frame::{Frame, Marker, Partial};
 use crate::unwind::build::{self, Source};
-use crate::unwind::{Interval, Key, Rule, Shape, Window, copied_row_at};
+use crate::unwind::{Interval, Key, Rule, Shape, Tables, Window, copied_row_at};
 use core::cell::Cell;
 
 pub const NEW_LIBRARY_FRAME: u64 = Frame::Marker(Marker::NewLibrary).pack();
@@ -21,6 +22,8 @@ const GENERATED_WINDOW_BYTES: usize = 1024;
 #[inline(never)]
 #[unsafe(link_section = "sampler_rules")]
 pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
+    code_map::prefetch();
+    cycles::prefetch(key.address() as *const u8);
     prefetch_section!("sampler_rules");
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
     L::on_new_code(key);
@@ -49,6 +52,7 @@ fn in_mapped_module(
     source: Source,
 ) -> Option<Interval> {
     let module = segment.in_place(slot)?;
+    module.tables.inspect(Tables::prefetch);
     let from_tables = || module.tables?.row_at(key.address());
     Some(build::in_module(key, frame, source, module.code.as_ref(), from_tables))
 }

@@ -1,6 +1,5 @@
 //! Tells a real return address from any other word.
 
-use super::decode::{Instruction, Map};
 use crate::unwind::{Memory, Shape};
 
 /// `mov $15, %rax; syscall`, in its long and short encodings.
@@ -9,19 +8,39 @@ const SIGNAL_RETURNS: [&[u8]; 2] = [b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", b"\xb8\x0
 const START_CONTEXT: &[u8] = b"\x48\x89\xdc";
 pub(super) const END_BRANCH: &[u8] = b"\xf3\x0f\x1e\xfa";
 /// Without prefixes, which change nothing here.
-const CALL_LENGTHS: [usize; 6] = [5, 2, 3, 6, 4, 7];
+const LONGEST_CALL: usize = 7;
 
 /// What a frame that returns to `address` is, unless it is an ordinary one made by a call.
 #[inline(always)]
 pub fn return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
-    // The usual call, before anything that is not the start of a return from a signal.
-    match code.array::<7>(address.wrapping_sub(5)) {
-        Some([0xe8, _, _, _, _, next @ ..])
-            if !matches!(next, [0x48, 0xc7] | [0xb8, 0x0f] | [0xf3, _]) =>
+    // The usual case: a call, before anything that is not the start of a return from a signal.
+    match code.array::<{ LONGEST_CALL + 2 }>(address.wrapping_sub(LONGEST_CALL as u64)) {
+        Some([before @ .., first, second])
+            if !matches!([first, second], [0x48, 0xc7] | [0xb8, 0x0f] | [0xf3, 0x0f])
+                && (0..LONGEST_CALL).any(|start| is_call(&before[start..])) =>
         {
             None
         }
         _ => any_return_shape(code, address),
+    }
+}
+
+/// Whether the bytes are exactly one call.
+#[inline(always)]
+fn is_call(bytes: &[u8]) -> bool {
+    match *bytes {
+        [0xe8, _, _, _, _] => true,
+        [0xff, operand, ref rest @ ..] if operand >> 3 & 7 == 2 => {
+            let (mode, has_index) = (operand >> 6, operand < 0xc0 && operand & 7 == 4);
+            let base = if has_index { rest.first().map_or(0, |it| it & 7) } else { operand & 7 };
+            let offset_len = match (mode, base) {
+                (1, _) => 1,
+                (2, _) | (0, 5) => 4,
+                _ => 0,
+            };
+            rest.len() == usize::from(has_index) + offset_len
+        }
+        _ => false,
     }
 }
 
@@ -33,14 +52,10 @@ fn any_return_shape(code: &impl Memory, address: u64) -> Option<Shape> {
     if SIGNAL_RETURNS.iter().any(|pattern| after.starts_with(pattern)) {
         return Some(Shape::Signal);
     }
-    let follows_call = CALL_LENGTHS.into_iter().any(|len| {
-        let mut spare = [0; 8];
+    let follows_call = (1..=LONGEST_CALL).any(|len| {
+        let mut spare = [0; LONGEST_CALL];
         let before = code.bytes(address.wrapping_sub(len as u64), &mut spare[..len]);
-        Instruction::decode(before).is_some_and(|call| {
-            call.len == len
-                && call.map == Map::Primary
-                && (call.opcode == 0xe8 || call.opcode == 0xff && call.reg & 7 == 2)
-        })
+        before.len() == len && is_call(before)
     });
     match follows_call {
         true => None,
