@@ -42,8 +42,8 @@ fn main() {
     cargo.arg("--target").arg(&target).arg("--target-dir").arg(&folder);
     // Lazy binding would enter the loader from the signal handler.
     cargo.args(["--", "-Clink-arg=-Wl,-z,now"]);
-    // A table lies in another page than its code, and a sample finds every page cold.
-    cargo.arg("-Cjump-tables=no");
+    // Tables and vector constants lie in another page than their code, and a sample finds every page cold.
+    cargo.args(["-Cjump-tables=no", "-Cno-vectorize-slp"]);
     if let Ok(linker) = env::var("RUSTC_LINKER") {
         cargo.arg(format!("-Clinker={linker}"));
     }

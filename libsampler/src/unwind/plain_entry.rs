@@ -140,6 +140,8 @@ impl State {
         let slot = |column: usize| self.slots.get(column).copied().filter(|&slot| slot != 0);
         let place = |column: u8| slot(column.into()).map_or(Place::Same, Place::AtCfa);
         let is_throwing = arch::overwrites_saved_registers(|column| slot(column.into()).is_some());
+        let mut saved = [Place::Same; CALLEE_SAVED.len()];
+        saved.iter_mut().zip(CALLEE_SAVED).for_each(|(it, register)| *it = place(register));
         Some(Rule {
             shape: if is_throwing { Shape::Throwing } else { Shape::Direct },
             cfa: Cfa { base: general(self.base)?, offset: self.offset, ..Cfa::default() },
@@ -148,7 +150,7 @@ impl State {
                 saved => saved,
             },
             stack_pointer: place(SP),
-            saved: CALLEE_SAVED.map(place),
+            saved,
         })
     }
 }

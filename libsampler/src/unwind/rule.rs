@@ -123,14 +123,18 @@ impl Rule {
     #[inline(always)]
     pub fn to_words(&self) -> [u32; Self::WORDS] {
         let Cfa { base, index, scale, offset, addend } = self.cfa;
-        core::array::from_fn(|word| match word {
-            0 => u32::from_ne_bytes([self.shape as u8, base, index, scale]),
-            1 => offset as u32,
-            2 => addend as u32,
-            3 => self.return_address.to_word(),
-            4 => self.stack_pointer.to_word(),
-            _ => self.saved[word - 5].to_word(),
-        })
+        let mut words = [0; Self::WORDS];
+        words[..5].copy_from_slice(&[
+            u32::from_ne_bytes([self.shape as u8, base, index, scale]),
+            offset as u32,
+            addend as u32,
+            self.return_address.to_word(),
+            self.stack_pointer.to_word(),
+        ]);
+        for (word, place) in words[5..].iter_mut().zip(&self.saved) {
+            *word = place.to_word();
+        }
+        words
     }
 
     /// # Safety
