@@ -50,6 +50,10 @@ impl Entry {
         Frame::Code { module: self.module as u16, address: address.wrapping_sub(self.bias) }
     }
 
+    pub fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.code[0]) < self.code[1]
+    }
+
     pub fn is_lasting(&self) -> bool {
         self.module & Self::UNLOADABLE == 0
     }
@@ -161,8 +165,7 @@ pub fn find(address: u64) -> Option<(usize, Entry)> {
         let holds = |range| load(range).contains(&address);
         Some(group * GROUP_SLOTS + holds(hull).then(|| ranges.iter().position(holds))??)
     })?;
-    let holds = |Entry { code: [start, len], .. }: &Entry| address.wrapping_sub(*start) < *len;
-    Some((slot, SEGMENTS[slot].read().filter(holds)?))
+    Some((slot, SEGMENTS[slot].read().filter(|it| it.holds(address))?))
 }
 
 /// Only one thread at a time may insert or remove.

@@ -63,7 +63,8 @@ fn search(name: u64, key: Key) -> Option<Interval> {
 
 #[inline(always)]
 pub fn prefetch(key: Key) {
-    cycles::prefetch(&TABLE[first_way(key.bits() / Interval::BLOCK_BYTES)]);
+    let name = if key.is_call() { key.bits() } else { key.bits() / Interval::BLOCK_BYTES };
+    cycles::prefetch(&TABLE[first_way(name)]);
 }
 
 #[inline(always)]

@@ -1,5 +1,6 @@
 //! Builds the rule for an address that no cache has.
 
+use super::stack::StackReader;
 use super::{Links, rule_cache};
 use crate::agent::loader::handler::code_map;
 use crate::agent::system::handler::{copy_from, local, prefetch_section};
@@ -21,11 +22,14 @@ const GENERATED_WINDOW_BYTES: usize = 1024;
 /// An error says that the key is no frame at all.
 #[inline(never)]
 #[unsafe(link_section = "sampler_rules")]
-pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
+pub fn build<L: Links>(key: Key, source: Source, stack: &StackReader) -> Result<Interval, Partial> {
     code_map::prefetch();
     cycles::prefetch(key.address() as *const u8);
     prefetch_section!("sampler_rules");
     let Some((slot, segment)) = code_map::find(key.address()) else { return generated(key) };
+    if !key.is_call() {
+        prefetch_callers(stack, &segment);
+    }
     L::on_new_code(key);
     let frame = L::link_at(key).unwrap_or(segment.frame(key.address()).pack());
     let in_place = || Some((in_mapped_module(&segment, slot, key, frame, source)?, true));
@@ -40,6 +44,18 @@ pub fn build<L: Links>(key: Key, source: Source) -> Result<Interval, Partial> {
         rule_cache::insert(key, interval, |part| code_map::note_cached(slot, &segment, part));
     }
     Ok(interval)
+}
+
+/// The callers of new code are often new too. Words that point into its module may be theirs.
+#[inline(always)]
+fn prefetch_callers(stack: &StackReader, segment: &code_map::Entry) {
+    const WORDS: u64 = 64;
+    const CALLERS: usize = 3;
+    for address in stack.innermost_words(WORDS).filter(|&it| segment.holds(it)).take(CALLERS) {
+        let call = Key::returning_to(address);
+        rule_cache::prefetch(call);
+        cycles::prefetch(call.address() as *const u8);
+    }
 }
 
 #[inline(never)]

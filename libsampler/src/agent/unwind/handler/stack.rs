@@ -60,6 +60,12 @@ impl<'a> StackReader<'a> {
         Self { own, linked, linked_stack, room, window }
     }
 
+    /// So many words from the interrupted frame on, if they can be read in place.
+    #[inline(always)]
+    pub fn innermost_words(&self, count: u64) -> impl Iterator<Item = u64> {
+        (0..count).map_while(|nth| self.own.word(self.own.low + RED_ZONE + nth * WORD))
+    }
+
     fn elsewhere(&self) -> Option<&'a StackWindow> {
         if let Some(room) = self.room.take() {
             self.window.set(Some(room.write(Window::new(copy_from, u32::MAX))));

@@ -98,7 +98,7 @@ impl<L: Links> Rules for CachedRules<'_, '_, L> {
             }
             count(self.built, 1);
         }
-        rules::build::<L>(key, source)
+        rules::build::<L>(key, source, self.memory)
     }
 
     #[inline(always)]
