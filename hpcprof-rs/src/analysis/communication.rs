@@ -79,7 +79,7 @@ pub fn typical_bytes(messages: &Messages) -> u64 {
 enum Key {
     Counted(CallSiteId),
     Sampled(ContextId),
-    /// A call that several of Chapel's lines make, which samples cannot tell apart.
+    /// A call that several sites make, which samples cannot tell apart: in Chapel, or without lines.
     Shared(ContextId),
 }
 
@@ -142,7 +142,8 @@ pub fn sites(analysis: &Analysis) -> Result<Vec<Site>> {
     Ok(sites)
 }
 
-/// Divides the time of each shared call among its sites, as their calls on that path are divided.
+/// Divides the time of each shared call among its sites, as their calls on that path are divided. No
+/// such path leads through a wrapper of ours, so there all their calls count.
 fn share_out(analysis: &Analysis, team: &Team, tallies: &mut Tallies) -> Result<()> {
     let profile = analysis.profile;
     let shared = tallies.split_off(&Key::Shared(ContextId::ROOT));
@@ -152,12 +153,19 @@ fn share_out(analysis: &Analysis, team: &Team, tallies: &mut Tallies) -> Result<
     }
     for (key, tally) in shared {
         let Key::Shared(call) = key else { continue };
-        let within = || counted.iter().filter(|it| (call..profile.tree[call].end).contains(&it.0));
-        let all: u64 = within().map(|it| it.1.amount).sum();
+        let within = counted.iter().filter(|it| (call..profile.tree[call].end).contains(&it.0));
+        let mut parts =
+            Vec::from_iter(within.filter_map(|it| Some((profile.site_at(it.0)?, it.1.amount))));
+        if parts.is_empty() {
+            let sites = profile.call_sites.entries().filter(|it| it.1.sampled.contains(&call));
+            let calls = |site| Some((site, tallies.get(&Key::Counted(site))?.messages.calls));
+            parts.extend(sites.filter_map(|it| calls(it.0)));
+        }
+        let all: u64 = parts.iter().map(|it| it.1).sum();
         if all == 0 {
             tallies.entry(Key::Sampled(call)).or_default().nanoseconds += tally.nanoseconds;
         }
-        for (site, calls) in within().filter_map(|it| Some((profile.site_at(it.0)?, it.1.amount))) {
+        for (site, calls) in parts {
             let share = ratio(calls as f64, all as f64) * tally.nanoseconds as f64;
             tallies.entry(Key::Counted(site)).or_default().nanoseconds += share as u64;
         }
