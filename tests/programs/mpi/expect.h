@@ -9,6 +9,8 @@ static FILE *expected;
 #define EXPECT(bytes, name, ...) EXPECT_AS(#name, bytes, MPI_##name(__VA_ARGS__))
 // Bytes that arrive for a call which also sent some.
 #define EXPECT_MORE(bytes, name) fprintf(expected, "MPI_" #name " +%ld\n", (long)(bytes))
+// Calls without bytes that came too fast to be listed one by one.
+#define EXPECT_EMPTY_CALLS(name, count) fprintf(expected, "MPI_%s *%d\n", name, count)
 #define WORLD MPI_COMM_WORLD
 
 static int start(int threading) {

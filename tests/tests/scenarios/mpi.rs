@@ -70,11 +70,14 @@ impl Job {
             let list = scratch.path().join(format!("expected.{rank}"));
             for line in std::fs::read_to_string(&list).unwrap().lines() {
                 let (function, text) = line.split_once(' ').unwrap();
-                let bytes: u64 = text.parse().unwrap();
+                let (bytes, calls): (u64, u64) = match text.strip_prefix('*') {
+                    Some(calls) => (0, calls.parse().unwrap()),
+                    None => (text.parse().unwrap(), 1),
+                };
                 let (total, sizes) = expected.entry(function.into()).or_default();
                 *total += bytes;
                 if !text.starts_with('+') {
-                    *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += 1;
+                    *sizes.entry((u64::BITS - bytes.leading_zeros()) as u8).or_default() += calls;
                 }
             }
             // The next job in this folder must write a list of its own.

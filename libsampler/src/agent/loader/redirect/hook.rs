@@ -11,12 +11,14 @@ pub type Observer<T> = extern "C" fn(&'static Hook<T>, Call) -> usize;
 
 #[repr(C)]
 pub struct Hook<T: 'static> {
-    /// The stub finds the first three fields by their places.
+    /// The stub finds the first four fields by their places.
     observer: Observer<T>,
     /// The function that the caller would have reached.
     pub target: usize,
     /// 0, 1 if it honours passes, or an observer that follows the target.
     shortcut: AtomicUsize,
+    /// Where a call with a pass goes. At first that is the target.
+    passed_to: AtomicUsize,
     pub data: T,
 }
 
@@ -36,6 +38,13 @@ impl<T> Hook<T> {
     /// variadic.
     pub fn honour_passes(&self) {
         self.shortcut.store(1, Relaxed);
+    }
+
+    /// From now on, a call with a pass goes to a function from `machine::passed_test`.
+    pub fn pass_through(&self, function: extern "C" fn()) {
+        if self.passed_to.load(Relaxed) != function as usize {
+            self.passed_to.store(function as usize, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -156,7 +165,7 @@ pub fn stub_for<T: PartialEq>(observer: Observer<T>, target: usize, data: T) -> 
     let place =
         |index: usize| HOOKS.0.get().wrapping_byte_add(index * HOOK_BYTES).cast::<Hook<T>>();
     let used = USED.load(Relaxed);
-    // SAFETY: every hook starts with the same three fields, and one observer implies one type of data.
+    // SAFETY: every hook starts with the same four fields, and one observer implies one type of data.
     let known = (0..used).find(|&index| unsafe {
         let hook = place(index);
         (*hook).target == target
@@ -168,7 +177,15 @@ pub fn stub_for<T: PartialEq>(observer: Observer<T>, target: usize, data: T) -> 
             return None;
         }
         // SAFETY: in bounds, and no slot leads to this hook's stub yet.
-        unsafe { place(used).write(Hook { observer, target, shortcut: 0.into(), data }) };
+        unsafe {
+            place(used).write(Hook {
+                observer,
+                target,
+                shortcut: 0.into(),
+                passed_to: target.into(),
+                data,
+            })
+        };
         USED.store(used + 1, Relaxed);
     }
     Some(stubs::stubs as *const () as usize + known.unwrap_or(used) * STUB_BYTES)

@@ -8,7 +8,7 @@ mod traffic;
 
 pub use draws::Drawn;
 pub use sites::{Site, Tally};
-pub use thinning::settle;
+pub use thinning::{review, settle};
 pub use traffic::{Direction, Traffic};
 
 use super::handler::{Links, Sampler};
@@ -84,5 +84,5 @@ pub fn count<T: Operation>(hook: &'static Hook<T>, call: &Call, bytes: u64) -> O
 /// unseen if they are very frequent. Returns for how many calls it stands.
 #[inline(always)]
 pub fn count_or_estimate<T: Operation>(hook: &'static Hook<T>, call: &Call, bytes: u64) -> u64 {
-    count(hook, call, bytes).map_or(0, |tally| 1 + thinning::review(hook, call, tally))
+    count(hook, call, bytes).map_or(0, |tally| 1 + review(hook, call, tally))
 }

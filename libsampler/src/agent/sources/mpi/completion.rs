@@ -6,19 +6,17 @@ use super::requests::{Posting, Request};
 use super::row::{Completes, Completion, Role};
 use super::stopwatch::Start;
 use super::wrapper::{Visit, Wrapper, observe_plain_call, reached};
-use super::{STATE, State, has_several_threads};
-use crate::agent::loader::redirect::{Call, Hook, Observer};
-use crate::agent::record::{Counter, Thread};
+use super::{State, has_several_threads};
+use crate::agent::loader::redirect::{Call, Hook};
 use crate::agent::sources::calls::Site;
 use crate::agent::system::{self, handler::local};
 use crate::shared::Limit;
 use core::mem::MaybeUninit;
-use core::sync::atomic::Ordering::Relaxed;
 
 /// So many requests are noted on the stack.
-const FEW: usize = 16;
+pub const FEW: usize = 16;
 /// For one request: a word to know it by, and a status.
-const BYTES_EACH: usize = size_of::<usize>() + size_of::<Status>();
+pub const BYTES_EACH: usize = size_of::<usize>() + size_of::<Status>();
 
 /// Memory for more, which a thread keeps from one call to the next.
 #[derive(Clone, Copy, Default)]
@@ -48,78 +46,6 @@ impl Scratch {
     }
 }
 
-/// The observer of a test in C.
-pub fn test_observer(completes: Completes, has_pointer_handles: bool) -> Observer<Wrapper> {
-    fn with<H: Copy + Into<u64>>(completes: Completes) -> Observer<Wrapper> {
-        match completes {
-            Completes::One => test::<H, 1, 2>,
-            Completes::All => test::<H, 2, 3>,
-            Completes::Any => test::<H, 3, 4>,
-            Completes::Some => test::<H, 2, 4>,
-        }
-    }
-    if has_pointer_handles { with::<u64>(completes) } else { with::<u32>(completes) }
-}
-
-/// Most tests find nothing done, and then this is all that they cost. `H` is a handle, and the numbers
-/// are the positions of the statuses and of the integer that is 0 if nothing was done.
-extern "C" fn test<H: Copy + Into<u64>, const DONE: usize, const STATUSES: usize>(
-    hook: &'static Hook<Wrapper>,
-    call: Call,
-) -> usize {
-    let (count, array) = match DONE {
-        1 => (1, call.argument(0) as *const H),
-        _ => (call.argument(0) as u32 as usize, call.argument(1) as *const H),
-    };
-    if let Some(thread) = Thread::current()
-        && let Some(state) = STATE.of(thread)
-        && let Some(counting) = state.repeats.test(&call).recall(hook, &call)
-        && state.pending.get() != 0
-        && (state.stopwatch.is_polling() || local().is_hurried.get())
-        && (1..=FEW).contains(&count)
-        && !array.is_null()
-        && thread.awaited().is_some_and(|it| it.wants_polls.load(Relaxed) == 0)
-        && !local().owes_outcome.get()
-        && counting.add()
-    {
-        let mut room = MaybeUninit::<[u64; FEW * BYTES_EACH / 8]>::uninit();
-        let room = room.as_mut_ptr().cast::<usize>();
-        // SAFETY: MPI is about to read the handles, they fit in the room, the argument is the callee's
-        // own copy, and C has no more arguments. A call that succeeds has stored what was done.
-        unsafe {
-            for index in 0..count {
-                room.add(index).write(array.add(index).read_volatile().into() as usize);
-            }
-            if call.argument(STATUSES) == hook.data.ignored_statuses[0] {
-                *call.argument_place(STATUSES) = room.add(count) as usize;
-            }
-            let result = call.make(hook.target, STATUSES + 1);
-            if result as i32 != 0 || (call.argument(DONE) as *const i32).as_ref() != Some(&0) {
-                return after_fruitful_test(hook, call, (count, room), counting.calls, result);
-            }
-        }
-        return call.return_with(0);
-    }
-    observe(hook, call)
-}
-
-#[inline(never)]
-fn after_fruitful_test(
-    hook: &'static Hook<Wrapper>,
-    call: Call,
-    (count, room): (usize, *mut usize),
-    cell: Counter,
-    result: usize,
-) -> usize {
-    if let (Some(visit), Role::Completion(completion)) =
-        (Visit::new(hook, &call), hook.data.function.row.role)
-    {
-        let noted = Noted { count, room, are_postings: false };
-        conclude(&visit, completion, noted, (Start(0), cell.offset()), result);
-    }
-    call.return_with(result)
-}
-
 #[inline(never)]
 pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     let (Some(visit), Role::Completion(completion)) =
@@ -129,6 +55,7 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     };
     if visit.state.pending.get() == 0 && !has_several_threads() {
         visit.awaits_nothing();
+        local().watches_tests.set(false);
         return observe_plain_call(hook, call);
     }
     let site = Site::of(hook, call.return_address());
@@ -157,12 +84,12 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
 
 /// The requests of a call, as they were before it.
 #[derive(Clone, Copy)]
-struct Noted {
-    count: usize,
+pub struct Noted {
+    pub count: usize,
     /// It has [`BYTES_EACH`] for each, and starts with their words.
-    room: *mut usize,
+    pub room: *mut usize,
     /// Or else the words are handles.
-    are_postings: bool,
+    pub are_postings: bool,
 }
 
 fn posting_of(handle: usize) -> Option<&'static Posting> {
@@ -211,7 +138,7 @@ fn complete(
 
 /// Counts what a call has completed, and passes its result on.
 #[inline(never)]
-fn conclude(
+pub fn conclude(
     visit: &Visit,
     Completion { completes, polls, statuses }: Completion,
     noted: Noted,

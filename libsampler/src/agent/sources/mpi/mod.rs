@@ -22,6 +22,7 @@ mod spelling;
 mod state;
 mod stopwatch;
 mod table;
+mod testing;
 mod wrapper;
 
 pub use handler::Mpi;

@@ -55,18 +55,18 @@ impl<T: Copy, const FIRST: usize, const WORDS: usize> Memo<T, FIRST, WORDS> {
 #[derive(Clone, Copy)]
 pub struct Counting {
     site: &'static Site,
-    pub calls: Counter,
+    pub tally: Tally,
 }
 
 impl Counting {
     pub fn new(site: &'static Site, tally: Tally) -> Self {
-        Self { site, calls: tally.calls }
+        Self { site, tally }
     }
 
     /// False, with nothing counted, if the call's path is due to be drawn.
     #[inline(always)]
     pub fn add(self) -> bool {
-        self.site.passes_undrawn().then(|| self.calls.add(1)).is_some()
+        self.site.passes_undrawn().then(|| self.tally.calls.add(1)).is_some()
     }
 }
 

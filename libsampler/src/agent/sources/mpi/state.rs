@@ -16,7 +16,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 pub static STATE: PerThread<State> = unsafe { PerThread::new() };
 
 /// How many threads have called MPI.
-static THREADS: AtomicU32 = AtomicU32::new(0);
+pub static THREADS: AtomicU32 = AtomicU32::new(0);
 
 pub struct State {
     /// From 1, in the order of their first calls.

@@ -2,6 +2,7 @@
 
 use super::handler::ANY_HURRY;
 use crate::agent::record::Thread;
+use crate::agent::sources::calls;
 use crate::agent::system::handler::local;
 use crate::agent::system::machine::cycles_per_microsecond;
 use crate::cycles;
@@ -109,6 +110,8 @@ impl Stopwatch {
             0 => self.stop(thread, start, site),
             since => {
                 self.polling_since.set(0);
+                // The next poll must be seen, since it begins a wait.
+                calls::settle();
                 Some(self.span(thread, since, site, true))
             }
         }

@@ -11,6 +11,7 @@ use super::spelling::{Binding, Function};
 use super::stopwatch::Start;
 use super::{
     METRICS, STATE, State, collectives, completion, messages, payload, persistent, reception,
+    testing,
 };
 use crate::agent::loader::redirect::{Call, Hook, Observer, Scope};
 use crate::agent::record::{Thread, store};
@@ -93,7 +94,7 @@ impl Wrapper {
             Role::MatchingProbe { polls: false } => messages::matching_probe::<false>,
             Role::MatchingProbe { polls: true } => messages::matching_probe::<true>,
             Role::Completion(it) if it.polls && self.function.binding == Binding::C => {
-                completion::test_observer(it.completes, self.library.abi.has_pointer_handles())
+                testing::observer(it.completes, self.library.abi.has_pointer_handles())
             }
             Role::Completion(_) => completion::observe,
             Role::Collective(_) => collectives::observe,

@@ -13,6 +13,8 @@ pub struct Local {
     /// What its last call received is yet to be noted. A `light_call` sets it, and calls the second.
     pub owes_outcome: Cell<bool>,
     pub light_target: Cell<usize>,
+    /// Its tests with a pass may complete a request that is being followed.
+    pub watches_tests: Cell<bool>,
     /// Its `record::Thread` while it is sampled, or null.
     pub thread: Cell<*const ()>,
     /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.

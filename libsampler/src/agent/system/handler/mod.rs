@@ -7,7 +7,7 @@ mod sections;
 pub mod seqlock;
 
 pub use call::*;
-pub use local::local;
+pub use local::{Local, local};
 pub(crate) use sections::prefetch_section;
 
 /// Spreads addresses and handles over so many bits.

@@ -4,6 +4,7 @@ mod abandon;
 mod bytes;
 pub mod linked_call;
 mod other_stack;
+pub mod passed_test;
 mod signal_frame;
 pub mod stubs;
 

@@ -60,7 +60,7 @@ extern "C" fn just_return() {
 
 /// The first of `STUB_COUNT` stubs. Stub `n` calls the first word of hook `n` with that hook and a
 /// [`Call`], and jumps to the address that it returns. If the third word is 1, a call that has a
-/// [`Pass`] goes straight to the second. If it is an observer, a hurried thread calls the second and
+/// [`Pass`] goes straight to the fourth. If it is an observer, a hurried thread calls the second and
 /// then that.
 #[unsafe(naked)]
 pub extern "C" fn stubs() {
@@ -93,6 +93,9 @@ pub extern "C" fn stubs() {
         "callq *16(%rdi)",
         "jmp 5f",
         ".cfi_adjust_cfa_offset -72",
+        ".globl sampler_observe_call",
+        ".hidden sampler_observe_call",
+        "sampler_observe_call:",
         "3:",
         ".irp register, rbp, rbp, rax, r9, r8, rcx, rdx, rsi, rdi",
         "pushq %\\register",
@@ -131,7 +134,7 @@ pub extern "C" fn stubs() {
         "subl $1, %eax",
         "jb 3b",
         "movl %eax, %fs:{passes}+4(%r10)",
-        "jmpq *8(%r11)",
+        "jmpq *24(%r11)",
         ".cfi_endproc",
         place_mask = const (PASSES - 1) * Pass::CLOSEST_CALLS,
         passes = const LOCAL_BYTES,

@@ -1,0 +1,12 @@
+//! Here a test gets no pass while its thread has requests under way.
+
+pub const CAN_WATCH_PASSED_TESTS: bool = false;
+
+macro_rules! passed_test {
+    ($name:ident, $positions:expr, $after:path, $facts:tt) => {
+        extern "C" fn $name() {
+            let _ = ($after, &$facts);
+        }
+    };
+}
+pub(crate) use passed_test;
