@@ -24,6 +24,8 @@ const CHECKPOINTS_PER_AGE: u32 = 25;
 
 /// For rounds that threads choose. With checkpoints, the promise is a hundredth of a core.
 const USUAL_SHARE: Share = Share { divisor: 250, burst: Duration::from_millis(15) };
+/// What a checkpoint or a survey takes beyond this, as with many processes, comes out of that share.
+const FREE_SAVING: Duration = Duration::from_millis(3);
 /// However much one of them took, as for reading a large program's unwind tables, the next comes by then.
 const LONGEST_ROUND_DELAY: Duration = Duration::from_secs(2);
 /// For all work beside rounds that the user asked for. The promise is a tenth of a core.
@@ -37,6 +39,7 @@ const CPU_LIMIT_WARNING: &str = "used half of the CPU time that `ulimit -t` allo
 pub struct Schedule {
     /// Between rounds, if threads do not choose.
     watch_period: Option<Duration>,
+    last_watch: Instant,
     next_watch: Instant,
     /// Every round empties the rings too.
     drain_period: Duration,
@@ -62,6 +65,7 @@ impl Schedule {
         let drain_period = DRAIN_PERIODS[usize::from(fills_fast)];
         Self {
             watch_period,
+            last_watch: now,
             next_watch: now + FIRST_ROUND,
             drain_period,
             next_drain: now + drain_period,
@@ -122,7 +126,7 @@ impl Schedule {
                 let cpu_before = cpu_before + (unavoidable_time() - unavoidable_before);
                 self.budget.charged = cpu_before;
                 self.budget.charge(now, cpu_before, cpu_time());
-                self.budget.open_by(now + LONGEST_ROUND_DELAY);
+                self.last_watch = now;
             }
         } else {
             processes.drain_rings();
@@ -136,7 +140,12 @@ impl Schedule {
             processes.publish();
         }
         if self.watch_period.is_none() {
+            let (cpu_before, unavoidable_before) = (cpu_time(), unavoidable_time());
             self.save(processes, now);
+            let saving =
+                (cpu_time() - cpu_before).saturating_sub(unavoidable_time() - unavoidable_before);
+            self.budget.add(now, saving.saturating_sub(FREE_SAVING));
+            self.budget.open_by(self.last_watch + LONGEST_ROUND_DELAY);
         } else if is_open {
             self.save(processes, now);
             self.budget.charge(now, cpu_before, cpu_time());
@@ -182,6 +191,10 @@ impl Budget {
 
     fn open_by(&mut self, time: Instant) {
         self.paid_at = self.paid_at.min(time + self.share.burst * self.share.divisor);
+    }
+
+    fn add(&mut self, now: Instant, used: Duration) {
+        self.paid_at = self.paid_at.max(now) + used * self.share.divisor;
     }
 
     /// Charges all CPU time since the last call. A round of work began at `start` and `cpu_before`.

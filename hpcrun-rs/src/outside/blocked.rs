@@ -55,7 +55,7 @@ impl Task {
 
     /// `None` if the thread is running or could run.
     pub fn blocked_at(&self) -> io::Result<Option<Blocked>> {
-        let line = procfs::line(self.pid, self.tid, "syscall")?;
+        let line = procfs::text(self.pid, self.tid, "syscall")?;
         let words = Vec::from_iter(line.split_whitespace());
         let number = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
         let [call, arguments @ .., sp, pc] = &words[..] else { return Ok(None) };

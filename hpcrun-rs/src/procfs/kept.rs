@@ -1,4 +1,4 @@
-//! The one-line files that every round reads. They stay open, since opening costs more than reading.
+//! The files that every round or checkpoint reads. They stay open, since opening costs more than reading.
 
 use crate::descriptors;
 use std::cell::RefCell;
@@ -12,7 +12,8 @@ use std::time::{Duration, Instant};
 const MOST_FILES: usize = 1024;
 /// Clocks and the ends of processes need descriptors more.
 const SHARE_OF_DESCRIPTORS: usize = 16;
-const LONGEST_LINE: usize = 256;
+/// The kernel writes each of them whole at the first read, if there is room.
+const USUAL_BYTES: usize = 2048;
 /// Longer than the pause between two looks at a thread. A file that is left so long is closed.
 const PATIENCE: Duration = Duration::from_secs(8);
 
@@ -32,11 +33,16 @@ thread_local! {
     });
 }
 
-pub fn line(pid: u32, tid: u32, name: &'static str) -> io::Result<String> {
+pub fn text(pid: u32, tid: u32, name: &'static str) -> io::Result<String> {
     let read = |file: &File| {
-        let mut bytes = [0; LONGEST_LINE];
-        let len = file.read_at(&mut bytes, 0)?;
-        Ok(String::from_utf8_lossy(&bytes[..len]).into_owned())
+        let mut bytes = vec![0; USUAL_BYTES];
+        loop {
+            let len = file.read_at(&mut bytes, 0)?;
+            if len < bytes.len() {
+                return Ok(String::from_utf8_lossy(&bytes[..len]).into_owned());
+            }
+            bytes.resize(2 * len, 0);
+        }
     };
     KEPT.with_borrow_mut(|Kept { files, most, swept }| {
         if swept.elapsed() > PATIENCE {
@@ -45,16 +51,16 @@ pub fn line(pid: u32, tid: u32, name: &'static str) -> io::Result<String> {
         }
         if let Some((file, was_read)) = files.get_mut(&(tid, name)) {
             *was_read = true;
-            if let Ok(line) = read(file) {
-                return Ok(line);
+            if let Ok(text) = read(file) {
+                return Ok(text);
             }
             files.remove(&(tid, name));
         }
         let file = File::open(format!("/proc/{pid}/task/{tid}/{name}"))?;
-        let line = read(&file);
-        if line.is_ok() && files.len() < *most && descriptors::can_spare(&file) {
+        let text = read(&file);
+        if text.is_ok() && files.len() < *most && descriptors::can_spare(&file) {
             files.insert((tid, name), (file, true));
         }
-        line
+        text
     })
 }

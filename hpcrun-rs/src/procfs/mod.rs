@@ -2,7 +2,7 @@
 
 mod kept;
 
-pub use kept::line;
+pub use kept::text;
 use libsampler::profile::Usage;
 use libsampler::shared::parse_kernel_counts;
 use std::fmt::Display;
@@ -46,7 +46,10 @@ pub struct Stat {
 
 impl Stat {
     pub fn of(task: impl Display) -> Option<Self> {
-        let text = read(task, "stat")?;
+        Self::parse(&read(task, "stat")?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
         let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
         let fields: Vec<_> = rest.split(' ').collect();
         // As proc(5) numbers them.
@@ -78,7 +81,7 @@ pub struct Schedule {
 impl Schedule {
     /// Kernels built without scheduler statistics have no such file, or zeros in it.
     pub fn of(pid: u32, tid: u32) -> Option<Self> {
-        let text = line(pid, tid, "schedstat").ok()?;
+        let text = text(pid, tid, "schedstat").ok()?;
         let mut words = text.split_whitespace();
         let mut number = || words.next()?.parse().ok();
         Some(Self { cpu_ns: number()?, descheduled_ns: number()?, turns: number()? })
@@ -110,13 +113,13 @@ pub struct Totals {
     pub peak_memory_bytes: Option<u64>,
     /// That of the children that it has waited for.
     pub children_cpu_ns: u64,
+    pub had_children: bool,
 }
 
 impl Task {
-    pub fn of(pid: u32, tid: u32) -> Option<Self> {
-        let task = format!("{pid}/task/{tid}");
-        let (stat, status) = (Stat::of(&task)?, read(&task, "status")?);
-        let schedule = Schedule::of(pid, tid);
+    pub fn of(pid: u32, tid: u32, schedule: Option<Schedule>) -> Option<Self> {
+        let stat = Stat::parse(&text(pid, tid, "stat").ok()?)?;
+        let status = text(pid, tid, "status").ok()?;
         let usage = Usage {
             cpu_ns: schedule.map_or(stat.user_ns + stat.kernel_ns, |it| it.cpu_ns),
             kernel_ns: stat.kernel_ns,
@@ -130,6 +133,7 @@ impl Task {
             process: Totals {
                 peak_memory_bytes: size_in(&status, "VmHWM"),
                 children_cpu_ns: stat.children_cpu_ns,
+                had_children: stat.had_children,
             },
             name: stat.name,
             usage,
@@ -140,19 +144,18 @@ impl Task {
 
 /// The bytes that a process has read and written. Its own totals take in the children that it has
 /// waited for. If there were any, only its living threads' can be told apart.
-pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
-    let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
-    let whole = of(&pid)?;
-    if !Stat::of(pid)?.had_children {
-        return Some(whole);
+pub fn io_bytes(pid: u32, had_children: bool) -> Option<[u64; 2]> {
+    if !had_children {
+        return parse_kernel_counts(text(pid, pid, "../../io").ok()?.as_bytes());
     }
+    let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
     let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
     let each = tasks.filter_map(|it| of(&format_args!("{pid}/task/{}", it.file_name().display())));
     each.reduce(|sum, more| [sum[0] + more[0], sum[1] + more[1]])
 }
 
 pub fn resident_kibibytes(pid: u32) -> Option<u64> {
-    let pages: u64 = line(pid, pid, "statm").ok()?.split(' ').nth(1)?.parse().ok()?;
+    let pages: u64 = text(pid, pid, "statm").ok()?.split(' ').nth(1)?.parse().ok()?;
     let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok()??;
     Some(pages * page as u64 / 1024).filter(|&size| size != 0)
 }

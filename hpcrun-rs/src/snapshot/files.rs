@@ -6,7 +6,6 @@ use super::memory::{bytes, list};
 use super::metrics::Metrics;
 use super::paths::in_proportion;
 use super::thread::ThreadState;
-use crate::procfs;
 use libsampler::file_names::with_any_numbers;
 use libsampler::frame::{Frame, Marker};
 use libsampler::metric::OF_FILES;
@@ -136,9 +135,9 @@ fn counts(tally: &FileTally, operation: FileOperation) -> Amounts {
 }
 
 /// Call it before the tallies are read, so that a running process's latest bytes are not taken for missing.
-pub fn reconcile(region: Region, pid: u32) -> Option<KernelIo> {
+pub fn reconcile(region: Region, io_bytes: impl FnOnce() -> Option<[u64; 2]>) -> Option<KernelIo> {
     let account = &region.header().files;
-    let now = (account.can_reconcile.load(Relaxed) != 0).then(|| procfs::io_bytes(pid))??;
+    let now = (account.can_reconcile.load(Relaxed) != 0).then(io_bytes)??;
     let [read, written] =
         [0, 1].map(|nth| now[nth].saturating_sub(account.kernel_at_start[nth].load(Relaxed)));
     let mut others = list::<FileTally>(region, &account.tallies);

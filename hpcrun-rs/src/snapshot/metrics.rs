@@ -5,6 +5,7 @@ use libsampler::metric;
 use libsampler::profile::{Accuracy, Combine, Metric, Role, Unit};
 use libsampler::shared::{Kind, MetricRecord, Region};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// The places of the metrics that are squared with the kernel's own counts.
@@ -12,11 +13,12 @@ pub const CPU: u16 = 0;
 pub const KERNEL: u16 = 1;
 pub const FAULTS: u16 = 2;
 
+#[derive(Clone)]
 pub struct Metrics {
     /// As the record lists them.
     pub listed: Vec<Metric>,
     /// By the kind of its cells. One that no cell has needed yet has no place.
-    declared: BTreeMap<u8, (Metric, Option<u16>)>,
+    declared: BTreeMap<u8, (Rc<Metric>, Option<u16>)>,
 }
 
 impl Metrics {
@@ -29,7 +31,7 @@ impl Metrics {
             metrics.listed.iter_mut().filter(|it| it.name == metric.name).for_each(|it| {
                 it.clone_from(&metric);
             });
-            metrics.declared.insert(kind.0, (metric, None));
+            metrics.declared.insert(kind.0, (metric.into(), None));
             if record.always_listed.load(Relaxed) != 0 {
                 metrics.of_cells(kind);
             }

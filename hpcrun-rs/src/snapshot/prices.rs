@@ -15,7 +15,7 @@ const FEWEST_TRIALS: usize = 5;
 const ATTEMPTS_PER_TRIAL: usize = 3;
 /// Each pause between trials is longer than the last by this part of it.
 const FIRST_PAUSE_NS: u64 = 150_000_000;
-const PAUSE_GROWTH_DIVISOR: u64 = 8;
+const PAUSE_GROWTH_DIVISOR: u64 = 3;
 /// When the timer runs out, and how much longer the loop goes on.
 const DELAY_NS: u64 = 40_000;
 const PATIENCE_NS: u64 = 20_000;

@@ -56,7 +56,7 @@ impl ThreadState {
         let schedule = Schedule::of(pid, tid);
         let is_due = thorough || schedule.is_none() || schedule != self.task_schedule;
         if is_due {
-            (self.task, self.task_schedule) = (Task::of(pid, tid)?, schedule);
+            (self.task, self.task_schedule) = (Task::of(pid, tid, schedule)?, schedule);
         }
         self.task_is_fresh = true;
         is_due.then_some(self.task.process)

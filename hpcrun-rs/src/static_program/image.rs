@@ -115,7 +115,9 @@ impl Image {
     pub fn observe(&mut self) {
         let pid = self.process.id.pid;
         for thread in self.threads.iter_mut().filter(|thread| thread.end_ns.is_none()) {
-            if let Some(task) = procfs::Task::of(pid, thread.tid) {
+            if let Some(task) =
+                procfs::Task::of(pid, thread.tid, procfs::Schedule::of(pid, thread.tid))
+            {
                 thread.task = task;
             }
         }

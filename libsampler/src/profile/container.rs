@@ -1,6 +1,6 @@
 //! The framing around each record: a magic number, a version, lengths and checksums.
 
-use super::{Head, Record, VERSION, version_1, wire};
+use super::{Ending, Head, Record, VERSION, version_1, wire};
 use miniz_oxide::inflate::decompress_to_vec_with_limit as inflate;
 use std::vec::Vec;
 
@@ -9,7 +9,8 @@ const HEADER_BYTES: usize = 24;
 /// A payload may grow at most this many times when inflated, which bounds what a file can make a
 /// reader allocate. The writer pads a payload that would shrink more.
 const LARGEST_RATIO: usize = 32;
-const DEFLATE_LEVEL: u8 = 3;
+/// For a record that stays, and for that of a running process, which the next one replaces.
+const DEFLATE_LEVELS: [u8; 2] = [3, 1];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Damage {
@@ -31,7 +32,9 @@ impl Record {
     /// The bytes to append to a file.
     pub fn encode(&self) -> Vec<u8> {
         let plain = wire::encode(self);
-        let mut deflated = miniz_oxide::deflate::compress_to_vec(&plain, DEFLATE_LEVEL);
+        let is_passing = matches!(self, Self::Process(it) if it.ending == Ending::Running);
+        let level = DEFLATE_LEVELS[usize::from(is_passing)];
+        let mut deflated = miniz_oxide::deflate::compress_to_vec(&plain, level);
         deflated.resize(deflated.len().max(plain.len().div_ceil(LARGEST_RATIO)), 0);
         let payload = if deflated.len() < plain.len() { &deflated } else { &plain };
         let words = [payload.len() as u32, plain.len() as u32, crc32fast::hash(payload)];

@@ -11,6 +11,7 @@ use super::clocks::monotonic_ns;
 use super::devices::Devices;
 use super::generated::GeneratedCode;
 use super::memory::{Memory, bytes, text};
+use super::metrics::Metrics;
 use super::modules::Modules;
 use super::thread::ThreadState;
 use super::timeline::Sizes;
@@ -51,6 +52,9 @@ pub struct Image {
     /// An end that the agent noted, but that was only a failed `exec`.
     outlived_end_ns: u64,
     observed: bool,
+    totals: procfs::Totals,
+    /// The newest of the agent's metrics when they were read, and all of them.
+    metrics: Option<(u32, Metrics)>,
     /// What the process was seen to run after `exec`, with no agent in it.
     silent_successor: Option<PathBuf>,
     children: Children,
@@ -124,6 +128,8 @@ impl Image {
             outlived_end_ns: 0,
             cpu_before_ns: 0,
             observed: false,
+            totals: Default::default(),
+            metrics: None,
             silent_successor: None,
             threads: BTreeMap::new(),
             chunks: HashSet::new(),
@@ -273,9 +279,12 @@ impl Image {
         for (_, state, record) in in_use(&mut self.threads, self.memory.region()) {
             totals = state.observe(pid, record, is_exiting).or(totals);
         }
-        let totals =
-            totals.or_else(|| Some(procfs::Task::of(pid, pid)?.process)).unwrap_or_default();
-        self.cpu_seen_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
+        let cpu_ns = procfs::cpu_ns(pid).unwrap_or(self.cpu_seen_ns);
+        let has_run = std::mem::replace(&mut self.cpu_seen_ns, cpu_ns) != cpu_ns;
+        let of_main = || Some(procfs::Task::of(pid, pid, None)?.process);
+        let totals = totals.or_else(|| (has_run || !self.observed).then(of_main)?);
+        self.totals = totals.unwrap_or(self.totals);
+        let totals = self.totals;
         self.facts.peak_memory_bytes =
             totals.peak_memory_bytes.unwrap_or(self.facts.peak_memory_bytes);
         if self.header().children_cpu_at_end_ns.load(Relaxed) == 0 || !is_exiting {

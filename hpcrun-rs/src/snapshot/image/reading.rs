@@ -25,8 +25,11 @@ impl Image {
         let room = limits::memory_left().saturating_add(self.memory.region().mapped_len());
         let left_after = |bytes: usize| room.checked_sub(SPARE_BYTES + bytes);
         // Whatever is mapped beyond `used` serves for what the agent adds while we read.
+        // If it has added nothing since the last time, the headroom will do.
+        let is_quiet = used == self.read_bytes && !self.memory.is_exiting();
+        let extra = |left: usize| if is_quiet { HEADROOM_BYTES.min(left) } else { left / 2 };
         self.is_cut_short = !left_after(used + COPIES * used.max(context.most_read))
-            .is_some_and(|left| self.memory.resize(used + left / 2));
+            .is_some_and(|left| self.memory.resize(used + extra(left)));
         if self.is_cut_short {
             let most = left_after((COPIES - 1) * context.most_read).unwrap_or(0);
             self.memory.resize(used.min(most).max(self.read_bytes));

@@ -1,6 +1,7 @@
 //! Puts together the record of an image from what has been read and observed.
 
 use super::{Image, in_use};
+use crate::procfs;
 use crate::snapshot::balance::{Account, Draft, balance};
 use crate::snapshot::devices::Life;
 use crate::snapshot::memory::{list, text};
@@ -13,7 +14,7 @@ use libsampler::metric::IDLE_BLAME;
 use libsampler::profile::{Ending, Process, Track};
 use libsampler::shared::{Limit, NoteRecord};
 use std::collections::BTreeSet;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 const DAMAGE_NOTE: &str =
     "the program wrote over the profiler's memory, so some samples are missing";
@@ -34,7 +35,10 @@ impl Image {
         let positions = self.last_positions(ending, span.end_ns);
 
         let (region, header) = (self.memory.region(), self.memory.region().header());
-        let mut metrics = Metrics::read(region);
+        let newest = header.metrics.load(Acquire);
+        self.metrics.take_if(|known| known.0 != newest);
+        let mut metrics =
+            self.metrics.get_or_insert_with(|| (newest, Metrics::read(region))).1.clone();
         let (mut drafts, mut in_pool) = (Vec::<Draft>::new(), BTreeSet::new());
         for (offset, state, record) in in_use(&mut self.threads, region) {
             let (mut thread, mut weights) =
@@ -47,7 +51,8 @@ impl Image {
         drafts.sort_by_key(|draft| draft.thread.index);
         drafts.dedup_by_key(|draft| draft.thread.index);
         let is_there = matches!(ending, Ending::Running | Ending::Exited);
-        let kernel_io = is_there.then(|| files::reconcile(region, self.facts.id.pid)).flatten();
+        let io_bytes = || procfs::io_bytes(self.facts.id.pid, self.totals.had_children);
+        let kernel_io = is_there.then(|| files::reconcile(region, io_bytes)).flatten();
         files::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, &context.clocks);
         let end_cycles = context.clocks.cycles_at(span.end_ns);
         heap::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, end_cycles);

@@ -37,7 +37,10 @@ impl Image {
         };
         let (region, pid, threads) = (self.memory.region(), self.facts.id.pid, self.threads.len());
         // After `exec`, the size would be another program's.
-        if !is_replaced && (end_ns.is_none() || self.memory.is_exiting()) {
+        if probing != Probing::None
+            && !is_replaced
+            && (end_ns.is_none() || self.memory.is_exiting())
+        {
             let age_ns = round.now_ns.saturating_sub(self.start_ns);
             self.sizes.follow(age_ns, || procfs::resident_kibibytes(pid));
         }
