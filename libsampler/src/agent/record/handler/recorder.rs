@@ -190,18 +190,19 @@ impl Recorder {
         add: impl FnOnce(&mut Self, Site) -> Option<()>,
     ) {
         let (is_stopped, start) = (is_stopped(), cycles::now());
+        let top = &arch::context_registers(context);
+        crate::agent::unwind::handler::prefetch(&self.path.frames, top.pc);
+        self.trace.inspect(|&ring| cycles::prefetch(ring));
         prefetch_section!("sampler_signal");
         if L::interleaves() {
             prefetch_section!("sampler_interpreted");
         }
-        let top = &arch::context_registers(context);
         let depth = self.stack.top.wrapping_sub(top.sp());
         if is_stopped || pace.is_resting(start, depth) {
             add(self, Site::root(if is_stopped { Marker::Stopped } else { Marker::Unsampled }));
             return;
         }
         let counters = &self.record.sampling;
-        self.trace.inspect(|&ring| cycles::prefetch(ring));
         let (site, partial) = self.capture::<L>(top);
         match (add(self, site), partial) {
             (None, _) => {

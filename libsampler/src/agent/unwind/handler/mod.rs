@@ -6,4 +6,4 @@ mod stack;
 mod walk;
 
 pub use stack::CopiedStack;
-pub use walk::{InterpretedFrames, Links, Walked, walk};
+pub use walk::{InterpretedFrames, Links, Walked, prefetch, walk};

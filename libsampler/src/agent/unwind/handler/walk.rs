@@ -127,8 +127,6 @@ pub fn walk<L: Links, const FRAMES: usize>(
     interpreted: &mut InterpretedFrames,
     built: &AtomicU64,
 ) -> Result<(), Partial> {
-    rule_cache::prefetch(Key::running(top.pc));
-    path.prefetch();
     let memory = &StackReader::new(stack, top.sp(), copies);
     let rules = &CachedRules::<L> { memory, built, links: PhantomData };
     let ending = Walker { rules, memory, stack }.walk(path, top);
@@ -140,4 +138,11 @@ pub fn walk<L: Links, const FRAMES: usize>(
     let (len, lacking) = L::interleave(walked, &mut interpreted.room);
     interpreted.len = len;
     ending.and(lacking)
+}
+
+/// Starts to fetch what a walk from this instruction needs first.
+#[inline(always)]
+pub fn prefetch<const FRAMES: usize>(path: &Path<[Step; FRAMES]>, pc: u64) {
+    rule_cache::prefetch(Key::running(pc));
+    path.prefetch();
 }
