@@ -142,12 +142,13 @@ impl Task {
     }
 }
 
-/// The bytes that a process has read and written. Its own totals take in the children that it has
-/// waited for. If there were any, only its living threads' can be told apart.
-pub fn io_bytes(pid: u32, had_children: bool) -> Option<[u64; 2]> {
-    if !had_children {
-        return parse_kernel_counts(text(pid, pid, "../../io").ok()?.as_bytes());
-    }
+/// The bytes that a process has read and written, with those of the children that it has waited for.
+pub fn io_bytes(pid: u32) -> Option<[u64; 2]> {
+    parse_kernel_counts(text(pid, pid, "../../io").ok()?.as_bytes())
+}
+
+/// The same of its living threads alone.
+pub fn threads_io_bytes(pid: u32) -> Option<[u64; 2]> {
     let of = |task: &dyn Display| parse_kernel_counts(&read_bytes(task, "io").ok()?);
     let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
     let each = tasks.filter_map(|it| of(&format_args!("{pid}/task/{}", it.file_name().display())));

@@ -137,7 +137,7 @@ int main(int argc, char **argv)
             gather();
         } else if (IS("brief-polls") || IS("dozing-polls") || IS("working-polls")) {
             for (int round = 0; round < 20; round++) {
-                shared_work(8);
+                IS("working-polls") ? (void)usleep(1500) : shared_work(8);
                 if (rank == 0) extra_work(12);
                 poll_token(IS("brief-polls") || rank == 0 ? NULL : IS("dozing-polls") ? doze : other_work);
             }

@@ -236,6 +236,9 @@ fn read(
     for Window { wait, side, times } in windows {
         let (wait, first) =
             (&waits[*wait], extents.partition_point(|it| it.times.end <= times.start));
+        if *side == Some(0) && !wait.is_polled {
+            reading.polling.add_unpolled(wait.site, wait.weight * wait.length as f64);
+        }
         let overlapping =
             extents.iter().enumerate().skip(first).take_while(|it| it.1.times.start < times.end);
         for (nth, extent) in overlapping {
@@ -246,7 +249,9 @@ fn read(
                 None => {
                     let asleep = || is_asleep(context).then_some(Idle::Asleep(context));
                     let idle = meets[context].map(Idle::Call).or_else(asleep);
-                    reading.polling.add(wait.site, idle, wait.weight * ns);
+                    let is_whole =
+                        times.start <= extent.times.start && extent.times.end <= times.end;
+                    reading.polling.add(wait.site, idle, wait.weight * ns, is_whole);
                 }
             }
         }

@@ -300,8 +300,14 @@ impl Image {
 
     pub fn snapshot(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
         self.reading(context, |image, context| {
+            // In this order, no child's bytes are taken for its own.
+            let pid = image.facts.id.pid;
+            let with_children = procfs::io_bytes(pid);
             image.observe(ending, context);
-            image.record(ending, context)
+            let had_children = image.totals.had_children;
+            let io_bytes =
+                || if had_children { procfs::threads_io_bytes(pid) } else { with_children };
+            image.record(ending, io_bytes, context)
         })
     }
 

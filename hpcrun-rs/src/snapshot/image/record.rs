@@ -1,7 +1,6 @@
 //! Puts together the record of an image from what has been read and observed.
 
 use super::{Image, in_use};
-use crate::procfs;
 use crate::snapshot::balance::{Account, Draft, balance};
 use crate::snapshot::devices::Life;
 use crate::snapshot::memory::{list, text};
@@ -25,7 +24,12 @@ const KERNEL_NOTE: &str = "Time in the kernel is under [not sampled], because th
                            perf_event_paranoid is 1 or less";
 
 impl Image {
-    pub(super) fn record(&mut self, ending: Ending, context: &mut SnapshotContext) -> Process {
+    pub(super) fn record(
+        &mut self,
+        ending: Ending,
+        io_bytes: impl FnOnce() -> Option<[u64; 2]>,
+        context: &mut SnapshotContext,
+    ) -> Process {
         let noted_end = self.noted_end_ns().filter(|_| ending != Ending::Running);
         let span = ImageSpan {
             start_ns: self.start_ns,
@@ -51,7 +55,6 @@ impl Image {
         drafts.sort_by_key(|draft| draft.thread.index);
         drafts.dedup_by_key(|draft| draft.thread.index);
         let is_there = matches!(ending, Ending::Running | Ending::Exited);
-        let io_bytes = || procfs::io_bytes(self.facts.id.pid, self.totals.had_children);
         let kernel_io = is_there.then(|| files::reconcile(region, io_bytes)).flatten();
         files::weigh(region, (&mut drafts, &mut self.threads), &mut metrics, &context.clocks);
         let end_cycles = context.clocks.cycles_at(span.end_ns);

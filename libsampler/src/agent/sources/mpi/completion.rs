@@ -6,7 +6,7 @@ use super::requests::{Posting, Request};
 use super::row::{Completes, Completion, Role};
 use super::stopwatch::Start;
 use super::wrapper::{Visit, Wrapper, observe_plain_call, reached};
-use super::{State, has_several_threads};
+use super::{State, has_several_threads, testing};
 use crate::agent::loader::redirect::{Call, Hook};
 use crate::agent::sources::calls::Site;
 use crate::agent::system::{self, handler::local};
@@ -53,9 +53,12 @@ pub extern "C" fn observe(hook: &'static Hook<Wrapper>, call: Call) -> usize {
     else {
         return observe_plain_call(hook, call);
     };
+    if completion.polls {
+        testing::watch_passes(hook, completion.completes);
+    }
     if visit.state.pending.get() == 0 && !has_several_threads() {
         visit.awaits_nothing();
-        local().watches_tests.set(false);
+        local().wants_polls.set(None);
         return observe_plain_call(hook, call);
     }
     let site = Site::of(hook, call.return_address());

@@ -4,6 +4,7 @@ use super::STATE;
 use super::abi::Status;
 use super::completion::{BYTES_EACH, FEW, Noted, conclude, observe};
 use super::row::{Completes, Role};
+use super::spelling::Binding;
 use super::state::THREADS;
 use super::stopwatch::Start;
 use super::wrapper::{Route, Visit, Wrapper};
@@ -25,6 +26,19 @@ macro_rules! passed {
     )*};
 }
 passed!(passed_one[0, 1, 2], passed_all[1, 2, 3], passed_any[1, 3, 4], passed_some[1, 2, 4]);
+
+/// Call it before a test's hook can honour passes, which go by the caller alone.
+#[inline(always)]
+pub fn watch_passes(hook: &Hook<Wrapper>, completes: Completes) {
+    if CAN_WATCH_PASSED_TESTS && hook.data.function.binding == Binding::C {
+        hook.pass_through(match completes {
+            Completes::One => passed_one,
+            Completes::All => passed_all,
+            Completes::Any => passed_any,
+            Completes::Some => passed_some,
+        });
+    }
+}
 
 /// The observer of a test in C.
 pub fn observer(completes: Completes, has_pointer_handles: bool) -> Observer<Wrapper> {
@@ -56,7 +70,8 @@ extern "C" fn test<H: Copy + Into<u64>, const DONE: usize, const STATUSES: usize
         && (state.stopwatch.is_polling() || local().is_hurried.get())
         && (1..=FEW).contains(&count)
         && !array.is_null()
-        && thread.awaited().is_some_and(|it| it.wants_polls.load(Relaxed) == 0)
+        && let Some(awaited) = thread.awaited()
+        && awaited.wants_polls.load(Relaxed) == 0
         && !local().owes_outcome.get()
         && counting.add()
     {
@@ -66,13 +81,7 @@ extern "C" fn test<H: Copy + Into<u64>, const DONE: usize, const STATUSES: usize
             && state.stopwatch.is_polling()
             && calls::review(hook, &call, counting.tally) > 0
         {
-            local().watches_tests.set(true);
-            hook.pass_through(match (DONE, STATUSES) {
-                (1, _) => passed_one,
-                (3, _) => passed_any,
-                (_, 3) => passed_all,
-                _ => passed_some,
-            });
+            local().wants_polls.set(Some(&awaited.wants_polls));
         }
         let mut room = MaybeUninit::<[u64; FEW * BYTES_EACH / 8]>::uninit();
         let room = room.as_mut_ptr().cast::<usize>();

@@ -4,6 +4,7 @@
 use crate::agent::system::machine::{LOCAL_BYTES, thread_local};
 use core::cell::Cell;
 use core::mem::offset_of;
+use core::sync::atomic::AtomicU32;
 
 /// It starts as zeros.
 #[repr(C)]
@@ -13,8 +14,9 @@ pub struct Local {
     /// What its last call received is yet to be noted. A `light_call` sets it, and calls the second.
     pub owes_outcome: Cell<bool>,
     pub light_target: Cell<usize>,
-    /// Its tests with a pass may complete a request that is being followed.
-    pub watches_tests: Cell<bool>,
+    /// While its tests with a pass may complete a request that is being followed: the word by which the
+    /// collector asks to hear of each.
+    pub wants_polls: Cell<Option<&'static AtomicU32>>,
     /// Its `record::Thread` while it is sampled, or null.
     pub thread: Cell<*const ()>,
     /// The thread's ID while it is sampled, so that its handler need not ask; otherwise 0.

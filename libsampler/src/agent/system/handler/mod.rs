@@ -1,13 +1,13 @@
 //! What a sample needs of the system.
 
 mod call;
-mod local;
+pub mod local;
 pub mod seccomp;
 mod sections;
 pub mod seqlock;
 
 pub use call::*;
-pub use local::{Local, local};
+pub use local::local;
 pub(crate) use sections::prefetch_section;
 
 /// Spreads addresses and handles over so many bits.

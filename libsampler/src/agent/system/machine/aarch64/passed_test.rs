@@ -3,9 +3,9 @@
 pub const CAN_WATCH_PASSED_TESTS: bool = false;
 
 macro_rules! passed_test {
-    ($name:ident, $positions:expr, $after:path, $facts:tt) => {
+    ($name:ident, $positions:expr, $after:path, ($most:expr, $bytes:expr, $at:expr, $threads:path)) => {
         extern "C" fn $name() {
-            let _ = ($after, &$facts);
+            let _ = ($after, $most, $bytes, $at, &$threads);
         }
     };
 }

@@ -9,7 +9,7 @@ pub const CAN_WATCH_PASSED_TESTS: bool = true;
 /// no 0 in the argument `$done`, it calls `$after(hook, call, requests)`.
 ///
 /// Arguments are given by their positions. With `$array` at 1, their count comes first. If that is
-/// above `$most`, or the integer `$threads` is above 1, the call loses its pass.
+/// above `$most`, or the integer `$threads` is above 1, or the collector wants polls, the call loses its pass.
 macro_rules! passed_test {
     ($name:ident, [$array:literal, $done:literal, $statuses:literal], $after:path,
      ($most:expr, $status_bytes:expr, $ignored_at:expr, $threads:path)) => {
@@ -18,13 +18,16 @@ macro_rules! passed_test {
             core::arch::naked_asm!(
                 ".cfi_startproc",
                 "endbr64",
-                "movq sampler_thread_local@gottpoff(%rip), %rax",
-                "cmpb $0, %fs:{is_wanted}(%rax)",
-                "jne 2f",
-                "jmpq *8(%r11)",
-                "2:",
                 "cmpl $1, {threads}(%rip)",
                 "ja 4f",
+                "movq sampler_thread_local@gottpoff(%rip), %rax",
+                "movq %fs:{wants_polls}(%rax), %rax",
+                "testq %rax, %rax",
+                "jnz 2f",
+                "jmpq *8(%r11)",
+                "2:",
+                "cmpl $0, (%rax)",
+                "jne 4f",
                 ".if {array}",
                 "leal -1(%rdi), %eax",
                 "cmpl ${most}, %eax",
@@ -87,7 +90,7 @@ macro_rules! passed_test {
                 "incl %fs:{passes} + 4(%r10)",
                 "jmp sampler_observe_call",
                 ".cfi_endproc",
-                is_wanted = const core::mem::offset_of!($crate::agent::system::handler::Local, watches_tests),
+                wants_polls = const core::mem::offset_of!($crate::agent::system::handler::local::Local, wants_polls),
                 passes = const $crate::agent::system::machine::LOCAL_BYTES,
                 room = const (32 + $most * $status_bytes).next_multiple_of(16),
                 array = const $array,
