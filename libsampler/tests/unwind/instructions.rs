@@ -114,6 +114,29 @@ fn only_a_call_makes_a_return_address() {
     assert_eq!((interval.frame(key), interval.rule.shape), (101, Shape::WithoutCall));
 }
 
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn every_form_of_call_is_known_by_its_exact_length() {
+    let calls: [&[u8]; 10] = [
+        b"\xff\xd0",                 // call *%rax
+        b"\x41\xff\xd4",             // call *%r12
+        b"\xff\x10",                 // call *(%rax)
+        b"\xff\x50\x18",             // call *24(%rax)
+        b"\xff\x14\x24",             // call *(%rsp)
+        b"\xff\x54\x24\x08",         // call *8(%rsp)
+        b"\xff\x15\x01\x02\0\0",     // call *513(%rip)
+        b"\xff\x90\x01\x02\0\0",     // call *513(%rax)
+        b"\xff\x14\xc5\x01\x02\0\0", // call *513(,%rax,8)
+        b"\xff\x94\x24\x01\x02\0\0", // call *513(%rsp)
+    ];
+    for (call, before) in calls.into_iter().flat_map(|it| [(it, 0), (it, 8)]) {
+        let bytes = [&RETURN.repeat(before), call, &RETURN.repeat(16)].concat();
+        let end = START + (before + call.len()) as u64;
+        let shapes = [end - 1, end, end + 1].map(|it| return_shape(&at_start(&bytes), it));
+        assert_eq!(shapes, [Some(Shape::WithoutCall), None, Some(Shape::WithoutCall)], "{call:x?}");
+    }
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 

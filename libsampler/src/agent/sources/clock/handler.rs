@@ -192,12 +192,9 @@ impl State {
     fn has_just_faulted(&self, context: &ucontext_t) -> bool {
         let mut code = [0; 3];
         let len = copy_from(arch::context_registers(context).pc, &mut code);
-        let repeats = match code {
-            // There the prefix chooses a vector instruction.
-            [_, 0x0f, _] | [_, 0x40..=0x4f, 0x0f] => false,
-            _ => matches!(code, [0xf2 | 0xf3, ..] | [0x66 | 0x67, 0xf2 | 0xf3, _]),
-        };
-        len == code.len() && !repeats && new_faults(&self.faults_at_overflow).is_some()
+        len == code.len()
+            && !machine::repeats_itself(code)
+            && new_faults(&self.faults_at_overflow).is_some()
     }
 
     /// `missed` periods passed within one tick.

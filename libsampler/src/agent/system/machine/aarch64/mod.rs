@@ -124,3 +124,8 @@ pub fn cycles_per_microsecond() -> u64 {
     unsafe { asm!("mrs {}, cntfrq_el0", out(reg) hertz, options(pure, nomem, nostack)) };
     hertz / 1_000_000
 }
+
+#[inline(always)]
+pub fn repeats_itself(_start: [u8; 3]) -> bool {
+    false
+}

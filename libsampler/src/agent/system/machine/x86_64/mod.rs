@@ -96,3 +96,13 @@ pub fn own_dynamic_section() -> u64 {
 pub fn cycles_per_microsecond() -> u64 {
     2500
 }
+
+/// Whether an instruction that starts so has a `rep` prefix, and is thus interrupted as if it had faulted.
+#[inline(always)]
+pub fn repeats_itself(start: [u8; 3]) -> bool {
+    match start {
+        // There the prefix chooses a vector instruction.
+        [_, 0x0f, _] | [_, 0x40..=0x4f, 0x0f] => false,
+        _ => matches!(start, [0xf2 | 0xf3, ..] | [0x66 | 0x67, 0xf2 | 0xf3, _]),
+    }
+}
