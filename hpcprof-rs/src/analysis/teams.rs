@@ -164,11 +164,11 @@ fn without_services(profile: &Profile, threads: Vec<Lane>, jobs: &[Job]) -> Vec<
     };
     let judged = threads.into_iter().zip(jobs).filter_map(|(lane, job)| {
         let shares_work = lane.openmp || job.is_like(its_job);
-        let is_own = job.runs_own_code || profile.thread(lane.threads[0]).number == 0;
-        (shares_work
-            || is_own
-            || lane.time.is_mostly_unknown()
-            || lane.time.engaged() >= LEAST_SERVICE * most)
+        let thread = profile.thread(lane.threads[0]);
+        let is_own = job.runs_own_code || thread.number == 0;
+        // An idle helper may run too briefly for any sample.
+        let may_have_worked = lane.time.is_mostly_unknown() && !thread.is_idle;
+        (shares_work || is_own || may_have_worked || lane.time.engaged() >= LEAST_SERVICE * most)
             .then_some(Lane { shares_work, ..lane })
     });
     judged.collect()
