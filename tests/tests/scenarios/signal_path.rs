@@ -7,11 +7,11 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
-/// The calls between each timer signal and its `rt_sigreturn`, which counts the samples.
-fn calls_in_handler(
+/// The calls between each timer signal and its `rt_sigreturn`, that included.
+fn calls_of_samples(
     scratch: &Scratch,
     command: impl IntoIterator<Item = impl AsRef<OsStr>>,
-) -> BTreeMap<String, u64> {
+) -> Vec<Vec<String>> {
     let logs = scratch.new_path("logs");
     fs::create_dir(&logs).unwrap();
     let strace = scratch.command("strace").args(["-ff", "-o"]).arg(logs.join("thread"));
@@ -21,30 +21,43 @@ fn calls_in_handler(
         .arg(scratch.new_path("profile"))
         .args(command)
         .succeed();
-    let mut calls = BTreeMap::new();
+    let mut samples = Vec::new();
     for log in fs::read_dir(logs).unwrap() {
         let mut in_handler = false;
         for line in String::from_utf8_lossy(&fs::read(log.unwrap().path()).unwrap()).lines() {
             if line.starts_with("--- SIG") {
                 in_handler = line.contains("SI_TIMER");
+                samples.extend(in_handler.then(Vec::new));
             } else if in_handler && let Some((name, _)) = line.split_once('(') {
-                *calls.entry(name.to_owned()).or_default() += 1;
+                samples.last_mut().unwrap().push(name.to_owned());
                 in_handler = name != "rt_sigreturn";
             }
         }
     }
+    samples
+}
+
+/// `rt_sigreturn` counts the samples.
+fn totals(samples: &[Vec<String>]) -> BTreeMap<&str, usize> {
+    let mut calls = BTreeMap::new();
+    samples.iter().flatten().for_each(|name| *calls.entry(name.as_str()).or_default() += 1);
     calls
 }
 
 #[test]
 fn the_usual_sample_makes_no_system_call_from_the_first_on() {
-    let mut calls = calls_in_handler(&Scratch::default(), lammps());
+    let each = calls_of_samples(&Scratch::default(), lammps());
+    let mut calls = totals(&each);
     let samples = calls.remove("rt_sigreturn").unwrap();
     let fault_counts = calls.remove("getrusage").unwrap_or(0);
     assert!(samples > 100 && fault_counts < samples / 4, "{fault_counts} in {samples} samples");
-    // The first rules in each of MPI's plug-ins come from copies.
+    // The first rules in each of MPI's plug-ins come from copies, of which one sample may take a hundred.
     let copies = calls.remove("process_vm_readv").unwrap_or(0);
-    assert!(copies < samples / 4, "{copies} copies in {samples} samples");
+    let copying = each.iter().filter(|it| it.iter().any(|it| it == "process_vm_readv")).count();
+    assert!(
+        copying < samples / 8 && copies < 2 * samples,
+        "{copies} copies in {copying} of {samples} samples"
+    );
     assert_eq!(calls, BTreeMap::new());
 }
 
@@ -60,9 +73,10 @@ fn new_rules_cost_no_page_fault_after_a_fork() {
 fn on_a_fiber_it_only_copies_the_stack() {
     let scratch = Scratch::default();
     let program = scratch.compile("c++", "cases/boost_fibers.cc", &["-lboost_context"]);
-    let mut calls = calls_in_handler(&scratch, [program]);
+    let each = calls_of_samples(&scratch, [program]);
+    let mut calls = totals(&each);
     calls.remove("getrusage");
-    assert_eq!(calls.keys().collect::<Vec<_>>(), ["process_vm_readv", "rt_sigreturn"]);
+    assert_eq!(calls.keys().copied().collect::<Vec<_>>(), ["process_vm_readv", "rt_sigreturn"]);
     assert!(calls["process_vm_readv"] < 3 * calls["rt_sigreturn"], "{calls:?}");
 }
 
